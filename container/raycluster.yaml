@@ -1,0 +1,119 @@
+# A RayCluster with raywarden beside its head. Apply rbac.yaml first.
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: example
+spec:
+  rayVersion: "2.54.0"
+  headGroupSpec:
+    rayStartParams:
+      num-cpus: "0"
+    template:
+      spec:
+        serviceAccountName: example-raywarden
+        # Ray runs users' code, so only the sidecar gets the token. Ray's
+        # autoscaler needs it too: remove this line if you enable that.
+        automountServiceAccountToken: false
+        initContainers:
+          - name: raywarden
+            # Push the image that scripts/image builds, and put its name here.
+            image: localhost/raywarden:dev
+            # This makes the init container a native sidecar.
+            restartPolicy: Always
+            args: [run]
+            # Optional, but right even with hostNetwork or an unreachable API server.
+            env:
+              - name: RAYWARDEN_POD
+                valueFrom:
+                  fieldRef:
+                    fieldPath: metadata.name
+              - name: RAYWARDEN_NAMESPACE
+                valueFrom:
+                  fieldRef:
+                    fieldPath: metadata.namespace
+              - name: RAYWARDEN_CLUSTER
+                valueFrom:
+                  fieldRef:
+                    fieldPath: metadata.labels['ray.io/cluster']
+            ports:
+              - name: raywarden
+                containerPort: 9265
+            # Add no startupProbe: Ray starts only once the sidecar has started.
+            readinessProbe:
+              httpGet:
+                path: /readyz
+                port: 9265
+              periodSeconds: 1
+              timeoutSeconds: 3
+              failureThreshold: 2
+            livenessProbe:
+              httpGet:
+                path: /livez
+                port: 9265
+              periodSeconds: 10
+              timeoutSeconds: 5
+              failureThreshold: 6
+            resources:
+              requests:
+                cpu: 10m
+                memory: 32Mi
+              limits:
+                memory: 128Mi
+            securityContext:
+              runAsNonRoot: true
+              runAsUser: 65532
+              runAsGroup: 65532
+              allowPrivilegeEscalation: false
+              readOnlyRootFilesystem: true
+              capabilities:
+                drop: [ALL]
+              seccompProfile:
+                type: RuntimeDefault
+            volumeMounts:
+              - name: raywarden-token
+                mountPath: /var/run/secrets/kubernetes.io/serviceaccount
+                readOnly: true
+        containers:
+          - name: ray-head
+            image: rayproject/ray:2.54.0
+            resources:
+              requests:
+                cpu: 500m
+                memory: 2Gi
+              limits:
+                cpu: "1"
+                memory: 4Gi
+        volumes:
+          - name: raywarden-token
+            projected:
+              sources:
+                - serviceAccountToken:
+                    path: token
+                - configMap:
+                    name: kube-root-ca.crt
+                    items:
+                      - key: ca.crt
+                        path: ca.crt
+                - downwardAPI:
+                    items:
+                      - path: namespace
+                        fieldRef:
+                          fieldPath: metadata.namespace
+  workerGroupSpecs:
+    - groupName: workers
+      replicas: 3
+      minReplicas: 0
+      maxReplicas: 10
+      rayStartParams: {}
+      template:
+        spec:
+          containers:
+            - name: ray-worker
+              image: rayproject/ray:2.54.0
+              resources:
+                requests:
+                  cpu: 250m
+                  memory: 1Gi
+                limits:
+                  cpu: "1"
+                  memory: 1Gi

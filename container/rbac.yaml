@@ -1,0 +1,49 @@
+# The least that raywarden needs for a RayCluster named "example".
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: example-raywarden
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: example-raywarden
+rules:
+  # Follow the spec, record revisions and edit workersToDelete.
+  - apiGroups: [ray.io]
+    resources: [rayclusters]
+    resourceNames: [example]
+    verbs: [get, list, watch, patch]
+  # Write conditions, state and endpoints.
+  - apiGroups: [ray.io]
+    resources: [rayclusters/status]
+    resourceNames: [example]
+    verbs: [patch]
+  # Follow the head and the workers, and stamp each worker with its revision.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, patch]
+  # Find the head Service, its address and its ports.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
+  # Begin no drain that a disruption budget forbids.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  # Report changes where `kubectl describe` shows them.
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: example-raywarden
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: example-raywarden
+subjects:
+  - kind: ServiceAccount
+    name: example-raywarden
