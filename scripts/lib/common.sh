@@ -1,0 +1,38 @@
+# shellcheck shell=bash disable=SC2034
+# What every script in scripts/ shares. Source it first.
+set -euo pipefail
+
+ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+CACHE=$(realpath -m "${RAYWARDEN_CACHE:-$HOME/.cache/raywarden}")
+PYTHON_ENV=$CACHE/python
+
+say() { echo "==> $*" >&2; }
+die() { echo "${0##*/}: $*" >&2; exit 1; }
+
+# usage STATUS: print the comment that heads the running script, and exit.
+usage() {
+  sed -n '1d; /^#/!q; s/^# \?//p' "$0" >&$(($1 ? 2 : 1))
+  exit "$1"
+}
+
+# lock FILE: wait until no other script holds FILE, and hold it until exit.
+lock() {
+  local fd
+  mkdir -p "$(dirname "$1")"
+  exec {fd}>"$1"
+  flock -n "$fd" || { say "Waiting for $1"; flock "$fd"; }
+}
+
+# quietly CMD...: show CMD's output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || { echo "$output" >&2; return 1; }
+}
+
+# configure_build DIR OPTION...: a meson build folder with exactly these options.
+# It starts afresh when they change, because meson caches its dependencies.
+configure_build() {
+  [[ -f $1/.options && $(<"$1/.options") == "$ROOT $*" ]] && return
+  rm -rf "$1"
+  quietly meson setup "$1" "$ROOT" "${@:2}" && echo "$ROOT $*" >"$1/.options"
+}
