@@ -11,7 +11,7 @@ die() { echo "${0##*/}: $*" >&2; exit 1; }
 
 # usage STATUS: print the comment that heads the running script, and exit.
 usage() {
-  sed -n '1d; /^#/!q; s/^# \?//p' "$0" >&$(($1 ? 2 : 1))
+  sed -n '1d; /^#/!Q; /^# shellcheck/Q; s/^# \?//p' "$0" >&$(($1 ? 2 : 1))
   exit "$1"
 }
 
