@@ -1,0 +1,90 @@
+"""One test bed and operator for the whole run, and clusters for a test or for a module."""
+
+import subprocess
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from pathlib import Path
+
+import pytest
+
+from e2e.harness import report
+from e2e.harness.cluster import Cluster
+from e2e.harness.image import image_dir
+from testbed.bed import Bed, running_bed
+from testbed.kube import Object
+from testbed.operators import running_operator
+
+CLUSTERS = pytest.StashKey[list[Cluster]]()
+Create = Callable[[Object], Cluster]
+
+
+def _progress_shown(config: pytest.Config) -> AbstractContextManager[None]:
+    capture = config.pluginmanager.getplugin("capturemanager")
+    return capture.global_and_fixture_disabled() if capture else nullcontext()
+
+
+@pytest.fixture(scope="session")
+def image(pytestconfig: pytest.Config) -> Path:
+    with _progress_shown(pytestconfig):
+        return image_dir()
+
+
+@pytest.fixture(scope="session")
+def binary(image: Path) -> Path:
+    """The shipped, static raywarden."""
+    return image / "raywarden"
+
+
+@pytest.fixture(scope="session")
+def bed(pytestconfig: pytest.Config, image: Path) -> Iterator[Bed]:
+    with ExitStack() as stack:
+        with _progress_shown(pytestconfig):
+            running = stack.enter_context(running_bed())
+        running.import_image(image / "raywarden.tar")
+        yield running
+
+
+@pytest.fixture(scope="session")
+def operator(bed: Bed) -> Iterator[subprocess.Popen[bytes]]:
+    with running_operator(bed) as process:
+        yield process
+
+
+def _clusters(request: pytest.FixtureRequest) -> Iterator[Create]:
+    running: Bed = request.getfixturevalue("bed")
+    alive = request.config.stash.setdefault(CLUSTERS, [])
+    ours: list[Cluster] = []
+
+    def create(spec: Object) -> Cluster:
+        cluster = Cluster(running, spec)
+        ours.append(cluster)
+        alive.append(cluster)
+        return cluster
+
+    yield create
+    for cluster in ours:
+        alive.remove(cluster)
+        cluster.delete()
+
+
+@pytest.fixture
+def create(request: pytest.FixtureRequest, operator: object) -> Iterator[Create]:
+    """Creates clusters that end with the test."""
+    yield from _clusters(request)
+
+
+@pytest.fixture(scope="module")
+def create_shared(request: pytest.FixtureRequest, operator: object) -> Iterator[Create]:
+    """Creates clusters that end with the module, for tests that leave them as they found them."""
+    yield from _clusters(request)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    result = yield
+    if result.failed:
+        for cluster in item.config.stash.get(CLUSTERS, []):
+            result.sections.append((f"cluster in {cluster.namespace}", report.describe(cluster)))
+    return result

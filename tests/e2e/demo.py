@@ -1,0 +1,116 @@
+"""The show behind scripts/demo: a head fails and recovers, then busy workers are rolled."""
+
+import signal
+import sys
+import time
+from collections.abc import Callable
+
+from e2e.harness import manifest, report
+from e2e.harness.cluster import Cluster, is_serving
+from e2e.harness.image import image_dir
+from e2e.harness.load import busy_workers
+from e2e.harness.processes import frozen
+from e2e.harness.wait import until
+from testbed.bed import running_bed
+from testbed.kube import Object, condition, holds, name_of
+from testbed.operators import REAL_OPERATOR, running_operator
+
+WORKERS = 3
+CONDITIONS = ("HeadServicesReady", "WorkersUpToDate", "WorkersDraining")
+
+
+def step(text: str) -> None:
+    print(f"\n==> {text}")
+
+
+class Narrator:
+    """Prints raywarden's conditions whenever they change."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self._said: dict[str, str] = {}
+
+    def follow(self, what: str, done: Callable[[Object], bool]) -> None:
+        started = time.monotonic()
+
+        def look() -> bool:
+            obj = self.cluster.get()
+            pods = self.cluster.pods()
+            lines = {"pods": f"{sum(map(is_serving, pods))} of {len(pods)} ready"}
+            for kind in CONDITIONS:
+                if found := condition(obj, kind):
+                    lines[kind] = "{status} ({reason}) {message}".format_map(found)
+            for subject, line in lines.items():
+                if self._said.get(subject) != line:
+                    print(f"{time.monotonic() - started:5.0f} s  {subject}: {line}")
+            self._said = lines
+            return done(obj)
+
+        until(what, look, seconds=300)
+
+    def follow_until_state(self, state: str) -> None:
+        def reached(obj: Object) -> bool:
+            agreed = holds(obj, "HeadServicesReady") == (state == "ready")
+            return agreed and obj.get("status", {}).get("state") == state
+
+        self.follow(f"the state {state}", reached)
+        self.kubectl("get", "raycluster")
+
+    def kubectl(self, *args: str) -> None:
+        print(f"\n$ kubectl {' '.join(args)}\n{self.cluster.kubectl(*args)}", end="")
+
+
+def show_health(narrator: Narrator) -> None:
+    step("Freezing GCS with SIGSTOP. Its port still accepts connections.")
+    with frozen(narrator.cluster.head(), "gcs"):
+        narrator.follow_until_state("unhealthy")
+        print(f"\n$ curl head:9265/readyz\n{narrator.cluster.sidecar('/readyz').body}", end="")
+        step("Letting GCS run again")
+    narrator.follow_until_state("ready")
+
+
+def show_rollout(narrator: Narrator) -> bool:
+    cluster = narrator.cluster
+    cluster.wait_settled()
+    old = set(map(name_of, cluster.workers()))
+    step("Keeping every worker busy with tasks that cannot be retried")
+    with busy_workers(cluster) as load:
+        narrator.kubectl("get", "pods")
+        step("Changing the worker template")
+        cluster.change_template()
+        narrator.follow("the rollout to begin", lambda obj: not holds(obj, "WorkersUpToDate"))
+        narrator.follow("the rollout to end", lambda obj: holds(obj, "WorkersUpToDate"))
+        outcome = load.finish()
+    narrator.kubectl("get", "pods")
+    narrator.kubectl("get", "raycluster")
+    replaced = len(old.intersection(cluster.history.deleted()))
+    step(
+        f"{replaced} of {WORKERS} workers replaced; "
+        f"{len(outcome.finished)} tasks finished, {len(outcome.lost)} lost"
+    )
+    return replaced == WORKERS and not outcome.lost
+
+
+def main() -> int:
+    image = image_dir()
+    operator = "KubeRay's operator" if REAL_OPERATOR else "a stand-in for KubeRay's operator"
+    step(f"Starting a one-node Kubernetes cluster, with {operator} (about 15 s)")
+    with running_bed() as bed, running_operator(bed):
+        bed.import_image(image / "raywarden.tar")
+        step(f"Creating a RayCluster: a head with raywarden, and {WORKERS} workers (about 30 s)")
+        narrator = Narrator(Cluster(bed, manifest.example(WORKERS)))
+        try:
+            narrator.follow_until_state("ready")
+            show_health(narrator)
+            return 0 if show_rollout(narrator) else 1
+        except AssertionError as error:
+            print(f"{report.describe(narrator.cluster)}\ndemo: {error}", file=sys.stderr)
+            return 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        print("\nInterrupted. The test bed has been removed.", file=sys.stderr)
+        sys.exit(128 + signal.SIGINT)

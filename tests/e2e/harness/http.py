@@ -1,0 +1,21 @@
+"""Plain HTTP to an address on the bed's network."""
+
+import http.client
+from typing import NamedTuple
+
+
+class Reply(NamedTuple):
+    status: int  # 0 if there was no answer; the body then says why
+    body: str
+
+
+def request(host: str, port: int, route: str, method: str = "GET") -> Reply:
+    connection = http.client.HTTPConnection(host, port, timeout=10)
+    try:
+        connection.request(method, route)
+        response = connection.getresponse()
+        return Reply(response.status, response.read().decode())
+    except (OSError, http.client.HTTPException) as error:
+        return Reply(0, str(error))
+    finally:
+        connection.close()
