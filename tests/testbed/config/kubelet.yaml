@@ -18,6 +18,9 @@ volumePluginDir: /var/lib/volume-plugins
 # An image that is collected cannot be pulled again.
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi}
+featureGates:
+  # With no cgroups, the resizing code crashes the kubelet when a pod is force-deleted.
+  InPlacePodVerticalScaling: false
+  KubeletCrashLoopBackOffMax: true
 # Tests kill containers on purpose; do not make them wait minutes for a restart.
-featureGates: {KubeletCrashLoopBackOffMax: true}
 crashLoopBackOff: {maxContainerRestartPeriod: 2s}
