@@ -12,7 +12,8 @@ class Reply(NamedTuple):
 def request(host: str, port: int, route: str, method: str = "GET") -> Reply:
     connection = http.client.HTTPConnection(host, port, timeout=10)
     try:
-        connection.request(method, route)
+        # Without a User-Agent, Ray 2.39's dashboard answers 500.
+        connection.request(method, route, headers={"User-Agent": "tests"})
         response = connection.getresponse()
         return Reply(response.status, response.read().decode())
     except (OSError, http.client.HTTPException) as error:

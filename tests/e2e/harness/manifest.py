@@ -104,14 +104,3 @@ def enable_token(cluster: Object) -> None:
         source = {"secretKeyRef": {"name": cluster["metadata"]["name"], "key": "auth_token"}}
         set_env(sidecar(cluster), RAY_AUTH_MODE="token")
         sidecar(cluster)["env"].append({"name": "RAY_AUTH_TOKEN", "valueFrom": source})
-
-
-def use_ipv6(cluster: Object) -> None:
-    """Makes Ray's nodes and the head Service use the pods' second address, which is IPv6."""
-    service = {"clusterIP": "None", "publishNotReadyAddresses": True, "ipFamilies": ["IPv6"]}
-    head(cluster)["headService"] = {"spec": service}
-    head(cluster)["rayStartParams"]["dashboard-host"] = "::"
-    for each in (head(cluster), *cluster["spec"]["workerGroupSpecs"]):
-        source = {"fieldRef": {"fieldPath": "status.podIPs"}}
-        container(each)["env"].append({"name": "POD_IPS", "valueFrom": source})
-        each["rayStartParams"]["node-ip-address"] = "${POD_IPS#*,}"
