@@ -1,0 +1,18 @@
+/* An error is a sentence that gains context as it rises:
+ * `list pods in "ml": 403: the Role lacks pods/list`. Zeroed, it is no error. */
+#pragma once
+
+#include "agent/base/text.h"
+
+struct error {
+    char message[400];
+};
+
+/* Both return false, for `return fail(...)`. */
+PRINTF(2, 3) bool fail(struct error *error, const char *format, ...);
+PRINTF(2, 3) bool fail_within(struct error *error, const char *context, ...);
+
+static inline bool failed(const struct error *error)
+{
+    return error->message[0] != '\0';
+}

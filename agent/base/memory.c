@@ -1,0 +1,33 @@
+#include "agent/base/memory.h"
+
+#include <string.h>
+
+void *allocate(size_t size)
+{
+    return memset(reallocate(NULL, size), 0, size);
+}
+
+void *reallocate(void *memory, size_t size)
+{
+    memory = realloc(memory, size ? size : 1);
+    if (!memory)
+        abort();
+    return memory;
+}
+
+char *duplicate(const char *string)
+{
+    size_t size = strlen(string) + 1;
+    return memcpy(reallocate(NULL, size), string, size);
+}
+
+void *grow(void *items, size_t count, size_t item_size)
+{
+    /* The capacity is the next power of two, so it need not be stored. */
+    if (count == 0)
+        items = reallocate(items, 4 * item_size);
+    else if (count >= 4 && (count & (count - 1)) == 0)
+        items = reallocate(items, 2 * count * item_size);
+    memset((char *)items + count * item_size, 0, item_size);
+    return items;
+}

@@ -1,0 +1,15 @@
+/* What the process asks of the system directly. The deciding code never includes this. */
+#pragma once
+
+#include "agent/base/error.h"
+#include "agent/base/time.h"
+
+millis wall_clock(void);
+uint64_t random_number(void);
+
+/* The variable's value, or "". */
+const char *environment(const char *name);
+
+/* Replaces `content` with a regular file of at most 1 MiB, without the white space at its end.
+ * Meant for tokens and certificates, which Kubernetes keeps in memory: it does not block. */
+bool read_small_file(const char *path, struct text *content, struct error *error);

@@ -1,0 +1,148 @@
+#include "agent/base/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "agent/base/memory.h"
+
+static char *reserve(struct text *text, size_t size)
+{
+    size_t needed = text->length + size + 1;
+    if (!text->data || needed > text->capacity) {
+        text->capacity = MAX(2 * text->capacity, needed + 127);
+        text->data = reallocate(text->data, text->capacity);
+    }
+    return text->data + text->length;
+}
+
+void text_clear(struct text *text)
+{
+    free(text->data);
+    *text = (struct text){0};
+}
+
+void text_add_bytes(struct text *text, const void *bytes, size_t size)
+{
+    char *end = reserve(text, size);
+    if (size)
+        memcpy(end, bytes, size);
+    end[size] = '\0';
+    text->length += size;
+}
+
+void text_add(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
+
+void text_vprintf(struct text *text, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    char *end = reserve(text, 0);
+    size_t room = text->capacity - text->length;
+    int size = vsnprintf(end, room, format, arguments);
+    if (size >= 0 && (size_t)size >= room)
+        vsnprintf(reserve(text, (size_t)size), (size_t)size + 1, format, again);
+    text->length += (size_t)MAX(size, 0);
+    va_end(again);
+}
+
+void text_printf(struct text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(text, format, arguments);
+    va_end(arguments);
+}
+
+void text_separate(struct text *text, const char *separator)
+{
+    if (text->length)
+        text_add(text, separator);
+}
+
+void text_add_url_part(struct text *text, const char *string)
+{
+    for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
+        if (isalnum(*c) || strchr("-._~", *c))
+            text_add_bytes(text, c, 1);
+        else
+            text_printf(text, "%%%02X", *c);
+    }
+}
+
+void text_truncate(struct text *text, size_t length)
+{
+    if (length < text->length) {
+        text->length = length;
+        text->data[length] = '\0';
+    }
+}
+
+void text_tame(struct text *text, size_t limit)
+{
+    if (text->length > limit) {
+        text_truncate(text, limit - 3);
+        text_add(text, "...");
+    }
+    for (size_t i = 0; i < text->length; i++) {
+        unsigned char c = (unsigned char)text->data[i];
+        if (!isprint(c))
+            text->data[i] = isspace(c) ? ' ' : '?';
+    }
+}
+
+void format_into(char *buffer, size_t size, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(buffer, size, format, arguments);
+    va_end(arguments);
+}
+
+const char *after_prefix(const char *string, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return strncmp(string, prefix, length) == 0 ? string + length : NULL;
+}
+
+bool parse_integer(const char *string, int lowest, int highest, int *result)
+{
+    char *end = NULL;
+    long long value = strtoll(string, &end, 10);
+    if (!isdigit((unsigned char)*string) || *end || value < lowest || value > highest)
+        return false;
+    *result = (int)value;
+    return true;
+}
+
+bool parse_boolean(const char *string, bool *result)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+    for (size_t i = 0; i < LENGTH(words); i++) {
+        if (strcasecmp(string, words[i]) == 0) {
+            *result = i % 2;
+            return true;
+        }
+    }
+    return false;
+}
+
+size_t edit_distance(const char *a, const char *b)
+{
+    size_t width = strlen(b);
+    AUTO_FREE size_t *row = allocate((width + 1) * sizeof *row);
+    for (size_t j = 0; j <= width; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= width; j++) {
+            size_t replace = diagonal + (strncasecmp(a, &b[j - 1], 1) != 0);
+            diagonal = row[j];
+            row[j] = MIN(replace, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[width];
+}

@@ -1,0 +1,58 @@
+/* Strings: a growing buffer, and the small parsers that flags and annotations share. */
+#pragma once
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+#define PRINTF(string_at, first_at) __attribute__((format(printf, string_at, first_at)))
+
+/* Bytes followed by a NUL. Zeroed, it is empty. */
+struct text {
+    char *data;
+    size_t length, capacity;
+};
+
+void text_clear(struct text *text);
+void text_add_bytes(struct text *text, const void *bytes, size_t size);
+void text_add(struct text *text, const char *string);
+PRINTF(2, 3) void text_printf(struct text *text, const char *format, ...);
+PRINTF(2, 0) void text_vprintf(struct text *text, const char *format, va_list arguments);
+
+/* Adds `separator` unless the text is empty. */
+void text_separate(struct text *text, const char *separator);
+
+/* Adds `string` with every byte percent-encoded that could mean something in a URL. */
+void text_add_url_part(struct text *text, const char *string);
+
+/* Keeps the first `length` bytes, and the memory. */
+void text_truncate(struct text *text, size_t length);
+
+/* Makes the text safe to show anywhere: one line of printable ASCII, of at most `limit` bytes
+ * (3 or more), that ends in "..." if it was cut. */
+void text_tame(struct text *text, size_t limit);
+
+static inline const char *text_string(const struct text *text)
+{
+    return text->data ? text->data : "";
+}
+
+/* Formats into an array, cutting what does not fit. */
+#define FORMAT(array, ...) format_into(array, sizeof(array), __VA_ARGS__)
+PRINTF(3, 4) void format_into(char *buffer, size_t size, const char *format, ...);
+
+static inline bool same(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+/* What follows `prefix` in `string`, or NULL if it does not begin so. */
+const char *after_prefix(const char *string, const char *prefix);
+
+/* These write their result only on success. */
+bool parse_integer(const char *string, int lowest, int highest, int *result);
+bool parse_boolean(const char *string, bool *result); /* true, yes, on, 1 and their opposites */
+
+/* The fewest single-character edits that turn one string into the other, ignoring case. */
+size_t edit_distance(const char *a, const char *b);

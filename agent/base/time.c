@@ -1,0 +1,146 @@
+#include "agent/base/time.h"
+
+#include <ctype.h>
+#include <strings.h>
+#include <time.h>
+
+#include "agent/base/memory.h"
+#include "agent/base/text.h"
+
+/* Reads exactly `width` digits, and then one of `separators` if any are given. */
+static bool take_number(const char **cursor, int width, const char *separators, int *result)
+{
+    for (*result = 0; width--; ++*cursor) {
+        if (!isdigit((unsigned char)**cursor))
+            return false;
+        *result = *result * 10 + **cursor - '0';
+    }
+    return !*separators || (**cursor && strchr(separators, *(*cursor)++));
+}
+
+/* Reads what follows a decimal point, as a share of `unit`. */
+static millis take_fraction(const char **cursor, millis unit)
+{
+    millis digits = 0;
+    millis scale = 1;
+    if (**cursor != '.' || !isdigit((unsigned char)(*cursor)[1]))
+        return 0;
+    for (++*cursor; isdigit((unsigned char)**cursor); ++*cursor) {
+        if (scale < 1000000000) {
+            digits = digits * 10 + **cursor - '0';
+            scale *= 10;
+        }
+    }
+    return digits * unit / scale;
+}
+
+static bool parse_offset(const char *string, millis *result)
+{
+    int hours = 0;
+    int minutes = 0;
+    const char *cursor = string + 1;
+    *result = 0;
+    if (strcasecmp(string, "Z") == 0)
+        return true;
+    if ((*string != '+' && *string != '-') || !take_number(&cursor, 2, "", &hours))
+        return false;
+    cursor += *cursor == ':';
+    if (!take_number(&cursor, 2, "", &minutes) || *cursor || hours > 23 || minutes > 59)
+        return false;
+    *result = (*string == '-' ? -1 : 1) * (hours * HOUR + minutes * MINUTE);
+    return true;
+}
+
+bool parse_instant(const char *string, millis *result)
+{
+    struct tm t = {0};
+    millis offset = 0;
+    if (!take_number(&string, 4, "-", &t.tm_year) || !take_number(&string, 2, "-", &t.tm_mon) ||
+        !take_number(&string, 2, "Tt ", &t.tm_mday) || !take_number(&string, 2, ":", &t.tm_hour) ||
+        !take_number(&string, 2, ":", &t.tm_min) || !take_number(&string, 2, "", &t.tm_sec))
+        return false;
+    millis fraction = take_fraction(&string, SECOND);
+    t.tm_year -= 1900;
+    t.tm_mon -= 1;
+
+    /* timegm() turns February 30 into a day in March, which shows that it was no date. */
+    struct tm normal = t;
+    time_t seconds = timegm(&normal);
+    if (!parse_offset(string, &offset) || normal.tm_mon != t.tm_mon ||
+        normal.tm_mday != t.tm_mday || normal.tm_min != t.tm_min)
+        return false;
+    *result = seconds * SECOND + fraction - offset;
+    return true;
+}
+
+static const struct unit {
+    const char *name;
+    millis length;
+} units[] = {{"d", 24 * HOUR}, {"h", HOUR}, {"m", MINUTE}, {"s", SECOND}, {"ms", 1}};
+
+static const struct unit *unit_at(const char *string)
+{
+    for (size_t i = LENGTH(units); i--;) /* backwards, so that "ms" is tried before "m" */
+        if (strncasecmp(string, units[i].name, strlen(units[i].name)) == 0)
+            return &units[i];
+    return NULL;
+}
+
+bool parse_duration(const char *string, millis *result)
+{
+    const millis longest = 24 * HOUR * 3650;
+    millis total = 0;
+    if (!*string)
+        return false;
+    for (const char *cursor = same(string, "0") ? "" : string; *cursor;) {
+        const char *point = cursor + strspn(cursor, "0123456789");
+        const char *end = point + strspn(point, ".0123456789");
+        const struct unit *unit = unit_at(end + strspn(end, " "));
+        if (end == cursor || point - cursor > 10 || !unit)
+            return false;
+        total += strtoll(cursor, NULL, 10) * unit->length + take_fraction(&point, unit->length);
+        if (point != end || total > longest)
+            return false;
+        cursor = end + strspn(end, " ") + strlen(unit->name);
+        cursor += strspn(cursor, " ");
+    }
+    *result = total;
+    return true;
+}
+
+static struct time_text format_with(millis instant, const char *fraction)
+{
+    struct time_text result;
+    struct tm t = {0};
+    gmtime_r(&(time_t){instant / SECOND}, &t);
+    FORMAT(result.text, "%04d-%02d-%02dT%02d:%02d:%02d%sZ", t.tm_year + 1900, t.tm_mon + 1,
+           t.tm_mday, t.tm_hour, t.tm_min, t.tm_sec, fraction);
+    return result;
+}
+
+struct time_text format_instant(millis instant)
+{
+    return format_with(instant, "");
+}
+
+struct time_text format_precise_instant(millis instant)
+{
+    char fraction[8];
+    FORMAT(fraction, ".%03d000", (int)(instant % SECOND));
+    return format_with(instant, fraction);
+}
+
+struct time_text format_duration(millis duration)
+{
+    struct time_text result = {"0s"};
+    size_t length = 0;
+    for (const struct unit *unit = units; unit != units + LENGTH(units); unit++) {
+        if (duration >= unit->length) {
+            format_into(result.text + length, sizeof result.text - length, "%lld%s",
+                        (long long)(duration / unit->length), unit->name);
+            length = strlen(result.text);
+            duration %= unit->length;
+        }
+    }
+    return result;
+}

@@ -1,0 +1,45 @@
+/* A command, its flags, and the parser that all commands share. */
+#pragma once
+
+#include "agent/base/error.h"
+#include "agent/base/time.h"
+
+enum { EXIT_USAGE = 2 };
+
+enum flag_type {
+    FLAG_SWITCH,   /* bool */
+    FLAG_TEXT,     /* const char * */
+    FLAG_NAME,     /* const char *: a Kubernetes object's */
+    FLAG_HOST,     /* const char * */
+    FLAG_URL,      /* const char * */
+    FLAG_LISTEN,   /* const char * */
+    FLAG_CHOICE,   /* const char *: one of the words in `value`, which "|" divides */
+    FLAG_PORT,     /* int */
+    FLAG_DURATION, /* millis */
+};
+
+struct flag {
+    const char *name;
+    enum flag_type type;
+    void *result;      /* holds the default until the flag is given */
+    const char *value; /* what stands for its value in the help */
+    const char *help;
+    char letter; /* its short form, if it has one */
+};
+
+struct command {
+    const char *name, *summary;
+    const char *operand; /* how the help shows its one optional operand; NULL if it takes none */
+    const char *details; /* the help after the flags */
+    int (*run)(const struct command *command, char **arguments);
+};
+
+extern const struct command run_command, probe_command, drain_command, install_command;
+
+/* Reads each flag from RAYWARDEN_<FLAG>, then from `arguments`. `flags` ends with a zeroed one.
+ * Returns false if the command is over, after --help or a mistake, and then sets `exit_code`. */
+bool command_parse(const struct command *command, char **arguments, const struct flag *flags,
+                   const char **operand, int *exit_code);
+
+/* Prints one line to standard error, and returns `exit_code`. */
+PRINTF(2, 3) int complain(int exit_code, const char *format, ...);

@@ -1,0 +1,114 @@
+#include "agent/kube/events.h"
+
+#include "agent/base/system.h"
+#include "agent/model/names.h"
+
+#define BURST 25
+#define INTERVAL (10 * SECOND)
+
+/* After this long a repeat is news again. */
+#define SERIES_TIME (10 * MINUTE)
+
+static json_t *make_body(const struct events *events, bool warning, const char *reason,
+                         const char *note, millis now)
+{
+    const struct object *cluster = &world_cluster(events->world)->object;
+    char name[128];
+    char instance[128];
+    FORMAT(name, "%.63s.%016llx", cluster->name, (unsigned long long)random_number());
+    FORMAT(instance, "%s", *events->world->own_pod ? events->world->own_pod : FIELD_MANAGER);
+    return json_pack("{ss ss s{ss} ss ss ss ss ss ss ss s{ss ss ss ss ss}}", //
+                     "apiVersion", "events.k8s.io/v1", "kind", "Event", "metadata", "name", name,
+                     "eventTime", format_precise_instant(now).text, "reportingController",
+                     FIELD_MANAGER, "reportingInstance", instance, "action", "Report", "type",
+                     warning ? "Warning" : "Normal", "reason", reason, "note", note, //
+                     "regarding", "apiVersion", "ray.io/v1", "kind", "RayCluster", "namespace",
+                     events->kube->namespace, "name", cluster->name, "uid", cluster->uid);
+}
+
+void events_add(struct events *events, enum topic topic, bool warning, const char *reason,
+                const char *note)
+{
+    millis now = kube_now(events->kube);
+    const struct cluster *cluster = world_cluster(events->world);
+    if (events->muted || !cluster ||
+        !rate_allows(&events->rates[topic], BURST, INTERVAL, loop_now(events->kube->client->loop)))
+        return;
+
+    struct event *oldest = NULL;
+    for (struct event *event = events->recent; event < events->recent + LENGTH(events->recent);
+         event++) {
+        if (same(json_text_at(event->body, "reason"), reason) &&
+            same(json_text_at(event->body, "note"), note) &&
+            same(json_text_at(event->body, "regarding.uid"), cluster->object.uid) &&
+            now < event->last_at + SERIES_TIME) {
+            event->count++;
+            event->last_at = now;
+            return;
+        }
+        if (event != events->sending && (!oldest || event->last_at < oldest->last_at))
+            oldest = event;
+    }
+    json_decref(oldest->body);
+    *oldest = (struct event){make_body(events, warning, reason, note, now), now, .count = 1};
+}
+
+static void on_done(struct kube_call *call)
+{
+    struct events *events = call->owner;
+    struct event *event = events->sending;
+    int status = call->status;
+    events->sending = NULL;
+
+    if (failed(&call->error) && status && !same(call->error.message, events->denial.message) &&
+        status != 404 && status != 409)
+        LOG(events->log, "warning", "Event not written", "error", call->error.message);
+    if (status)
+        events->denial = call->denied ? call->error : (struct error){0};
+
+    if (!status || call->denied || status == 401 || status == 429 || status >= 500) {
+        backoff_lengthen(&events->backoff, 30 * SECOND, random_number(),
+                         loop_now(events->kube->client->loop));
+        return;
+    }
+    events->backoff = (struct backoff){0};
+    /* One that has been deleted is made again. Any other refusal would only be repeated. */
+    event->sent = status == 404 && event->sent ? 0 : events->sending_count;
+    events_flush(events);
+}
+
+void events_flush(struct events *events)
+{
+    if (events->sending || loop_now(events->kube->client->loop) < events->backoff.until)
+        return;
+    struct event *next = NULL;
+    for (struct event *event = events->recent; event < events->recent + LENGTH(events->recent);
+         event++)
+        if (event->sent < event->count && (!next || event->last_at < next->last_at))
+            next = event;
+    if (!next)
+        return;
+
+    AUTO_JSON json_t *series =
+        json_pack("{s{si ss}}", "series", "count", next->count, "lastObservedTime",
+                  format_precise_instant(next->last_at).text);
+    struct kube_request request = {"create", &kube_events, .body = next->body};
+    if (next->count > 1)
+        json_object_update(next->body, series);
+    if (next->sent)
+        request =
+            (struct kube_request){"patch", &kube_events, json_text_at(next->body, "metadata.name"),
+                                  .patch_type = MERGE_PATCH, .body = series};
+    events->sending = next;
+    events->sending_count = next->count;
+    events->call.owner = events;
+    events->call.on_done = on_done;
+    kube_send(events->kube, &events->call, &request);
+}
+
+void events_clear(struct events *events)
+{
+    http_call_clear(&events->call.http);
+    for (size_t i = 0; i < LENGTH(events->recent); i++)
+        json_decref(events->recent[i].body);
+}

@@ -1,0 +1,204 @@
+#include "agent/kube/reflector.h"
+
+#include "agent/base/system.h"
+
+/* A silent watch looks just like a dead connection. Short ones, which the server must end on time,
+ * tell the two apart. */
+#define SHORTEST_WATCH (20 * SECOND)
+#define WATCH_LENIENCE (5 * SECOND)
+#define PAGE_TIMEOUT (30 * SECOND)
+#define LONGEST_BACKOFF (8 * SECOND)
+
+static millis now_of(const struct reflector *reflector)
+{
+    return loop_now(reflector->kube->client->loop);
+}
+
+static void replace(struct text *text, const char *string)
+{
+    text_truncate(text, 0);
+    text_add(text, string);
+}
+
+static const char *take_event(struct reflector *reflector, const json_t *event)
+{
+    const char *type = json_text_at(event, "type");
+    const json_t *object = json_at(event, "object");
+    if (same(type, "ERROR")) {
+        reflector->watch_error = json_int_at(object, "code", 500);
+        return NULL;
+    }
+    if (*json_text_at(object, "metadata.resourceVersion"))
+        replace(&reflector->version, json_text_at(object, "metadata.resourceVersion"));
+    if (same(type, "DELETED"))
+        table_remove(reflector->table, json_text_at(object, "metadata.name"),
+                     kube_now(reflector->kube));
+    else if (same(type, "ADDED") || same(type, "MODIFIED"))
+        table_put(reflector->table, object, kube_now(reflector->kube));
+    else
+        return NULL;
+    reflector->on_change(reflector);
+    return NULL;
+}
+
+static const char *take_item(void *owner, const char *bytes, size_t size)
+{
+    struct reflector *reflector = owner;
+    if (!bytes) {
+        LOG(reflector->log, "warning", "object larger than 4 MiB ignored", "resource",
+            reflector->resource->name);
+        return NULL;
+    }
+    AUTO_JSON json_t *json = json_loadb(bytes, size, JSON_ALLOW_NUL, NULL);
+    if (!json)
+        return "an object is not JSON";
+    if (!reflector->splitter.list)
+        return take_event(reflector, json);
+    table_put(reflector->table, json, kube_now(reflector->kube));
+    return NULL;
+}
+
+static const char *on_data(struct kube_call *call, const char *data, size_t size)
+{
+    struct reflector *reflector = call->owner;
+    reflector->heard_at = now_of(reflector);
+    return splitter_feed(&reflector->splitter, data, size, take_item, reflector);
+}
+
+static void on_accepted(struct kube_call *call)
+{
+    struct reflector *reflector = call->owner;
+    reflector->heard_at = now_of(reflector);
+    if (reflector->splitter.list || reflector->table->fresh)
+        return;
+    if (failed(&reflector->table->trouble))
+        LOG(reflector->log, "info", "watch restored", "resource", reflector->resource->name);
+    reflector->table->fresh = true;
+    reflector->table->trouble = (struct error){0};
+    reflector->on_change(reflector);
+}
+
+static void send_request(struct reflector *reflector, bool list)
+{
+    AUTO(text) query = {0};
+    text_add(&query, text_string(&reflector->selector));
+    text_separate(&query, "&");
+    if (list) {
+        text_add(&query, reflector->next_page.length ? "limit=500&continue=" : "limit=500");
+        text_add_url_part(&query, text_string(&reflector->next_page));
+    } else {
+        reflector->watch_time =
+            whole_seconds(SHORTEST_WATCH + (millis)(random_number() % SHORTEST_WATCH));
+        text_printf(&query,
+                    "watch=true&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=",
+                    (int)(reflector->watch_time / SECOND));
+        text_add_url_part(&query, text_string(&reflector->version));
+    }
+    splitter_clear(&reflector->splitter);
+    reflector->splitter.list = list;
+    reflector->watch_error = 0;
+    kube_send(reflector->kube, &reflector->call,
+              &(struct kube_request){
+                  .verb = list ? "list" : "watch",
+                  .resource = reflector->resource,
+                  .query = query.data,
+                  .timeout = list ? PAGE_TIMEOUT : reflector->watch_time + WATCH_LENIENCE,
+              });
+}
+
+static void begin_list(uv_timer_t *timer)
+{
+    struct reflector *reflector = timer->data;
+    text_clear(&reflector->next_page);
+    table_begin_list(reflector->table);
+    send_request(reflector, true);
+}
+
+/* An empty `trouble` is a break that is part of the protocol. */
+static void list_again(struct reflector *reflector, const struct error *trouble)
+{
+    struct table *table = reflector->table;
+    millis now = now_of(reflector);
+    if (failed(trouble) && !same(trouble->message, table->trouble.message))
+        LOG(reflector->log, "warning", "watch lost", "error", trouble->message);
+    if (failed(trouble))
+        table->trouble = *trouble;
+    table->fresh = false;
+
+    backoff_lengthen(&reflector->backoff, LONGEST_BACKOFF, random_number(), now);
+    millis delay = MAX(reflector->backoff.until - now, reflector->call.http.retry_after);
+    uv_timer_start(&reflector->timer, begin_list, (uint64_t)delay, 0);
+    reflector->on_change(reflector);
+}
+
+static void end_page(struct reflector *reflector)
+{
+    const struct text *rest = &reflector->splitter.envelope;
+    AUTO_JSON json_t *envelope = json_loadb(text_string(rest), rest->length, 0, NULL);
+    if (!json_at(envelope, "items")) {
+        kube_call_fail(&reflector->call, "the answer is not a whole list");
+        list_again(reflector, &reflector->call.error);
+        return;
+    }
+    replace(&reflector->version, json_text_at(envelope, "metadata.resourceVersion"));
+    replace(&reflector->next_page, json_text_at(envelope, "metadata.continue"));
+    if (!reflector->next_page.length)
+        table_end_list(reflector->table, kube_now(reflector->kube));
+    send_request(reflector, reflector->next_page.length);
+}
+
+static void on_done(struct kube_call *call)
+{
+    struct reflector *reflector = call->owner;
+    bool watching = !reflector->splitter.list;
+    millis lasted = now_of(reflector) - call->sent_at;
+    if (watching && lasted > SECOND)
+        reflector->backoff = (struct backoff){0};
+    if (watching && lasted < reflector->watch_time - SECOND)
+        reflector->interruptions++;
+
+    if (reflector->watch_error && reflector->watch_error != 410)
+        kube_call_fail(call, "the server ended it with an error");
+    if (call->status == 410)
+        list_again(reflector, &(struct error){0});
+    else if (failed(&call->error) || reflector->watch_error || (watching && lasted <= SECOND))
+        list_again(reflector, &call->error);
+    else if (watching)
+        send_request(reflector, false);
+    else
+        end_page(reflector);
+}
+
+void reflector_start(struct reflector *reflector, const char *parameter, const char *selector)
+{
+    if (parameter) {
+        text_printf(&reflector->selector, "%s=", parameter);
+        text_add_url_part(&reflector->selector, selector);
+    }
+    reflector->call = (struct kube_call){
+        .owner = reflector, .on_done = on_done, .on_accepted = on_accepted, .on_data = on_data};
+    reflector->started = true;
+    reflector->heard_at = now_of(reflector);
+    uv_timer_init(reflector->kube->client->loop, &reflector->timer);
+    reflector->timer.data = reflector;
+    begin_list(&reflector->timer);
+}
+
+void reflector_hurry(struct reflector *reflector)
+{
+    if (reflector->started && uv_is_active((uv_handle_t *)&reflector->timer) &&
+        !reflector->call.http.retry_after)
+        uv_timer_start(&reflector->timer, begin_list, 0, 0);
+}
+
+void reflector_stop(struct reflector *reflector)
+{
+    if (!reflector->started)
+        return;
+    uv_close((uv_handle_t *)&reflector->timer, NULL);
+    http_call_clear(&reflector->call.http);
+    splitter_clear(&reflector->splitter);
+    text_clear(&reflector->selector);
+    text_clear(&reflector->version);
+    text_clear(&reflector->next_page);
+}

@@ -1,0 +1,39 @@
+/* Keeps a table equal to the API server's objects of one kind: list, watch, and list again after
+ * any break. */
+#pragma once
+
+#include "agent/base/log.h"
+#include "agent/base/pace.h"
+#include "agent/kube/client.h"
+#include "agent/kube/splitter.h"
+
+/* The caller owns it and sets the first six fields. */
+struct reflector {
+    struct kube *kube;
+    const struct log *log;
+    const struct resource *resource;
+    struct table *table;
+    void *owner;
+    void (*on_change)(struct reflector *reflector); /* of the table's objects or freshness */
+
+    bool started;
+    millis heard_at;        /* by the loop's clock */
+    unsigned interruptions; /* watches that ended early, as they do when a CRD is upgraded */
+
+    struct text selector, version, next_page;
+    struct kube_call call;
+    struct splitter splitter;
+    struct backoff backoff;
+    uv_timer_t timer;
+    millis watch_time;
+    int watch_error; /* the code of an ERROR event */
+};
+
+/* `parameter` is labelSelector or fieldSelector; with NULL, every object is reflected. */
+void reflector_start(struct reflector *reflector, const char *parameter, const char *selector);
+
+/* Cuts a wait short, because the server is known to be back. */
+void reflector_hurry(struct reflector *reflector);
+
+/* Harmless if it was never started. */
+void reflector_stop(struct reflector *reflector);

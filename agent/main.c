@@ -1,0 +1,52 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "agent/base/memory.h"
+#include "agent/commands/command.h"
+#include "version.h"
+
+static const struct command *const commands[] = {&run_command, &probe_command};
+
+static int print_help(void)
+{
+    printf(
+        "raywarden reports a KubeRay head's health, and replaces workers without losing work.\n\n"
+        "usage: raywarden COMMAND [FLAG...]\n\n");
+    for (size_t i = 0; i < LENGTH(commands); i++)
+        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    printf("\nraywarden COMMAND --help describes one; raywarden --version prints the version.\n");
+    return EXIT_SUCCESS;
+}
+
+/* Were standard error closed, the first socket would take its number and receive the log. */
+static void fill_standard_descriptors(void)
+{
+    int descriptor = 0;
+    while ((descriptor = open("/dev/null", O_RDWR)) >= 0 && descriptor <= STDERR_FILENO)
+        continue;
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+int main(int argc, char **argv)
+{
+    fill_standard_descriptors();
+    signal(SIGPIPE, SIG_IGN);
+    if (argc < 2)
+        return complain(EXIT_USAGE, "a command is needed; see raywarden --help");
+
+    const char *word = argv[1];
+    if (same(word, "--help") || same(word, "-h") || same(word, "help"))
+        return print_help();
+    if (same(word, "--version") || same(word, "version")) {
+        printf("raywarden " RAYWARDEN_VERSION "\n");
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < LENGTH(commands); i++)
+        if (same(word, commands[i]->name))
+            return commands[i]->run(commands[i], argv + 2);
+    return complain(EXIT_USAGE, "unknown %s \"%.80s\"; see raywarden --help",
+                    *word == '-' ? "flag" : "command", word);
+}

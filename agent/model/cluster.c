@@ -1,0 +1,129 @@
+#include "agent/model/cluster.h"
+
+#include <limits.h>
+
+#include "agent/model/names.h"
+
+/* "raywarden/KEY", or "GROUP.raywarden/KEY". */
+static bool is_own_key(const char *key)
+{
+    return after_prefix(key, KEY_PREFIX) || strstr(key, "." KEY_PREFIX);
+}
+
+static json_t *own_annotations(json_t *annotations)
+{
+    json_t *own = json_object();
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (annotations, key, value)
+        if (is_own_key(key))
+            json_object_set(own, key, value);
+    return own;
+}
+
+static void parse_group(struct group *group, const json_t *json, const struct cluster *previous,
+                        millis now)
+{
+    AUTO_JSON json_t *misplaced = own_annotations(json_at(json, "template.metadata.annotations"));
+    const char *misplaced_key = json_object_iter_key(json_object_iter(misplaced));
+    int hosts = json_int_at(json, "numOfHosts", 1);
+    *group = (struct group){
+        .name = duplicate(json_text_at(json, "groupName")),
+        .replicas = json_int_at(json, "replicas", 0),
+        .min_replicas = json_int_at(json, "minReplicas", 0),
+        .max_replicas = json_int_at(json, "maxReplicas", INT_MAX),
+        .hosts = MAX(hosts, 1),
+        .suspended = json_true_at(json, "suspend"),
+        .revision = revision_of(json),
+        .revision_seen_at = now,
+        .listed = json_incref(json_at(json, "scaleStrategy.workersToDelete")),
+        .misplaced_key = duplicate(misplaced_key ? misplaced_key : ""),
+    };
+    const struct group *before = previous ? cluster_group(previous, group->name) : NULL;
+    if (before && same(before->revision.hash, group->revision.hash))
+        group->revision_seen_at = before->revision_seen_at;
+}
+
+static void parse_managed_fields(struct cluster *cluster, const json_t *entries)
+{
+    cluster->groups_claim = -1;
+    JSON_FOR_EACH (entry, entries) {
+        bool own = same(json_text_at(entry, "manager"), FIELD_MANAGER);
+        if (own && same(json_text_at(entry, "subresource"), "status") && !cluster->own_status)
+            cluster->own_status = json_incref(json_at(entry, "fieldsV1.f:status"));
+        if (!json_at(entry, "fieldsV1.f:spec.f:workerGroupSpecs"))
+            continue;
+        millis written_at = json_instant_at(entry, "time");
+        cluster->groups_written_at = MAX(cluster->groups_written_at, written_at);
+        if (own)
+            cluster->groups_claim = (int)entry_index;
+    }
+}
+
+static void parse_cluster(void *object, const json_t *json, const void *previous, millis now)
+{
+    struct cluster *cluster = object;
+    const json_t *metadata = json_at(json, "metadata");
+    const json_t *labels = json_at(metadata, "labels");
+    const json_t *spec = json_at(json, "spec");
+    const json_t *suspending =
+        json_find(json_at(json, "status.conditions"), "type", "RayClusterSuspending");
+
+    cluster->generation = json_integer_value(json_at(metadata, "generation"));
+    cluster->deleting = *json_text_at(metadata, "deletionTimestamp");
+    cluster->suspended =
+        json_true_at(spec, "suspend") || same(json_text_at(suspending, "status"), "True");
+    cluster->autoscaled = json_true_at(spec, "enableInTreeAutoscaling");
+    cluster->recreates = same(json_text_at(spec, "upgradeStrategy.type"), "Recreate");
+    cluster->under_kueue = json_object_get(labels, "kueue.x-k8s.io/queue-name") ||
+                           after_prefix(json_text_at(spec, "managedBy"), "kueue.x-k8s.io/");
+    cluster->under_ray_service =
+        json_find(json_at(metadata, "ownerReferences"), "kind", "RayService") ||
+        same(json_text(json_object_get(labels, "ray.io/originated-from-crd")), "RayService");
+    cluster->ray_version = duplicate(json_text_at(spec, "rayVersion"));
+    cluster->annotations = own_annotations(json_at(metadata, "annotations"));
+    cluster->head_params = json_incref(json_at(spec, "headGroupSpec.rayStartParams"));
+    cluster->status = json_incref(json_at(json, "status"));
+    parse_managed_fields(cluster, json_at(metadata, "managedFields"));
+    JSON_FOR_EACH (group, json_at(spec, "workerGroupSpecs"))
+        parse_group(APPEND(cluster->groups), group, previous, now);
+}
+
+static void clear_cluster(void *object)
+{
+    struct cluster *cluster = object;
+    FOR_EACH (group, cluster->groups) {
+        free(group->name);
+        free(group->misplaced_key);
+        json_decref(group->listed);
+    }
+    free(cluster->groups.items);
+    free(cluster->ray_version);
+    json_decref(cluster->annotations);
+    json_decref(cluster->head_params);
+    json_decref(cluster->status);
+    json_decref(cluster->own_status);
+}
+
+const struct kind cluster_kind = {sizeof(struct cluster), parse_cluster, clear_cluster};
+
+int group_size(const struct group *group, int replicas)
+{
+    return group->suspended ? 0 : CLAMP(replicas, group->min_replicas, group->max_replicas);
+}
+
+bool group_lists(const struct group *group, const char *pod_name)
+{
+    JSON_FOR_EACH (name, group->listed)
+        if (same(json_text(name), pod_name))
+            return true;
+    return false;
+}
+
+const struct group *cluster_group(const struct cluster *cluster, const char *name)
+{
+    FOR_EACH (group, cluster->groups)
+        if (same(group->name, name))
+            return group;
+    return NULL;
+}

@@ -1,0 +1,38 @@
+/* A RayCluster. */
+#pragma once
+
+#include "agent/model/revision.h"
+#include "agent/model/table.h"
+
+struct group {
+    char *name;
+    int replicas, min_replicas, max_replicas, hosts;
+    bool suspended;
+    struct revision revision;
+    millis revision_seen_at; /* when this process first saw the group with this revision */
+    json_t *listed;          /* workersToDelete, or NULL */
+    char *misplaced_key;     /* an annotation of raywarden's that stands in the template, or "" */
+};
+
+struct cluster {
+    struct object object;
+    int64_t generation;
+    bool deleting, suspended; /* suspended from the request on, until pods may be made again */
+    bool autoscaled, recreates, under_kueue, under_ray_service;
+    char *ray_version;
+    json_t *annotations; /* raywarden's only */
+    json_t *head_params; /* the head's rayStartParams, or NULL */
+    LIST(struct group) groups;
+    millis groups_written_at; /* the last write to workerGroupSpecs; 0 if unknown */
+    int groups_claim;         /* raywarden's managedFields entry that owns them, or -1 */
+    json_t *status;
+    json_t *own_status; /* the fields of the status that raywarden last wrote, as FieldsV1 */
+};
+
+extern const struct kind cluster_kind;
+
+/* How many replicas the operator makes when the spec asks for `replicas`. */
+int group_size(const struct group *group, int replicas);
+
+bool group_lists(const struct group *group, const char *pod_name);
+const struct group *cluster_group(const struct cluster *cluster, const char *name);

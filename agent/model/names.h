@@ -1,0 +1,16 @@
+/* The names that raywarden and KubeRay put on objects. All of them are public interface. */
+#pragma once
+
+#define FIELD_MANAGER "raywarden"
+
+#define KEY_PREFIX "raywarden/"
+#define KEY_RECORD KEY_PREFIX "revisions" /* on the cluster */
+#define KEY_STAMP KEY_PREFIX "revision"   /* on a pod: the revision that it was made from */
+#define KEY_MARK KEY_PREFIX "drain"       /* on a pod: raywarden began to drain it, and when */
+#define KEY_REPLACE KEY_PREFIX "replace"  /* on a pod: the user wants it replaced */
+
+/* Begins every value that raywarden stores. */
+#define FORMAT_VERSION "v1:"
+
+#define LABEL_CLUSTER "ray.io/cluster"
+#define LABEL_NODE_TYPE "ray.io/node-type"

@@ -1,0 +1,49 @@
+#include "agent/model/pdb.h"
+
+static void parse_pdb(void *object, const json_t *json, const void *previous, millis now)
+{
+    (void)previous;
+    (void)now;
+    struct pdb *pdb = object;
+    pdb->selector = json_incref(json_at(json, "spec.selector"));
+    pdb->current = json_int_at(json, "status.observedGeneration", 0) >=
+                   json_int_at(json, "metadata.generation", 0);
+    pdb->spares_unready =
+        same(json_text_at(json, "spec.unhealthyPodEvictionPolicy"), "AlwaysAllow");
+    pdb->allowed = json_int_at(json, "status.disruptionsAllowed", 0);
+    pdb->healthy = json_int_at(json, "status.currentHealthy", 0);
+    pdb->desired = json_int_at(json, "status.desiredHealthy", 0);
+}
+
+static void clear_pdb(void *object)
+{
+    json_decref(((struct pdb *)object)->selector);
+}
+
+const struct kind pdb_kind = {sizeof(struct pdb), parse_pdb, clear_pdb};
+
+static bool meets(const struct pod *pod, const json_t *expression)
+{
+    const char *key = json_text_at(expression, "key");
+    const char *test = json_text_at(expression, "operator");
+    if (same(test, "Exists") || same(test, "DoesNotExist"))
+        return pod_has_label(pod, key, NULL) == same(test, "Exists");
+    JSON_FOR_EACH (value, json_at(expression, "values"))
+        if (pod_has_label(pod, key, json_text(value)))
+            return same(test, "In");
+    return !same(test, "In");
+}
+
+bool pdb_covers(const struct pdb *pdb, const struct pod *pod)
+{
+    json_t *labels = json_at(pdb->selector, "matchLabels");
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (labels, key, value)
+        if (!pod_has_label(pod, key, json_text(value)))
+            return false;
+    JSON_FOR_EACH (expression, json_at(pdb->selector, "matchExpressions"))
+        if (!meets(pod, expression))
+            return false;
+    return json_is_object(pdb->selector); /* an empty selector covers all, a missing one none */
+}

@@ -1,0 +1,40 @@
+/* A pod of the Ray cluster. */
+#pragma once
+
+#include "agent/model/table.h"
+
+enum pod_role { POD_OTHER, POD_HEAD, POD_WORKER };
+
+/* How a head's Ray was started. The pod knows better than the RayCluster, whose head template may
+ * have changed since. */
+struct launch {
+    char *command;
+    json_t *ports; /* the Ray container's, or NULL */
+    bool tls;
+};
+
+struct pod {
+    struct object object;
+    enum pod_role role;
+    char *group;
+    char *replica; /* shared by the pods of a multi-host replica; otherwise the pod's name */
+    char *ip;
+    char *host;    /* the Kubernetes node */
+    char *labels;  /* "\nKEY=VALUE\nKEY=VALUE\n": a fraction of the size of a map */
+    char *stamp;   /* KEY_STAMP as stored */
+    char *trouble; /* why Kubernetes cannot run it, such as "ImagePullBackOff" */
+    millis created_at;
+    millis running_since; /* its Ray container; 0 while that does not run */
+    millis ready_since;   /* 0 while it is not Ready */
+    millis unready_since; /* 0 while it is */
+    millis marked_at;     /* KEY_MARK */
+    millis deadline;      /* once it is Terminating: when the kubelet will kill it */
+    millis grace;
+    bool replace;          /* KEY_REPLACE */
+    struct launch *launch; /* heads only */
+};
+
+extern const struct kind pod_kind;
+
+/* `value` may be NULL, for any. */
+bool pod_has_label(const struct pod *pod, const char *key, const char *value);

@@ -1,0 +1,136 @@
+#include "agent/model/ray.h"
+
+void nodes_clear(struct nodes *nodes)
+{
+    FOR_EACH (node, *nodes)
+        free(node->pod);
+    free(nodes->items);
+    *nodes = (struct nodes){0};
+}
+
+static int by_pod(const void *left, const void *right)
+{
+    const struct node *a = left;
+    const struct node *b = right;
+    int order = strcmp(a->pod, b->pod);
+    return order ? order : b->alive - a->alive;
+}
+
+void nodes_sort(struct nodes *nodes)
+{
+    SORT(*nodes, by_pod);
+}
+
+struct nodes nodes_of_pod(const struct nodes *nodes, const char *pod)
+{
+    size_t first = 0;
+    size_t end = nodes->count;
+    while (first < end) {
+        size_t middle = first + (end - first) / 2;
+        if (strcmp(nodes->items[middle].pod, pod) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    while (end < nodes->count && same(nodes->items[end].pod, pod))
+        end++;
+    return (struct nodes){end > first ? &nodes->items[first] : NULL, end - first};
+}
+
+const struct node *nodes_head(const struct nodes *nodes)
+{
+    const struct node *head = NULL;
+    FOR_EACH (node, *nodes)
+        if (node->head && node->alive && (!head || node->started_at > head->started_at))
+            head = node;
+    return head;
+}
+
+void tenancy_clear(struct tenancy *tenancy)
+{
+    free(tenancy->items);
+    *tenancy = (struct tenancy){0};
+}
+
+/* Finds where `node` is, or belongs. */
+static bool locate(const struct tenancy *tenancy, const struct node_id *node, size_t *index)
+{
+    size_t low = 0;
+    size_t high = tenancy->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (memcmp(&tenancy->items[middle].node, node, sizeof *node) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *index = low;
+    return low < tenancy->count && same_node(&tenancy->items[low].node, node);
+}
+
+struct tenants *tenancy_add(struct tenancy *tenancy, const struct node_id *node)
+{
+    size_t index = 0;
+    if (!locate(tenancy, node, &index)) {
+        struct tenants *last = APPEND(*tenancy);
+        struct tenants *place = &tenancy->items[index];
+        memmove(place + 1, place, (size_t)(last - place) * sizeof *place);
+        *place = (struct tenants){.node = *node};
+    }
+    return &tenancy->items[index];
+}
+
+const struct tenants *tenancy_find(const struct tenancy *tenancy, const struct node_id *node)
+{
+    size_t index = 0;
+    return locate(tenancy, node, &index) ? &tenancy->items[index] : NULL;
+}
+
+static void add_count(struct text *work, int count, const char *noun)
+{
+    if (count) {
+        text_separate(work, " and ");
+        text_printf(work, "%d %s%s", count, noun, count == 1 ? "" : "s");
+    }
+}
+
+void text_add_work(struct text *text, const struct node *node, const struct tenancy *tenancy)
+{
+    AUTO(text) work = {0};
+    const struct tenants *tenants = tenancy_find(tenancy, &node->id);
+    if (tenants) {
+        add_count(&work, tenants->actors, "actor");
+        if (*tenants->actor_class)
+            text_printf(&work, " (%s%s)", tenants->actor_class, tenants->actors > 1 ? ", ..." : "");
+        add_count(&work, tenants->bundles, "placement group bundle");
+        add_count(&work, tenants->drivers, "job driver");
+    }
+    /* Ray reports an actor or a bundle as activity too, so only without them does it mean tasks. */
+    if (node->busy && !(tenants && tenants->actors + tenants->bundles)) {
+        text_separate(&work, " and ");
+        text_add(&work, "running tasks");
+    }
+    if (node->objects) {
+        text_separate(&work, " and ");
+        text_add(&work, "objects in its store");
+    }
+    text_add(text, work.length ? work.data : "nothing that Ray names");
+}
+
+bool parse_node_id(const char *hex, struct node_id *result)
+{
+    const size_t digits = 2 * sizeof result->bytes;
+    if (strlen(hex) != digits || strspn(hex, "0123456789abcdefABCDEF") != digits)
+        return false;
+    for (size_t i = 0; i < sizeof result->bytes; i++)
+        result->bytes[i] = (uint8_t)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
+    return true;
+}
+
+struct node_id_text format_node_id(const struct node_id *id)
+{
+    struct node_id_text result;
+    for (size_t i = 0; i < sizeof id->bytes; i++)
+        format_into(&result.text[2 * i], 3, "%02x", id->bytes[i]);
+    return result;
+}

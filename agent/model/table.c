@@ -1,0 +1,92 @@
+#include "agent/model/table.h"
+
+static void destroy(const struct table *table, struct object *object)
+{
+    if (table->kind->clear)
+        table->kind->clear(object);
+    free(object->name);
+    free(object->uid);
+    free(object->version);
+    free(object);
+}
+
+/* Finds where `name` is, or belongs. */
+static bool locate(const struct table *table, const char *name, size_t *index)
+{
+    size_t low = 0;
+    size_t high = table->objects.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(table->objects.items[middle]->name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *index = low;
+    return low < table->objects.count && same(table->objects.items[low]->name, name);
+}
+
+void table_clear(struct table *table)
+{
+    FOR_EACH (slot, table->objects)
+        destroy(table, *slot);
+    free(table->objects.items);
+    *table = (struct table){.kind = table->kind};
+}
+
+const void *table_find(const struct table *table, const char *name)
+{
+    size_t index = 0;
+    return locate(table, name, &index) ? table->objects.items[index] : NULL;
+}
+
+void table_put(struct table *table, const json_t *json, millis now)
+{
+    struct object *object = allocate(table->kind->size);
+    object->name = duplicate(json_text_at(json, "metadata.name"));
+    object->uid = duplicate(json_text_at(json, "metadata.uid"));
+    object->version = duplicate(json_text_at(json, "metadata.resourceVersion"));
+
+    size_t index = 0;
+    struct object *old = locate(table, object->name, &index) ? table->objects.items[index] : NULL;
+    table->kind->parse(object, json, old && same(old->uid, object->uid) ? old : NULL, now);
+    if (old) {
+        destroy(table, old);
+    } else {
+        struct object **last = APPEND(table->objects);
+        struct object **place = &table->objects.items[index];
+        memmove(place + 1, place, (size_t)(last - place) * sizeof *place);
+    }
+    table->objects.items[index] = object;
+}
+
+void table_remove(struct table *table, const char *name, millis now)
+{
+    size_t index = 0;
+    if (!locate(table, name, &index))
+        return;
+    struct object **place = &table->objects.items[index];
+    destroy(table, *place);
+    memmove(place, place + 1, (--table->objects.count - index) * sizeof *place);
+    table->shrunk_at = now;
+}
+
+void table_begin_list(struct table *table)
+{
+    table->fresh = false;
+    FOR_EACH (slot, table->objects)
+        (*slot)->doubted = true;
+}
+
+void table_end_list(struct table *table, millis now)
+{
+    size_t kept = 0;
+    FOR_EACH (slot, table->objects) {
+        if ((*slot)->doubted)
+            destroy(table, *slot);
+        else
+            table->objects.items[kept++] = *slot;
+    }
+    table->objects.count = kept;
+    table->shrunk_at = now;
+}

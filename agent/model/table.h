@@ -1,0 +1,43 @@
+/* The objects of one Kubernetes kind, cut down to plain structs and sorted by name. */
+#pragma once
+
+#include "agent/base/error.h"
+#include "agent/base/json.h"
+#include "agent/base/memory.h"
+
+/* The first member of every kind's struct. Strings in the model are never NULL. */
+struct object {
+    char *name, *uid, *version;
+    bool doubted; /* a list is under way and has not named it yet */
+};
+
+struct kind {
+    size_t size;
+    /* Fills a zeroed struct. `previous` is the same object's last version, or NULL. */
+    void (*parse)(void *object, const json_t *json, const void *previous, millis now);
+    void (*clear)(void *object);
+};
+
+struct table {
+    const struct kind *kind;
+    LIST(struct object *) objects;
+    bool fresh;           /* listed whole, and watched since */
+    struct error trouble; /* why it is not fresh; empty during the first attempt and a relist */
+    millis shrunk_at;     /* when an object last went, or a list ended */
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `type` and `item` form a declaration */
+#define FOR_EACH_OBJECT(type, item, table) \
+    FOR_EACH (item##_slot, (table)->objects) \
+        for (const type *item = (const void *)*item##_slot; item; item = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+void table_clear(struct table *table);
+const void *table_find(const struct table *table, const char *name);
+void table_put(struct table *table, const json_t *json, millis now);
+void table_remove(struct table *table, const char *name, millis now);
+
+/* Between these two, put every object that exists; the others are then removed. That way a relist
+ * never holds two copies of the table. */
+void table_begin_list(struct table *table);
+void table_end_list(struct table *table, millis now);

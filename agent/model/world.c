@@ -1,0 +1,83 @@
+#include "agent/model/world.h"
+
+void world_init(struct world *world, const char *own_pod)
+{
+    *world = (struct world){
+        .own_pod = own_pod,
+        .clusters.kind = &cluster_kind,
+        .pods.kind = &pod_kind,
+        .services.kind = &service_kind,
+        .pdbs.kind = &pdb_kind,
+        .cordons.kind = &cordon_kind,
+    };
+}
+
+void world_clear(struct world *world)
+{
+    table_clear(&world->clusters);
+    table_clear(&world->pods);
+    table_clear(&world->services);
+    table_clear(&world->pdbs);
+    table_clear(&world->cordons);
+    nodes_clear(&world->ray.nodes);
+    tenancy_clear(&world->ray.tenancy);
+}
+
+const struct cluster *world_cluster(const struct world *world)
+{
+    return world->clusters.objects.count ? (const void *)world->clusters.objects.items[0] : NULL;
+}
+
+/* Of overlapping heads, one that is not Terminating leads, and of those the youngest. */
+static const struct pod *leading_head(const struct world *world)
+{
+    const struct pod *head = NULL;
+    FOR_EACH_OBJECT (struct pod, pod, &world->pods) {
+        if (pod->role != POD_HEAD)
+            continue;
+        if (!head || (head->deadline && !pod->deadline) ||
+            (!head->deadline == !pod->deadline && pod->created_at > head->created_at))
+            head = pod;
+    }
+    return head;
+}
+
+const struct pod *world_own_head(const struct world *world)
+{
+    if (!*world->own_pod)
+        return leading_head(world);
+    const struct pod *pod = table_find(&world->pods, world->own_pod);
+    return pod && pod->role == POD_HEAD ? pod : NULL;
+}
+
+bool world_has_other_head(const struct world *world)
+{
+    const struct pod *head = leading_head(world);
+    return head && head != world_own_head(world);
+}
+
+/* Services with the operator's own label outrank those that only look like the head's. */
+static int find_services(const struct world *world, const struct service **last)
+{
+    int count = 0;
+    *last = NULL;
+    FOR_EACH_OBJECT (struct service, service, &world->services) {
+        if (*last && (*last)->identified && !service->identified)
+            continue;
+        count = *last && (*last)->identified == service->identified ? count + 1 : 1;
+        *last = service;
+    }
+    return count;
+}
+
+const struct service *world_service(const struct world *world)
+{
+    const struct service *service = NULL;
+    return find_services(world, &service) == 1 ? service : NULL;
+}
+
+int world_service_count(const struct world *world)
+{
+    const struct service *service = NULL;
+    return find_services(world, &service);
+}

@@ -1,0 +1,31 @@
+/* Everything that raywarden has observed: the snapshot from which it decides.
+ * Its instants are by the API server's clock, unless a field says otherwise. */
+#pragma once
+
+#include "agent/model/cluster.h"
+#include "agent/model/cordon.h"
+#include "agent/model/pdb.h"
+#include "agent/model/pod.h"
+#include "agent/model/ray.h"
+#include "agent/model/service.h"
+
+struct world {
+    const char *own_pod; /* "" outside a pod, for whichever pod is the head */
+    struct table clusters, pods, services, pdbs;
+    struct table cordons; /* empty unless they are watched */
+    struct ray ray;
+};
+
+void world_init(struct world *world, const char *own_pod);
+void world_clear(struct world *world);
+
+/* Each of these is NULL where there is none. */
+const struct cluster *world_cluster(const struct world *world);
+const struct pod *world_own_head(const struct world *world);
+const struct service *world_service(const struct world *world); /* also NULL among several */
+
+/* How many Services could be the head's. */
+int world_service_count(const struct world *world);
+
+/* Whether a head pod other than raywarden's own has the better claim to the cluster. */
+bool world_has_other_head(const struct world *world);

@@ -1,0 +1,74 @@
+/* An HTTP client: libcurl, driven by a libuv loop. TLS is always verified, and neither redirects
+ * nor proxies from the environment are followed. */
+#pragma once
+
+#include <curl/curl.h>
+#include <uv.h>
+
+#include "agent/base/text.h"
+#include "agent/base/time.h"
+#include "agent/model/reply.h"
+
+struct http_client {
+    uv_loop_t *loop;
+    CURLM *multi;
+    uv_timer_t timer;
+};
+
+/* Paths of PEM files, read anew for each connection. Each may be NULL. */
+struct tls_files {
+    const char *authority, *certificate, *key;
+};
+
+struct http_request {
+    const char *method; /* NULL for GET */
+    const char *url;
+    const char *content_type, *accept, *token; /* each may be NULL */
+    const void *body;
+    size_t body_size;
+    struct tls_files tls;
+    bool http2;
+    millis timeout;
+};
+
+/* One request at a time. The caller owns it, sets the first four fields, and may send it again,
+ * from on_done too. No callback is ever made from within http_send(). */
+struct http_call {
+    void *owner;
+    void (*on_done)(struct http_call *call);
+    /* Optional: the status and headers have come. */
+    void (*on_headers)(struct http_call *call);
+    /* Optional: takes the body of a 200 as it comes. To end the call, returns why. */
+    const char *(*on_data)(struct http_call *call, const char *data, size_t size);
+
+    struct reply reply;
+    struct text body; /* what on_data did not take, up to 8 MiB */
+    millis date;      /* the Date header, or 0 */
+    millis retry_after;
+    bool has_grpc_status;
+    double seconds; /* that it took */
+
+    struct http_client *client; /* while it is under way */
+    CURL *easy;
+    struct curl_slist *headers;
+};
+
+void http_client_start(struct http_client *client, uv_loop_t *loop);
+
+/* Every call must have been cleared first. */
+void http_client_stop(struct http_client *client);
+
+/* Nothing in `request` need outlive this function. */
+void http_send(struct http_client *client, struct http_call *call,
+               const struct http_request *request);
+
+/* Abandons the request, if one is under way, and frees all that the call holds. */
+void http_call_clear(struct http_call *call);
+
+static inline bool http_call_is_busy(const struct http_call *call)
+{
+    return call->client != NULL;
+}
+
+/* Adds "HOST:PORT", with brackets around an IPv6 address. */
+void text_add_address(struct text *text, const char *host, int port);

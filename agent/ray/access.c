@@ -1,0 +1,87 @@
+#include "agent/ray/access.h"
+
+#include "agent/base/system.h"
+
+void ray_access_init(struct ray_access *access, struct http_client *client, const char *host)
+{
+    *access = (struct ray_access){.client = client, .host = host};
+    parse_boolean(environment("RAY_USE_TLS"), &access->tls);
+    if (access->tls)
+        access->files = (struct tls_files){.authority = environment("RAY_TLS_CA_CERT"),
+                                           .certificate = environment("RAY_TLS_SERVER_CERT"),
+                                           .key = environment("RAY_TLS_SERVER_KEY")};
+}
+
+/* Looks where Ray looks. Without a token the request is sent bare, and Ray's refusal says why. */
+static const char *read_token(struct text *token)
+{
+    AUTO(text) in_home = {0};
+    text_printf(&in_home, "%s/.ray/auth_token", environment("HOME"));
+    const char *const files[] = {environment("RAY_AUTH_TOKEN_PATH"),
+                                 "/var/run/secrets/ray.io/serviceaccount/token", in_home.data};
+    struct error ignored;
+
+    text_add(token, environment("RAY_AUTH_TOKEN"));
+    for (size_t i = 0; i < LENGTH(files) && !token->length; i++)
+        if (*files[i] && (i == 0 || *environment("RAY_AUTH_MODE")))
+            read_small_file(files[i], token, &ignored);
+    return token->length ? token->data + strspn(token->data, " \t\r\n") : NULL;
+}
+
+static const char *make_url(struct text *url, bool tls, const char *host, int port,
+                            const char *path)
+{
+    text_add(url, tls ? "https://" : "http://");
+    text_add_address(url, host, port);
+    text_add(url, path);
+    return url->data;
+}
+
+void ray_send_grpc(const struct ray_access *access, struct grpc_call *call, int port,
+                   const char *method, const struct message *message, millis timeout)
+{
+    AUTO(text) url = {0};
+    AUTO(text) token = {0};
+    grpc_send(access->client, call,
+              (struct http_request){
+                  .url = make_url(&url, access->tls, access->host, port, method),
+                  .token = read_token(&token),
+                  .body = message->bytes,
+                  .body_size = message->size,
+                  .tls = access->files,
+                  .timeout = timeout,
+              });
+}
+
+void ray_send_get(const struct ray_access *access, struct http_call *call, int port,
+                  const char *path, bool token, millis timeout)
+{
+    AUTO(text) url = {0};
+    AUTO(text) secret = {0};
+    http_send(access->client, call,
+              &(struct http_request){
+                  .url = make_url(&url, false, access->host, port, path),
+                  .token = token ? read_token(&secret) : NULL,
+                  .timeout = timeout,
+              });
+}
+
+void ray_send_drain(const struct ray_access *access, struct grpc_call *call,
+                    const struct message *request, millis timeout)
+{
+    /* NodeInfoGcsService has a DrainNode too, which shuts the node down at once. */
+    ray_send_grpc(access, call, access->gcs_port,
+                  "/ray.rpc.autoscaler.AutoscalerStateService/DrainNode", request, timeout);
+}
+
+bool gcs_succeeded(const struct grpc_call *call, struct error *error)
+{
+    const struct reply *reply = &call->http.reply;
+    if (reply->outcome != OUTCOME_ANSWERED)
+        return fail(error, "%s", reply->detail);
+    if (reply->grpc_status == GRPC_UNAUTHENTICATED || reply->grpc_status == GRPC_PERMISSION_DENIED)
+        return fail(error, "it does not accept raywarden's token; set RAY_AUTH_TOKEN to Ray's");
+    if (reply->status != 200)
+        return fail(error, "HTTP status %d", reply->status);
+    return reply->grpc_status == GRPC_OK || fail(error, "gRPC status %d", reply->grpc_status);
+}

@@ -1,0 +1,26 @@
+#include "agent/rollout/budget.h"
+
+static int resolve(struct amount amount, int size, bool round_up)
+{
+    if (!amount.percent)
+        return amount.value;
+    return (int)(((int64_t)size * amount.value + (round_up ? 99 : 0)) / 100);
+}
+
+struct budget budget_of(const struct settings *settings, int size, int surge_room)
+{
+    struct budget budget = {
+        .unavailable = resolve(settings->max_unavailable, size, false),
+        .surge = resolve(settings->max_surge, size, true),
+    };
+    budget.surge = CLAMP(budget.surge, 0, surge_room);
+    if (!budget.unavailable && !budget.surge && settings->max_unavailable.value)
+        budget.unavailable = 1;
+    return budget;
+}
+
+bool budget_allows(struct tally tally, int floor, int most_leaving, bool available)
+{
+    int standing = tally.available + (available ? 0 : tally.unavailable_old);
+    return tally.leaving < most_leaving && standing > floor;
+}

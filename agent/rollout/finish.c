@@ -1,0 +1,115 @@
+/* The second half of a replacement: from a begun drain to the pod's removal. */
+#include "agent/model/names.h"
+#include "agent/rollout/rollout.h"
+
+/* How long after a drain was sent GCS is sure to show it. */
+#define SETTLING_TIME (3 * SECOND)
+
+struct removal {
+    bool possible;
+    enum action_kind kind;
+    int count;
+};
+
+static void remove_replica(struct rollout *rollout, struct removal *removal,
+                           const struct replica *replica, const char *cause)
+{
+    if (!removal->possible)
+        return;
+    struct action *action = plan_action(rollout->plan, removal->kind, rollout->group);
+    action_add_workers(action, replica->workers);
+    action->cause = cause;
+    removal->count++;
+}
+
+static void note_wait(struct rollout *rollout, const struct replica *replica, bool late)
+{
+    AUTO(text) work = {0};
+    const struct worker *holder = replica->workers.items;
+    FOR_EACH (worker, replica->workers)
+        holder = holder->nodes.count ? holder : worker;
+    if (!late || !holder->nodes.count) {
+        progress_note(rollout->progress, STANDING_ROLLING_OUT, "draining %s", replica->name);
+        return;
+    }
+    text_add_worker_work(&work, holder, &rollout->world->ray);
+    progress_note(rollout->progress, STANDING_DRAIN_TIMED_OUT, "%s is still held by %s after %s",
+                  holder->pod->object.name, text_string(&work),
+                  format_duration(rollout->settings.drain_timeout).text);
+}
+
+/* A marked replica with an open node: the drain is still on its way, Ray refused it, raywarden
+ * crashed before sending it, or the container has restarted since. */
+static void mend_drain(struct rollout *rollout, const struct replica *replica)
+{
+    const struct ray *ray = &rollout->world->ray;
+    if (ray->seen_at < MAX(replica->marked_at, ray->stirred_at) + SETTLING_TIME)
+        return;
+
+    /* A drain cannot be undone, so once one host of a replica drains, the others follow. */
+    enum action_kind kind = replica->draining ? ACTION_DRAIN : ACTION_UNMARK;
+    FOR_EACH (worker, replica->workers) {
+        if (worker->lost && worker->pod->marked_at)
+            kind = ACTION_DRAIN;
+    }
+    struct action *action = plan_action(rollout->plan, kind, rollout->group);
+    action->cause = kind == ACTION_DRAIN ? "it is being removed" : "";
+    FOR_EACH (worker, replica->workers)
+        if (kind == ACTION_DRAIN ? worker->phase == PHASE_OPEN : worker->pod->marked_at != 0)
+            *APPEND(action->workers) = worker;
+}
+
+static void follow_drain(struct rollout *rollout, struct removal *removal,
+                         const struct replica *replica)
+{
+    const struct settings *settings = &rollout->settings;
+    millis until = replica->marked_at + settings->drain_timeout;
+    bool late = rollout->now >= until;
+    FOR_EACH (worker, replica->workers)
+        worker->until = until;
+
+    if (replica->open)
+        mend_drain(rollout, replica);
+    else if (!replica->draining && !replica->starting)
+        remove_replica(rollout, removal, replica, "Ray has released it");
+    else if (late && settings->force && !failed(&settings->invalid))
+        remove_replica(rollout, removal, replica, "its drain timed out, and on-timeout is force");
+    note_wait(rollout, replica, late && !replica->open && !settings->force);
+}
+
+void finish_drains(struct rollout *rollout, bool may_begin)
+{
+    /* A surge can only end in a patch of the spec, even if `removal` has changed since it began. */
+    struct removal removal = {
+        .possible = rollout->settings.removal_known,
+        .kind = rollout->settings.evict && !rollout->extra ? ACTION_EVICT : ACTION_LIST,
+    };
+
+    /* The operator ignores a group until the pod that it deleted is gone, and a name that waits in
+     * the list stops the autoscaler. */
+    FOR_EACH (replica, rollout->replicas) {
+        if (!replica->doomed)
+            continue;
+        removal.possible &= removal.kind == ACTION_EVICT;
+        progress_note(rollout->progress, STANDING_ROLLING_OUT, "waiting for %s to be deleted",
+                      replica->name);
+    }
+
+    FOR_EACH (replica, rollout->replicas) {
+        bool released = !replica->open && !replica->draining && !replica->starting;
+        if (replica->doomed)
+            continue;
+        if (replica->marked_at)
+            follow_drain(rollout, &removal, replica);
+        else if (may_begin && released && replica->cause)
+            remove_replica(rollout, &removal, replica, "it is old and not a live Ray node");
+        else if (may_begin && released && rollout->extra > rollout->due + removal.count)
+            remove_replica(rollout, &removal, replica, "the surge is over");
+        else if (replica->draining)
+            progress_note(rollout->progress, STANDING_ROLLING_OUT,
+                          "waiting for %s, which someone else drains", replica->name);
+    }
+    if (removal.count && removal.kind == ACTION_LIST)
+        surge_shrink_with(rollout, plan_action(rollout->plan, ACTION_LIST, rollout->group),
+                          removal.count);
+}

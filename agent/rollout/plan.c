@@ -1,0 +1,98 @@
+#include "agent/rollout/plan.h"
+
+void plan_clear(struct plan *plan)
+{
+    FOR_EACH (action, plan->actions) {
+        free(action->workers.items);
+        free(action->names.items);
+        free(action->record);
+    }
+    FOR_EACH (progress, plan->groups)
+        text_clear(&progress->detail);
+    free(plan->roster.items);
+    free(plan->actions.items);
+    free(plan->groups.items);
+    free(plan->warnings.items);
+    *plan = (struct plan){0};
+}
+
+struct action *plan_action(struct plan *plan, enum action_kind kind, const struct group *group)
+{
+    FOR_EACH (action, plan->actions)
+        if (action->kind == kind && action->group == group)
+            return action;
+
+    struct action *place = APPEND(plan->actions);
+    for (; place != plan->actions.items && place[-1].kind > kind; place--)
+        place[0] = place[-1];
+    *place = (struct action){.kind = kind, .group = group, .cause = ""};
+    return place;
+}
+
+void action_add_workers(struct action *action, struct workers workers)
+{
+    FOR_EACH (worker, workers)
+        *APPEND(action->workers) = worker;
+}
+
+void plan_warn(struct plan *plan, const char *reason, const char *format, ...)
+{
+    if (plan->warnings.count >= 32)
+        return;
+    AUTO(text) message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&message, format, arguments);
+    va_end(arguments);
+    struct warning *warning = APPEND(plan->warnings);
+    warning->reason = reason;
+    fail(&warning->error, "%s", text_string(&message));
+}
+
+void progress_note(struct progress *progress, enum standing standing, const char *format, ...)
+{
+    if (standing < progress->standing ||
+        (standing == progress->standing && progress->detail.length))
+        return;
+    progress->standing = standing;
+    text_truncate(&progress->detail, 0);
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&progress->detail, format, arguments);
+    va_end(arguments);
+}
+
+const char *action_name(enum action_kind kind)
+{
+    static const char *const names[ACTION_KINDS] = {
+        [ACTION_DRAIN] = "drain", [ACTION_DISOWN] = "disown", [ACTION_UNLIST] = "unlist",
+        [ACTION_LIST] = "list",   [ACTION_EVICT] = "evict",   [ACTION_RECORD] = "record",
+        [ACTION_SCALE] = "scale", [ACTION_UNMARK] = "unmark", [ACTION_BEGIN] = "begin-drain",
+        [ACTION_STAMP] = "stamp",
+    };
+    return names[kind];
+}
+
+const char *standing_name(enum standing standing)
+{
+    static const char *const names[] = {
+        [STANDING_UP_TO_DATE] = "UpToDate",
+        [STANDING_ROLLING_OUT] = "RollingOut",
+        [STANDING_RECREATE] = "UpgradeStrategyRecreate",
+        [STANDING_RAY_SERVICE] = "ManagedByRayService",
+        [STANDING_WORKERS_BUSY] = "WorkersBusy",
+        [STANDING_DISRUPTION_BUDGET] = "DisruptionBudget",
+        [STANDING_DRAIN_TIMED_OUT] = "DrainTimedOut",
+        [STANDING_STALLED] = "ProgressDeadlineExceeded",
+        [STANDING_NO_BUDGET] = "NoBudget",
+        [STANDING_PAUSED] = "Paused",
+        [STANDING_UNSUPPORTED] = "Unsupported",
+        [STANDING_HEAD_OUTDATED] = "HeadOutdated",
+        [STANDING_GCS_UNAVAILABLE] = "GcsUnavailable",
+        [STANDING_API_UNAVAILABLE] = "ApiUnavailable",
+        [STANDING_INVALID_SETTING] = "InvalidSetting",
+        [STANDING_SUSPENDED] = "Suspended",
+        [STANDING_NOT_LIVE_HEAD] = "NotLiveHead",
+    };
+    return names[standing];
+}

@@ -1,0 +1,139 @@
+#include "agent/rollout/record.h"
+
+#include "agent/model/names.h"
+
+static bool is_later_format(const char *value)
+{
+    size_t digits = *value == 'v' ? strspn(value + 1, "0123456789") : 0;
+    return digits && value[1 + digits] == ':' && !after_prefix(value, FORMAT_VERSION);
+}
+
+static bool is_hash(const char *string)
+{
+    const size_t length = sizeof(struct revision) - 1;
+    return strlen(string) == length && strspn(string, "0123456789abcdef") == length;
+}
+
+static bool read_memory(struct memory *memory, const json_t *json)
+{
+    if (!is_hash(json_text_at(json, "hash")))
+        return false;
+    FORMAT(memory->revision.hash, "%s", json_text_at(json, "hash"));
+    memory->since = json_instant_at(json, "since");
+    memory->rolling = json_true_at(json, "rolling");
+    memory->surges_undone = json_int_at(json, "surgesUndone", 0);
+    struct surge surge = {json_int_at(json, "surge.base", -1), json_int_at(json, "surge.raised", 0),
+                          json_instant_at(json, "surge.since")};
+    if (surge.base >= 0 && surge.raised > surge.base)
+        memory->surge = surge;
+    return true;
+}
+
+void record_read(struct record *record, const struct cluster *cluster)
+{
+    const char *stored = json_text(json_object_get(cluster->annotations, KEY_RECORD));
+    const char *body = after_prefix(stored, FORMAT_VERSION);
+    AUTO_JSON json_t *json = body ? json_loads(body, 0, NULL) : NULL;
+    const json_t *groups = json_at(json, "groups");
+
+    *record = (struct record){
+        .newer = is_later_format(stored),
+        .changed = json_object_size(groups) > cluster->groups.count,
+    };
+    FORMAT(record->declared_ray, "%s", json_text_at(json, "ray.declared"));
+    FORMAT(record->running_ray, "%s", json_text_at(json, "ray.running"));
+    FOR_EACH (group, cluster->groups) {
+        struct memory *memory = APPEND(record->groups);
+        if (!read_memory(memory, json_object_get(groups, group->name))) {
+            memory->revision = group->revision;
+            record->changed = true;
+        }
+    }
+}
+
+void record_clear(struct record *record)
+{
+    free(record->groups.items);
+}
+
+static json_t *format_memory(const struct memory *memory)
+{
+    json_t *json = json_pack("{ss}", "hash", memory->revision.hash);
+    if (memory->since)
+        json_object_set_new(json, "since", json_string(format_instant(memory->since).text));
+    if (memory->rolling)
+        json_object_set_new(json, "rolling", json_true());
+    if (memory->surges_undone)
+        json_object_set_new(json, "surgesUndone", json_integer(memory->surges_undone));
+    if (memory->surge.raised)
+        json_object_set_new(json, "surge",
+                            json_pack("{si si ss}", "base", memory->surge.base, "raised",
+                                      memory->surge.raised, "since",
+                                      format_instant(memory->surge.since).text));
+    return json;
+}
+
+char *record_format(const struct record *record, const struct cluster *cluster)
+{
+    AUTO_JSON json_t *json = json_pack("{s{}}", "groups");
+    for (size_t i = 0; i < cluster->groups.count; i++)
+        json_object_set_new(json_at(json, "groups"), cluster->groups.items[i].name,
+                            format_memory(&record->groups.items[i]));
+    if (*record->running_ray)
+        json_object_set_new(
+            json, "ray",
+            json_pack("{ss ss}", "declared", record->declared_ray, "running", record->running_ray));
+
+    struct text text = {0};
+    text_add(&text, FORMAT_VERSION);
+    text_add_json(&text, json);
+    return text.data;
+}
+
+/* "2.54" and "2.54.0-py311" both name the version 2.54.0. */
+static bool names_version(const char *declared, const char *running)
+{
+    const char *rest = after_prefix(running, declared);
+    rest = rest ? rest : after_prefix(declared, running);
+    return !*declared || (rest && strchr(".-+", *rest));
+}
+
+bool record_head_outdated(struct record *record, const struct cluster *cluster,
+                          const char *running_ray)
+{
+    AUTO(text) declared = {0};
+    text_add(&declared, cluster->ray_version);
+    text_tame(&declared, sizeof record->declared_ray - 1);
+    bool same_head = same(record->running_ray, running_ray);
+    if (!*running_ray || (same_head && same(record->declared_ray, declared.data)))
+        return false;
+    if (same_head && !names_version(declared.data, running_ray))
+        return true;
+    FORMAT(record->declared_ray, "%s", declared.data);
+    FORMAT(record->running_ray, "%s", running_ray);
+    record->changed = true;
+    return false;
+}
+
+millis revision_boundary(const struct world *world, const struct group *group)
+{
+    /* A change that came before the head did, as in a suspended cluster, came before the workers
+     * that were made with it, though raywarden could not see it until later. */
+    const struct pod *head = world_own_head(world);
+    millis written_at = world_cluster(world)->groups_written_at;
+    if (head && written_at && written_at < head->created_at + SECOND)
+        return MAX(written_at - SECOND, head->created_at - 2 * SECOND);
+
+    /* Our reading of the server's clock can be up to a second behind. */
+    return whole_seconds(group->revision_seen_at + SECOND);
+}
+
+enum age pod_age(const struct pod *pod, const struct group *group, millis since)
+{
+    const char *hash = after_prefix(pod->stamp, FORMAT_VERSION);
+    if (!*pod->stamp)
+        return pod->created_at <= since && since ? AGE_OLD : AGE_CURRENT;
+    if (!hash || (!is_hash(hash) && !same(hash, REVISION_UNKNOWN)))
+        return AGE_UNREADABLE;
+    return same(hash, group->revision.hash) ? AGE_CURRENT : AGE_OLD;
+}

@@ -1,0 +1,47 @@
+/* What raywarden remembers about a cluster, in the annotation KEY_RECORD, and how that and a pod's
+ * stamp tell whether the pod is old. docs/rollouts.md gives the stored formats. */
+#pragma once
+
+#include "agent/model/world.h"
+
+/* The stamp of a pod that was made before its group's revision was seen, from one not known. */
+#define REVISION_UNKNOWN "unknown"
+
+struct surge {
+    int base, raised; /* `replicas` as the user had it and as raywarden set it; 0 raised is none */
+    millis since;
+};
+
+struct memory {
+    struct revision revision;
+    millis since; /* unstamped pods made up to this second are old; 0 adopts them all */
+    bool rolling; /* the last new worker is not available yet */
+    struct surge surge;
+    int surges_undone; /* by someone else, during this rollout */
+};
+
+struct record {
+    LIST(struct memory) groups; /* in the order of the cluster's */
+    char declared_ray[64];      /* rayVersion, as it was when ... */
+    char running_ray[32];       /* ... the head was first seen with this version */
+    bool newer;                 /* a later raywarden wrote it: it must be left alone */
+    bool changed;               /* it differs from what is stored */
+};
+
+/* A group that the stored record lacks, or has in a damaged form, is adopted. */
+void record_read(struct record *record, const struct cluster *cluster);
+void record_clear(struct record *record);
+char *record_format(const struct record *record, const struct cluster *cluster);
+
+/* Whether rayVersion was changed to a version that the running head does not have. A rayVersion
+ * that has always been wrong does not count. */
+bool record_head_outdated(struct record *record, const struct cluster *cluster,
+                          const char *running_ray);
+
+/* The last second in which a pod can have been made from the group's previous revision. */
+millis revision_boundary(const struct world *world, const struct group *group);
+
+enum age { AGE_CURRENT, AGE_OLD, AGE_UNREADABLE };
+
+/* `since` is the boundary of the group's present revision. */
+enum age pod_age(const struct pod *pod, const struct group *group, millis since);

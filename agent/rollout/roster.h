@@ -1,0 +1,42 @@
+/* The cluster's workers: each pod joined with its group and its Ray nodes. */
+#pragma once
+
+#include "agent/model/world.h"
+
+enum phase {
+    PHASE_STARTING, /* no living node, but one may still appear */
+    PHASE_OPEN,     /* a living node takes work */
+    PHASE_DRAINING, /* its living nodes take none */
+    PHASE_RELEASED, /* no living node, and none is coming: nothing runs on it */
+};
+
+struct worker {
+    const struct pod *pod;
+    const struct group *group; /* NULL if the spec no longer has it */
+    struct nodes nodes;        /* the living ones */
+    enum phase phase;
+    bool lost;    /* its present container had a node, which has died */
+    bool listed;  /* in its own group's workersToDelete */
+    bool doomed;  /* it, or a pod of its replica, is listed or Terminating */
+    millis until; /* when its drain times out or it is killed; 0 if never */
+};
+
+/* A slice of the roster, or the whole of it. */
+struct workers {
+    struct worker *items; /* sorted by group, then replica */
+    size_t count;
+};
+
+/* The roster points into `world`, and holds until that changes. */
+void roster_build(struct workers *roster, const struct world *world);
+
+struct workers workers_of_group(struct workers roster, const struct group *group);
+
+/* Takes the first replica off the front of `workers`. It is empty when they are. */
+struct workers workers_take_replica(struct workers *workers);
+
+/* Whether it takes no more work, or is about to. */
+bool worker_is_leaving(const struct worker *worker);
+
+/* Adds what runs on its nodes. */
+void text_add_worker_work(struct text *text, const struct worker *worker, const struct ray *ray);

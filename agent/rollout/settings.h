@@ -1,0 +1,27 @@
+/* A group's rollout settings, from the RayCluster's annotations. */
+#pragma once
+
+#include "agent/model/cluster.h"
+
+struct amount {
+    int value;
+    bool percent;
+};
+
+enum when { WHEN_IDLE, WHEN_NO_ACTORS, WHEN_ALWAYS };
+
+struct settings {
+    struct amount max_unavailable, max_surge;
+    enum when when;
+    millis drain_timeout, min_ready, progress_deadline;
+    millis restart_at; /* in whole seconds, as pods' creation times are */
+    bool force, evict, paused;
+    bool removal_known;   /* `evict` is what the user meant, whatever else is invalid */
+    struct error invalid; /* the first key that is wrong, its value, and what is allowed */
+};
+
+void settings_read(struct settings *settings, const struct cluster *cluster,
+                   const struct group *group);
+
+/* Returns false for an annotation of raywarden's that has no effect, and says what was meant. */
+bool settings_know_key(const struct cluster *cluster, const char *key, struct error *error);

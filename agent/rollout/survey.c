@@ -1,0 +1,146 @@
+/* Sorting a group's replicas: which are to be replaced, and which are available. */
+#include "agent/model/names.h"
+#include "agent/rollout/rollout.h"
+
+static const char *cause_to_replace(const struct rollout *rollout, const struct pod *pod,
+                                    millis since, bool *withheld)
+{
+    const struct cordon *cordon = table_find(&rollout->world->cordons, pod->host);
+    millis restart_at = rollout->settings.restart_at;
+    if (pod_age(pod, rollout->group, since) == AGE_OLD) {
+        if (!rollout->cluster->recreates && !rollout->cluster->under_ray_service)
+            return "its template changed";
+        *withheld = true;
+    }
+    if (pod->replace)
+        return "it is annotated " KEY_REPLACE;
+    if (restart_at && pod->created_at < restart_at && restart_at <= rollout->now)
+        return "it is older than " KEY_PREFIX "restart-at";
+    /* A pod that came after the cordon tolerates it, and so would its replacement. */
+    if (cordon && pod->created_at <= cordon->since)
+        return "its Kubernetes node is cordoned";
+    return NULL;
+}
+
+/* Since when it has been a working node, or 0. A RayService's worker is Ready only while it has a
+ * Serve replica, so there readiness says nothing. */
+static millis up_since(const struct rollout *rollout, const struct worker *worker)
+{
+    if (worker->phase != PHASE_OPEN ||
+        (!worker->pod->ready_since && !rollout->cluster->under_ray_service))
+        return 0;
+    millis since = rollout->cluster->under_ray_service ? 1 : worker->pod->ready_since;
+    FOR_EACH (node, worker->nodes)
+        since = MAX(since, node->started_at);
+    return since;
+}
+
+static struct replica describe(struct rollout *rollout, struct workers workers, millis since)
+{
+    struct replica replica = {
+        .workers = workers,
+        .name = workers.items->pod->replica,
+        .doomed = workers.items->doomed,
+        .up = workers.count >= (size_t)rollout->group->hosts,
+        .idle = true,
+    };
+    millis min_ready = rollout->settings.min_ready;
+    bool withheld = false;
+    bool proven = true;
+    FOR_EACH (worker, workers) {
+        const char *cause = cause_to_replace(rollout, worker->pod, since, &withheld);
+        millis up_at = up_since(rollout, worker);
+        replica.cause = replica.cause ? replica.cause : cause;
+        replica.marked_at = MAX(replica.marked_at, worker->pod->marked_at);
+        replica.starting += worker->phase == PHASE_STARTING;
+        replica.open += worker->phase == PHASE_OPEN;
+        replica.draining += worker->phase == PHASE_DRAINING;
+        replica.leaving |= worker_is_leaving(worker);
+        replica.up &= up_at != 0;
+        proven &= !min_ready || rollout->now >= up_at + min_ready;
+        FOR_EACH (node, worker->nodes)
+            replica.idle &= node->idle;
+    }
+    replica.available = replica.up && proven && !replica.leaving;
+    rollout->withheld += withheld && !replica.cause;
+    return replica;
+}
+
+static void count(struct rollout *rollout, const struct replica *replica)
+{
+    if (replica->available)
+        rollout->tally.available++;
+    else if (replica->leaving)
+        rollout->tally.leaving++;
+    else if (replica->cause)
+        rollout->tally.unavailable_old++;
+    else
+        rollout->tally.unavailable_new++;
+
+    bool going = replica->cause || replica->marked_at;
+    rollout->staying += !replica->doomed;
+    rollout->due += going && !replica->doomed;
+    rollout->progress->old += going;
+    rollout->progress->current += !going && !replica->doomed;
+}
+
+void survey(struct rollout *rollout, millis since)
+{
+    const struct group *group = rollout->group;
+    const struct surge *surge = &rollout->memory->surge;
+    rollout->size = group_size(group, surge->raised ? surge->base : group->replicas);
+    rollout->extra = group_size(group, group->replicas) - rollout->size;
+
+    for (struct workers rest = rollout->workers; rest.count;) {
+        struct replica replica = describe(rollout, workers_take_replica(&rest), since);
+        *APPEND(rollout->replicas) = replica;
+        count(rollout, &replica);
+    }
+    rollout->progress->size = rollout->size;
+    rollout->progress->old += rollout->withheld;
+    rollout->progress->current = MAX(0, rollout->progress->current - rollout->withheld);
+}
+
+static const char *shortcoming(const struct worker *worker)
+{
+    if (*worker->pod->trouble)
+        return worker->pod->trouble;
+    if (!worker->pod->running_since)
+        return "not running";
+    return worker->nodes.count ? "not Ready" : "not a live Ray node";
+}
+
+static void explain_replica(struct rollout *rollout, const struct replica *replica)
+{
+    millis deadline = rollout->settings.progress_deadline;
+    FOR_EACH (worker, replica->workers) {
+        const struct pod *pod = worker->pod;
+        if (!up_since(rollout, worker) &&
+            rollout->now > MAX(pod->created_at, pod->unready_since) + deadline)
+            progress_note(rollout->progress, STANDING_STALLED, "%s is not available after %s: %s",
+                          pod->object.name, format_duration(deadline).text, shortcoming(worker));
+        else if (*pod->trouble)
+            progress_note(rollout->progress, STANDING_ROLLING_OUT,
+                          "waiting for %s to be available: %s", pod->object.name, pod->trouble);
+    }
+    progress_note(rollout->progress, STANDING_ROLLING_OUT, "waiting for %s to be available%s",
+                  replica->name, replica->up ? " for min-ready" : "");
+}
+
+void explain_unavailable(struct rollout *rollout)
+{
+    FOR_EACH (replica, rollout->replicas)
+        if (!replica->available && !replica->leaving && (!replica->cause || replica->starting))
+            explain_replica(rollout, replica);
+
+    if ((int)rollout->replicas.count >= rollout->size + rollout->extra)
+        return;
+    const json_t *failure =
+        json_find(json_at(rollout->cluster->status, "conditions"), "type", "ReplicaFailure");
+    millis since = MAX(rollout->world->pods.shrunk_at,
+                       MAX(rollout->memory->surge.since, rollout->cluster->groups_written_at));
+    bool late = rollout->now > since + rollout->settings.progress_deadline;
+    progress_note(rollout->progress, late ? STANDING_STALLED : STANDING_ROLLING_OUT,
+                  "waiting for the operator to create a pod%s%s", failure ? ": " : "",
+                  json_text_at(failure, "message"));
+}

@@ -1,0 +1,93 @@
+#include "agent/sidecar/announcer.h"
+
+#include "agent/sidecar/account.h"
+#include "status/patch.h"
+
+struct round {
+    struct announcer *announcer;
+    const json_t *earlier;
+};
+
+static bool is_news(const struct round *round, const char *message)
+{
+    bool repeated = json_object_get(round->announcer->standing, message);
+    json_object_set_new(round->announcer->standing, message, json_true());
+    return !repeated && !json_object_get(round->earlier, message);
+}
+
+static void warn(const struct round *round, const char *reason, const char *message)
+{
+    struct context *context = round->announcer->context;
+    if (is_news(round, message)) {
+        LOG(&context->log, "warning", reason, "message", message);
+        events_add(&context->events, TOPIC_WARNINGS, true, reason, message);
+    }
+}
+
+static void announce_condition(struct announcer *announcer, enum condition_id id,
+                               const struct condition *condition)
+{
+    struct context *context = announcer->context;
+    char *last = announcer->reasons[id];
+    const json_t *stored = json_find(json_at(world_cluster(&context->world)->status, "conditions"),
+                                     "type", condition->type);
+    /* What the status already says is no news after a restart, nor is a calm start for workers. */
+    const char *before = *last ? last : json_text_at(stored, "reason");
+    bool news = !same(before, condition->reason) &&
+                (*before || id == CONDITION_HEAD || condition->alarming);
+    FORMAT(announcer->reasons[id], "%s", condition->reason);
+    if (!news)
+        return;
+
+    AUTO(text) note = {0};
+    text_printf(&note, "%s is %s: %s", condition->type, condition->status,
+                text_string(&condition->message));
+    text_tame(&note, MESSAGE_LIMIT);
+    LOG(&context->log, condition->alarming ? "warning" : "info", "condition", "type",
+        condition->type, "status", condition->status, "reason", condition->reason, "message",
+        text_string(&condition->message));
+    events_add(&context->events, id == CONDITION_HEAD ? TOPIC_HEAD : TOPIC_WORKERS,
+               condition->alarming, condition->reason, note.data);
+}
+
+static void announce_decisions(const struct round *round, const struct plan *plan)
+{
+    FOR_EACH (action, plan->actions) {
+        AUTO(account) account = {0};
+        account_make(&account, action);
+        if (is_news(round, account.sentence.data))
+            LOG(&round->announcer->context->log, "info", "dry run", "action",
+                action_name(action->kind), "group", account.group.data, "pods",
+                text_string(&account.pods), "message", account.sentence.data);
+    }
+}
+
+void announcer_run(struct announcer *announcer, const struct plan *plan,
+                   const struct conditions *conditions, unsigned lacks)
+{
+    const struct context *context = announcer->context;
+    AUTO_JSON json_t *earlier = announcer->standing;
+    const struct round round = {announcer, earlier};
+    announcer->standing = json_object();
+
+    for (enum condition_id id = 0; id < CONDITION_COUNT; id++)
+        if (conditions->all[id].status)
+            announce_condition(announcer, id, &conditions->all[id]);
+    FOR_EACH (warning, plan->warnings)
+        warn(&round, warning->reason, warning->error.message);
+    if (world_service_count(&context->world) > 1)
+        warn(&round, "SeveralHeadServices",
+             "several Services are labelled as the head's, so raywarden reports none of them; "
+             "remove the ray.io labels from all but one");
+    if (lacks)
+        warn(&round, "OldCRD",
+             "the RayCluster CRD lacks status.conditions, head.podName or head.serviceName, so "
+             "raywarden writes only the rest; upgrade KubeRay's CRDs to v1.2.2 or later");
+    if (context->options->dry_run)
+        announce_decisions(&round, plan);
+}
+
+void announcer_clear(struct announcer *announcer)
+{
+    json_decref(announcer->standing);
+}

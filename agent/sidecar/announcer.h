@@ -1,0 +1,16 @@
+/* Turns what is true now into what is news: each is logged, and made an Event, when it begins. */
+#pragma once
+
+#include "agent/sidecar/context.h"
+#include "status/conditions.h"
+
+struct announcer {
+    struct context *context;
+    char reasons[CONDITION_COUNT][64]; /* each condition's, as last announced */
+    json_t *standing; /* warnings and decisions that were announced and still hold */
+};
+
+/* `lacks` is the reporter's. */
+void announcer_run(struct announcer *announcer, const struct plan *plan,
+                   const struct conditions *conditions, unsigned lacks);
+void announcer_clear(struct announcer *announcer);

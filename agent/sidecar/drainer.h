@@ -1,0 +1,24 @@
+/* Drains workers that are going anyway. These drains race with the kubelet, so they wait neither
+ * for the API server nor for each other. */
+#pragma once
+
+#include "agent/sidecar/context.h"
+
+struct drain_slot {
+    struct drainer *drainer;
+    struct grpc_call call;
+    char *pod, *group;
+    const char *cause;
+    bool again;
+};
+
+struct drainer {
+    struct context *context;
+    struct action_counts *counts;
+    json_t *sent; /* by node id, when each was last asked to drain, while it still looks open */
+    struct drain_slot slots[16];
+};
+
+void drainer_start(struct drainer *drainer, struct context *context, struct action_counts *counts);
+void drainer_run(struct drainer *drainer, const struct plan *plan);
+void drainer_stop(struct drainer *drainer);

@@ -1,0 +1,241 @@
+#include "agent/sidecar/executor.h"
+
+#include "agent/base/system.h"
+
+/* A decision older than this is not acted on in Ray, where nothing carries a precondition. */
+#define DECISION_LIFETIME (5 * SECOND)
+
+/* How long a watch may take to show a write. By then Ray's own view shows any drain. */
+#define REFLECTION_TIME (10 * SECOND)
+
+#define STAMP_INTERVAL (SECOND / 20)
+
+static void take_step(struct executor *executor);
+
+static struct setback *find_setback(const struct executor *executor, enum action_kind kind,
+                                    const char *group)
+{
+    FOR_EACH (setback, executor->setbacks)
+        if (setback->kind == kind && same(setback->group, group))
+            return setback;
+    return NULL;
+}
+
+static struct setback *end_action(struct executor *executor)
+{
+    const struct account *account = &executor->account;
+    struct setback *setback = find_setback(executor, account->kind, account->group.data);
+    if (!setback) {
+        setback = APPEND(executor->setbacks);
+        *setback = (struct setback){account->kind, .group = duplicate(account->group.data)};
+    }
+    executor->ended = true;
+    executor->ended_at = loop_now(executor->context->loop);
+    executor->context->wake(executor->context);
+    return setback;
+}
+
+static void succeed(struct executor *executor)
+{
+    struct context *context = executor->context;
+    const struct account *account = &executor->account;
+    struct setback *setback = end_action(executor);
+    *setback = (struct setback){setback->kind, .group = setback->group};
+    if (account->kind == ACTION_STAMP)
+        setback->backoff.until =
+            executor->began_at + (millis)executor->steps.count * STAMP_INTERVAL;
+
+    executor->counts->done[account->kind]++;
+    LOG(&context->log, "info", action_name(account->kind), "group", account->group.data, "pods",
+        text_string(&account->pods), "message", account->sentence.data);
+    if (account->event)
+        events_add(&context->events, TOPIC_ACTIONS, false, account->event, account->sentence.data);
+}
+
+/* An empty `error` is a lost race, which the next plan settles. */
+static void give_up(struct executor *executor, const struct error *error, bool denied)
+{
+    struct context *context = executor->context;
+    const struct account *account = &executor->account;
+    struct setback *setback = end_action(executor);
+    if (!failed(error)) {
+        setback->backoff.until = executor->ended_at + SECOND / 20;
+        return;
+    }
+
+    if (!same(error->message, setback->error.message)) {
+        LOG(&context->log, "warning", "action failed", "action", action_name(account->kind),
+            "group", account->group.data, "pods", text_string(&account->pods), "error",
+            error->message);
+        events_add(&context->events, TOPIC_WARNINGS, true, "ActionFailed", error->message);
+    }
+    executor->counts->failed[account->kind]++;
+    setback->error = *error;
+    setback->denied = denied;
+    backoff_lengthen(&setback->backoff, 8 * SECOND, random_number(), executor->ended_at);
+    setback->backoff.until =
+        MAX(setback->backoff.until, executor->ended_at + executor->call.http.retry_after);
+}
+
+static void on_kube_done(struct kube_call *call)
+{
+    struct executor *executor = call->owner;
+    struct step *step = &executor->steps.items[executor->next++];
+    bool unchanged = same(json_text_at(call->answer, "metadata.resourceVersion"), step->version);
+    bool gone = call->status == 404 && same(json_text_at(call->answer, "details.name"), step->name);
+    bool raced = call->status == 409 || gone;
+
+    if (step->kind == STEP_ABSENT) {
+        /* Either the watch is about to bring it, or it is none of this cluster's. */
+        raced = !failed(&call->error) && table_find(step->table, step->name);
+        if (call->status == 404)
+            call->error = (struct error){0};
+        else if (!failed(&call->error))
+            fail(&call->error,
+                 "workersToDelete names %s, which is not of this cluster; it is not "
+                 "drained",
+                 step->name);
+    } else if (step->kind == STEP_CONFIRM) {
+        raced |= !failed(&call->error) && !unchanged;
+    }
+
+    /* There is a change to wait for after a write that took effect, and after a lost race. */
+    bool written = step->kind == STEP_WRITE && !failed(&call->error) && !unchanged;
+    if (!written && (!raced || step->kind == STEP_ABSENT))
+        step->table = NULL;
+
+    if (raced)
+        give_up(executor, &(struct error){0}, false);
+    else if (failed(&call->error))
+        give_up(executor, &call->error, call->denied);
+    else
+        take_step(executor);
+}
+
+static bool on_drain_field(void *owner, const uint8_t *field, size_t size)
+{
+    struct executor *executor = owner;
+    return decode_drain_accepted(&executor->accepted, field, size);
+}
+
+static void on_drain_done(struct grpc_call *call)
+{
+    struct executor *executor = call->owner;
+    struct context *context = executor->context;
+    const struct step *step = &executor->steps.items[executor->next++];
+    struct error error = {0};
+    context->world.ray.stirred_at = kube_now(&context->kube);
+
+    if (!gcs_succeeded(call, &error)) {
+        fail_within(&error, "ask GCS to drain %s", step->name);
+        give_up(executor, &error, false);
+    } else if (!executor->accepted) {
+        LOG(&context->log, "info", "drain refused", "group", executor->account.group.data, "pods",
+            step->name, "message", "work arrived on the idle worker");
+        give_up(executor, &error, false);
+    } else {
+        take_step(executor);
+    }
+}
+
+static void take_step(struct executor *executor)
+{
+    struct context *context = executor->context;
+    if (executor->next == executor->steps.count) {
+        succeed(executor);
+        return;
+    }
+    const struct step *step = &executor->steps.items[executor->next];
+    if (step->kind != STEP_DRAIN) {
+        kube_send(&context->kube, &executor->call, &step->request);
+    } else if (step[-1].kind != STEP_DRAIN &&
+               loop_now(context->loop) > executor->began_at + DECISION_LIFETIME) {
+        struct error error;
+        fail(&error, "the API server was too slow for a drain to be begun safely");
+        give_up(executor, &error, false);
+    } else {
+        executor->accepted = false;
+        ray_send_drain(&context->ray, &executor->drain, &step->drain, DECISION_LIFETIME);
+    }
+}
+
+void executor_start(struct executor *executor, struct context *context,
+                    struct action_counts *counts)
+{
+    *executor = (struct executor){
+        .context = context,
+        .counts = counts,
+        .call = {executor, .on_done = on_kube_done},
+        .drain = {executor, on_drain_done, .on_field = on_drain_field},
+    };
+}
+
+void executor_stop(struct executor *executor)
+{
+    http_call_clear(&executor->call.http);
+    grpc_call_clear(&executor->drain);
+    steps_clear(&executor->steps);
+    account_clear(&executor->account);
+    FOR_EACH (setback, executor->setbacks)
+        free(setback->group);
+    free(executor->setbacks.items);
+}
+
+bool executor_is_busy(struct executor *executor)
+{
+    if (executor->steps.count && !executor->ended)
+        return true;
+    if (loop_now(executor->context->loop) < executor->ended_at + REFLECTION_TIME)
+        for (size_t i = 0; i < executor->next; i++)
+            if (executor->steps.items[i].table && !step_is_reflected(&executor->steps.items[i]))
+                return true;
+    steps_clear(&executor->steps);
+    executor->next = 0;
+    return false;
+}
+
+static const char *group_name(const struct action *action)
+{
+    return action->group ? action->group->name : "";
+}
+
+static void forget_needless_setbacks(struct executor *executor, const struct plan *plan)
+{
+    size_t kept = 0;
+    FOR_EACH (setback, executor->setbacks) {
+        bool wanted = loop_now(executor->context->loop) < setback->backoff.until;
+        FOR_EACH (action, plan->actions)
+            wanted |= action->kind == setback->kind && same(group_name(action), setback->group);
+        if (wanted)
+            executor->setbacks.items[kept++] = *setback;
+        else
+            free(setback->group);
+    }
+    executor->setbacks.count = kept;
+}
+
+void executor_run(struct executor *executor, const struct plan *plan)
+{
+    millis now = loop_now(executor->context->loop);
+    forget_needless_setbacks(executor, plan);
+    FOR_EACH (action, plan->actions) {
+        const struct setback *setback = find_setback(executor, action->kind, group_name(action));
+        if (action->kind == ACTION_DRAIN || (setback && now < setback->backoff.until))
+            continue;
+        account_clear(&executor->account);
+        account_make(&executor->account, action);
+        steps_make(&executor->steps, &executor->context->world, action);
+        executor->ended = false;
+        executor->began_at = now;
+        take_step(executor);
+        return;
+    }
+}
+
+const struct setback *executor_obstacle(const struct executor *executor)
+{
+    FOR_EACH (setback, executor->setbacks)
+        if (failed(&setback->error))
+            return setback;
+    return NULL;
+}

@@ -1,0 +1,96 @@
+#include "agent/sidecar/reporter.h"
+
+#include "agent/base/system.h"
+
+#define BURST 30
+#define INTERVAL SECOND
+#define REFLECTION_TIME (2 * SECOND)
+
+static void forget_version(struct reporter *reporter)
+{
+    free(reporter->version);
+    reporter->version = NULL;
+}
+
+static void on_done(struct kube_call *call)
+{
+    struct reporter *reporter = call->owner;
+    struct context *context = reporter->context;
+    reporter->ended_at = loop_now(context->loop);
+    context->wake(context);
+    if (call->status == 409)
+        return;
+
+    if (failed(&call->error)) {
+        if (!same(call->error.message, reporter->error.message))
+            LOG(&context->log, "warning", "status not written", "error", call->error.message);
+        backoff_lengthen(&reporter->backoff, 8 * SECOND, random_number(), reporter->ended_at);
+        reporter->backoff.until += call->http.retry_after;
+        forget_version(reporter);
+    } else if (call->answer) {
+        unsigned kept = status_newer_fields(json_at(call->answer, "status"));
+        reporter->lacks = (reporter->lacks | reporter->tried) & ~kept;
+        reporter->doubting = false;
+        reporter->backoff = (struct backoff){0};
+        if (same(json_text_at(call->answer, "metadata.resourceVersion"), reporter->version))
+            forget_version(reporter);
+    }
+    reporter->error = call->error;
+    reporter->denied = call->denied;
+}
+
+bool reporter_is_busy(const struct reporter *reporter)
+{
+    const struct cluster *cluster = world_cluster(&reporter->context->world);
+    return http_call_is_busy(&reporter->call.http) ||
+           (reporter->version && cluster && same(cluster->object.version, reporter->version) &&
+            loop_now(reporter->context->loop) < reporter->ended_at + REFLECTION_TIME);
+}
+
+void reporter_run(struct reporter *reporter, const struct conditions *conditions,
+                  unsigned interruptions)
+{
+    struct context *context = reporter->context;
+    const struct cluster *cluster = world_cluster(&context->world);
+    millis now = loop_now(context->loop);
+
+    /* The API server ends a CRD's watches when it is upgraded. That is the moment to try the
+     * lacking fields again, and it costs no write at rest. */
+    reporter->doubting |= reporter->lacks && interruptions != reporter->interruptions;
+    reporter->interruptions = interruptions;
+    reporter->lacks &= ~status_newer_fields(cluster->status);
+
+    struct status_rules rules = {context->options->no_state,
+                                 reporter->doubting ? 0 : reporter->lacks};
+    AUTO_JSON json_t *status = status_patch(&context->world, &context->health, conditions, rules,
+                                            kube_now(&context->kube));
+    reporter->behind = status != NULL;
+    if (!status) {
+        reporter->error = (struct error){0};
+        reporter->denied = false;
+        return;
+    }
+    if (now < reporter->backoff.until ||
+        (!rate_allows(&reporter->rate, BURST, INTERVAL, now) && !context->health.stopping))
+        return;
+
+    AUTO_JSON json_t *patch = json_pack("{s{ss} sO}", "metadata", "resourceVersion",
+                                        cluster->object.version, "status", status);
+    forget_version(reporter);
+    reporter->version = duplicate(cluster->object.version);
+    reporter->tried = status_newer_fields(status);
+    kube_send(&context->kube, &reporter->call,
+              &(struct kube_request){"patch", &rayclusters, cluster->object.name, "status",
+                                     .patch_type = MERGE_PATCH, .body = patch});
+}
+
+void reporter_start(struct reporter *reporter, struct context *context)
+{
+    *reporter = (struct reporter){.context = context, .call = {reporter, .on_done = on_done}};
+}
+
+void reporter_stop(struct reporter *reporter)
+{
+    http_call_clear(&reporter->call.http);
+    forget_version(reporter);
+}

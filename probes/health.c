@@ -1,0 +1,161 @@
+#include "probes/health.h"
+
+#define RETRY_DELAY (SECOND / 5)
+
+/* A part that fails this soon after it recovered is flapping. Its probation then doubles, which
+ * bounds how often it can change the head's state. */
+#define FLAP_WINDOW MINUTE
+#define FIRST_PROBATION (2 * SECOND)
+#define LONGEST_PROBATION (30 * SECOND)
+
+/* A Ray that has run this long without being ready is no longer starting. */
+#define STARTUP_TIME (2 * MINUTE)
+
+static void record_good(struct check *check, millis now)
+{
+    check->doubted_since = 0;
+    check->good_since = check->good_since ? check->good_since : now;
+    if (check->verdict == VERDICT_FAILING && check->has_passed) {
+        if (now < check->good_since + check->probation)
+            return;
+        check->recovered_at = now;
+    }
+    check->verdict = VERDICT_PASSING;
+    check->cause = (struct error){0};
+    check->has_passed = true;
+}
+
+static void record_bad(struct check *check, enum finding finding, const char *cause, millis now)
+{
+    check->good_since = 0;
+    if (check->verdict == VERDICT_PASSING) {
+        bool first = !check->doubted_since;
+        check->doubted_since = first ? now : check->doubted_since;
+        if ((finding == FINDING_REFUSED && first) ||
+            (finding == FINDING_WRONG && now < check->doubted_since + CHECK_PATIENCE))
+            return;
+        bool flapping = check->recovered_at && now < check->recovered_at + FLAP_WINDOW;
+        check->probation =
+            flapping ? CLAMP(2 * check->probation, FIRST_PROBATION, LONGEST_PROBATION) : 0;
+    } else if (check->verdict == VERDICT_FAILING && check->probation == LONGEST_PROBATION) {
+        return; /* a cause that keeps changing would be a write each time */
+    }
+    check->verdict = VERDICT_FAILING;
+    check->doubted_since = 0;
+    fail(&check->cause, "%s%s", cause, check->probation ? " (flapping)" : "");
+}
+
+static bool any_blocks(const struct health *health)
+{
+    for (enum check_id id = 0; id < CHECK_COUNT; id++)
+        if (check_blocks(&health->checks[id]))
+            return true;
+    return false;
+}
+
+millis health_record(struct health *health, enum check_id id, enum finding finding,
+                     const char *cause, millis now)
+{
+    struct check *check = &health->checks[id];
+    if (finding == FINDING_GOOD) {
+        record_good(check, now);
+    } else if (finding == FINDING_UNSURE || finding == FINDING_ABSENT) {
+        check->verdict = finding == FINDING_UNSURE ? VERDICT_UNKNOWN : VERDICT_ABSENT;
+        check->doubted_since = check->good_since = 0;
+        fail(&check->cause, "%s", cause);
+    } else {
+        record_bad(check, finding, cause, now);
+    }
+    health->started |= health->checks[CHECK_GCS].verdict == VERDICT_PASSING && !any_blocks(health);
+
+    if (finding == FINDING_REFUSED && check->doubted_since)
+        return RETRY_DELAY;
+    /* While Ray starts, the parts that are asked seldom come up too. */
+    return health->started ? check_kinds[id].period : MIN(check_kinds[id].period, SECOND);
+}
+
+bool health_aim(struct health *health, enum check_id id, struct target target)
+{
+    struct check *check = &health->checks[id];
+    bool moved = target.port != check->target.port || target.guessed != check->target.guessed ||
+                 target.off != check->target.off || !same(target.ip, check->target.ip);
+    /* A part that was there should stay, except Serve's, which comes and goes with applications. */
+    target.expected |= check->has_passed && id != CHECK_SERVE;
+    check->target = target;
+    return moved;
+}
+
+bool health_judge_portless_raylet(const struct health *health, const struct ray *ray,
+                                  enum finding *finding, struct error *cause)
+{
+    if (ray->seen_at) {
+        *finding = FINDING_BAD;
+        fail(cause, "GCS knows no living head node");
+        return true;
+    }
+    *finding = FINDING_UNSURE;
+    fail(cause, "only GCS can tell its port");
+    return health->checks[CHECK_GCS].verdict == VERDICT_UNKNOWN ||
+           (failed(&ray->trouble) && !ray->unreachable);
+}
+
+void health_follow_world(struct health *health, const struct world *world, millis now)
+{
+    bool harmless = world->services.fresh || world->services.objects.count;
+    FOR_EACH_OBJECT (struct service, service, &world->services)
+        harmless &= service->keeps_unready;
+    /* Until the Services are listed, only a failure to list them makes it cautious. */
+    harmless |= !world->services.objects.count && !failed(&world->services.trouble);
+
+    for (enum check_id id = 0; id < CHECK_COUNT; id++)
+        health->checks[id].gates = check_kinds[id].gating == GATES_ALWAYS ||
+                                   (check_kinds[id].gating == GATES_IF_HARMLESS && harmless);
+
+    const struct pod *head = world_own_head(world);
+    health->started |= head && head->running_since && now > head->running_since + STARTUP_TIME;
+    health->stopping |= head && head->deadline && *world->own_pod;
+}
+
+bool check_blocks(const struct check *check)
+{
+    return check->gates && (check->verdict == VERDICT_PENDING || check->verdict == VERDICT_FAILING);
+}
+
+bool health_is_known(const struct health *health)
+{
+    bool pending = false;
+    for (enum check_id id = 0; id < CHECK_COUNT; id++) {
+        const struct check *check = &health->checks[id];
+        if (check->gates && check->verdict == VERDICT_FAILING)
+            return true;
+        pending |= check->gates && check->verdict == VERDICT_PENDING;
+    }
+    return health->stopping || !pending;
+}
+
+enum head_state health_state(const struct health *health)
+{
+    if (health->stopping)
+        return HEAD_STOPPING;
+    if (any_blocks(health))
+        return health->started && health_is_known(health) ? HEAD_UNHEALTHY : HEAD_STARTING;
+    for (enum check_id id = 0; id < CHECK_COUNT; id++)
+        if (health->checks[id].verdict == VERDICT_FAILING ||
+            health->checks[id].verdict == VERDICT_UNKNOWN)
+            return HEAD_DEGRADED;
+    return HEAD_READY;
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[VERDICT_COUNT] = {"pending", "ok", "failed", "unknown",
+                                                     "absent"};
+    return names[verdict];
+}
+
+const char *head_state_name(enum head_state state)
+{
+    static const char *const names[HEAD_STATES] = {"Starting", "Ready", "Degraded", "Unhealthy",
+                                                   "Stopping"};
+    return names[state];
+}

@@ -1,0 +1,190 @@
+#include "status/conditions.h"
+
+/* How many pods a message names before it only counts the rest. */
+#define MOST_NAMED 5
+
+/* How long Ray takes to start in a running container, at most, on a healthy worker. */
+#define USUAL_JOIN_TIME (30 * SECOND)
+
+static void set(struct condition *condition, const char *status, const char *reason, bool alarming)
+{
+    condition->status = status;
+    condition->reason = reason;
+    condition->alarming = alarming;
+}
+
+static void add_causes(struct text *message, const struct health *health, bool blocking)
+{
+    for (enum check_id id = 0; id < CHECK_COUNT; id++) {
+        const struct check *check = &health->checks[id];
+        bool troubled = check->verdict == VERDICT_FAILING || check->verdict == VERDICT_UNKNOWN;
+        if (troubled && check_blocks(check) == blocking) {
+            text_separate(message, "; ");
+            text_printf(message, "%s%s: %s", check_kinds[id].name,
+                        check->verdict == VERDICT_UNKNOWN ? " unknown" : "", check->cause.message);
+        }
+    }
+}
+
+static void describe_head(struct condition *condition, const struct world *world,
+                          const struct health *health)
+{
+    if (!health_is_known(health))
+        return;
+    enum head_state state = health_state(health);
+    set(condition, state == HEAD_READY || state == HEAD_DEGRADED ? "True" : "False",
+        head_state_name(state), state == HEAD_DEGRADED || state == HEAD_UNHEALTHY);
+    if (state == HEAD_STOPPING) {
+        text_add(&condition->message, "the head or raywarden is stopping");
+        return;
+    }
+    if (state == HEAD_READY)
+        text_add(&condition->message, "every check passes");
+    add_causes(&condition->message, health, true);
+    add_causes(&condition->message, health, false);
+    if (world_service_count(world) > 1) {
+        text_add(&condition->message, "; several Services are labelled as the head's:");
+        FOR_EACH_OBJECT (struct service, service, &world->services)
+            text_printf(&condition->message, " %s", service->object.name);
+    }
+}
+
+/* Whether the workers' conditions can be told. If they cannot for a reason, they say it. */
+static bool sees_workers(struct condition *condition, const struct world *world)
+{
+    const struct error *trouble = world->pods.fresh ? &world->ray.trouble : &world->pods.trouble;
+    if (world->pods.fresh && world->ray.seen_at)
+        return true;
+    if (failed(trouble)) {
+        set(condition, "Unknown",
+            standing_name(world->pods.fresh ? STANDING_GCS_UNAVAILABLE : STANDING_API_UNAVAILABLE),
+            false);
+        text_add(&condition->message, trouble->message);
+    }
+    return false;
+}
+
+/* Counts a pod, and returns whether it is one of those to name. */
+static bool name_another(struct text *message, int *count, const char *separator)
+{
+    if (++*count > MOST_NAMED)
+        return false;
+    text_add(message, *count > 1 ? separator : "");
+    return true;
+}
+
+static void add_rest(struct text *message, int count)
+{
+    if (count > MOST_NAMED)
+        text_printf(message, " and %d more", count - MOST_NAMED);
+}
+
+static bool is_unjoined(const struct worker *worker, const struct ray *ray)
+{
+    const struct pod *pod = worker->pod;
+    if (!pod->running_since || worker->nodes.count || worker_is_leaving(worker))
+        return false;
+    return worker->lost || ray->seen_at > pod->running_since + USUAL_JOIN_TIME ||
+           (pod->ready_since && ray->seen_at > pod->ready_since + USUAL_JOIN_TIME / 3);
+}
+
+static void describe_joined(struct condition *condition, const struct world *world,
+                            const struct plan *plan)
+{
+    if (!sees_workers(condition, world))
+        return;
+    int count = 0;
+    text_add(&condition->message, "running, but not a live Ray node: ");
+    FOR_EACH (worker, plan->roster)
+        if (is_unjoined(worker, &world->ray) && name_another(&condition->message, &count, ", "))
+            text_add(&condition->message, worker->pod->object.name);
+    add_rest(&condition->message, count);
+    set(condition, count ? "False" : "True", count ? "NotJoined" : "AllJoined", count);
+    if (!count) {
+        text_truncate(&condition->message, 0);
+        text_add(&condition->message, "every running worker is a live Ray node");
+    }
+}
+
+static void add_drain(struct text *message, const struct worker *worker, const struct ray *ray)
+{
+    text_printf(message, "%s waits for ", worker->pod->object.name);
+    text_add_worker_work(message, worker, ray);
+    if (worker->until && (worker->pod->deadline || !worker->doomed))
+        text_printf(message, worker->until > ray->seen_at ? " until %s" : ", overdue since %s",
+                    format_instant(worker->until).text);
+}
+
+static void describe_draining(struct condition *condition, const struct world *world,
+                              const struct plan *plan)
+{
+    if (!sees_workers(condition, world))
+        return;
+    int count = 0;
+    FOR_EACH (worker, plan->roster)
+        if (worker->phase == PHASE_DRAINING && name_another(&condition->message, &count, "; "))
+            add_drain(&condition->message, worker, &world->ray);
+    add_rest(&condition->message, count);
+    set(condition, count ? "True" : "False", count ? "Draining" : "NoDrains", false);
+    if (!count)
+        text_add(&condition->message, "no worker is draining");
+}
+
+static void add_progress(struct text *message, const struct progress *progress)
+{
+    text_separate(message, "; ");
+    text_printf(message, "%s: %d of %d up to date", progress->group->name,
+                MIN(progress->current, progress->size), progress->size);
+    if (progress->detail.length)
+        text_printf(message, ", %s", progress->detail.data);
+}
+
+static void describe_rollouts(struct condition *condition, const struct world *world,
+                              const struct plan *plan, const char *obstacle)
+{
+    if (!world->pods.fresh) {
+        sees_workers(condition, world);
+        return;
+    }
+    bool done = true;
+    enum standing worst = STANDING_UP_TO_DATE;
+    FOR_EACH (progress, plan->groups) {
+        done &= progress->done;
+        worst = MAX(worst, progress->standing);
+    }
+    bool obstructed = *obstacle && !done;
+    set(condition, done ? "True" : "False", obstructed ? "ActionFailed" : standing_name(worst),
+        obstructed || (worst >= STANDING_DRAIN_TIMED_OUT && worst != STANDING_PAUSED));
+
+    /* The most pressing come first, so that cutting the message loses the least. */
+    text_add(&condition->message, obstructed ? obstacle : "");
+    for (enum standing standing = worst; standing > STANDING_UP_TO_DATE; standing--)
+        FOR_EACH (progress, plan->groups)
+            if (progress->standing == standing)
+                add_progress(&condition->message, progress);
+    if (!condition->message.length)
+        text_add(&condition->message, "no worker is waiting to be replaced");
+}
+
+void conditions_make(struct conditions *conditions, const struct world *world,
+                     const struct health *health, const struct plan *plan, const char *obstacle)
+{
+    *conditions = (struct conditions){{
+        [CONDITION_HEAD].type = "HeadServicesReady",
+        [CONDITION_JOINED].type = "WorkersJoined",
+        [CONDITION_UP_TO_DATE].type = "WorkersUpToDate",
+        [CONDITION_DRAINING].type = "WorkersDraining",
+    }};
+    describe_head(&conditions->all[CONDITION_HEAD], world, health);
+    describe_joined(&conditions->all[CONDITION_JOINED], world, plan);
+    describe_rollouts(&conditions->all[CONDITION_UP_TO_DATE], world, plan, obstacle);
+    describe_draining(&conditions->all[CONDITION_DRAINING], world, plan);
+    for (enum condition_id id = 0; id < CONDITION_COUNT; id++)
+        text_tame(&conditions->all[id].message, MESSAGE_LIMIT);
+}
+
+void conditions_clear(struct conditions *conditions)
+{
+    for (enum condition_id id = 0; id < CONDITION_COUNT; id++)
+        text_clear(&conditions->all[id].message);
+}

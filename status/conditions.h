@@ -1,0 +1,33 @@
+/* What raywarden's conditions should say. */
+#pragma once
+
+#include "agent/rollout/plan.h"
+#include "probes/health.h"
+
+enum condition_id {
+    CONDITION_HEAD,
+    CONDITION_JOINED,
+    CONDITION_UP_TO_DATE,
+    CONDITION_DRAINING,
+    CONDITION_COUNT,
+};
+
+/* The longest message, at any size of cluster. It is also the most that an Event can carry. */
+#define MESSAGE_LIMIT 1024
+
+struct condition {
+    const char *type;
+    const char *status; /* NULL while there is no news: the stored condition then stays */
+    const char *reason;
+    struct text message;
+    bool alarming;
+};
+
+struct conditions {
+    struct condition all[CONDITION_COUNT];
+};
+
+/* `obstacle` is why the planner's actions are failing, or "". */
+void conditions_make(struct conditions *conditions, const struct world *world,
+                     const struct health *health, const struct plan *plan, const char *obstacle);
+void conditions_clear(struct conditions *conditions);

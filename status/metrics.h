@@ -1,0 +1,27 @@
+/* The page at /metrics, in Prometheus's text format. No label grows with the number of pods. */
+#pragma once
+
+#include "agent/rollout/plan.h"
+#include "probes/health.h"
+
+enum api_result { API_OK, API_CONFLICT, API_REJECTED, API_UNREACHABLE, API_RESULTS };
+
+struct api_counts {
+    uint64_t reads[API_RESULTS], writes[API_RESULTS];
+};
+
+struct action_counts {
+    uint64_t done[ACTION_KINDS], failed[ACTION_KINDS];
+};
+
+void metrics_add_health(struct text *page, const struct health *health, const char *version);
+void metrics_add_api(struct text *page, const struct api_counts *counts);
+void metrics_add_actions(struct text *page, const struct action_counts *counts);
+void metrics_add_plan(struct text *page, const struct plan *plan);
+
+struct watch_age {
+    const char *resource;
+    millis age; /* since the API server last sent anything for it */
+};
+
+void metrics_add_watches(struct text *page, const struct watch_age *watches, size_t count);
