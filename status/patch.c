@@ -47,7 +47,7 @@ static void patch_state(json_t *patch, const struct world *world, const struct c
     bool own_reason = after_prefix(reason, OWN_REASON);
     bool taken = own_reason && same(state, "unhealthy");
     bool barred = no_state || cluster->under_kueue || cluster->suspended;
-    if (!head->status)
+    if (!head->status || cluster->deleting)
         return;
 
     if (barred || same(head->status, "True")) {
@@ -72,7 +72,7 @@ json_t *status_patch(const struct world *world, const struct health *health,
 {
     const struct cluster *cluster = world_cluster(world);
     bool head_gone = *world->own_pod && world->pods.fresh && !world_own_head(world);
-    if (cluster->deleting || head_gone || world_has_other_head(world))
+    if (head_gone || world_has_other_head(world))
         return NULL;
 
     AUTO_JSON json_t *patch = json_object();
