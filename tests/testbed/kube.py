@@ -83,6 +83,10 @@ class Kube:
     def get(self, url: str) -> Object:
         return self.call("GET", url)
 
+    def text(self, url: str) -> str:
+        with self._send("GET", url) as response:
+            return response.read().decode()
+
     def items(self, resource: str, namespace: str, selector: str = "") -> list[Object]:
         return list(self.get(path(resource, namespace, labelSelector=selector))["items"])
 
