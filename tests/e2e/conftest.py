@@ -50,7 +50,7 @@ def operator(bed: Bed) -> Iterator[subprocess.Popen[bytes]]:
         yield process
 
 
-def _clusters(request: pytest.FixtureRequest) -> Iterator[Create]:
+def clusters(request: pytest.FixtureRequest) -> Iterator[Create]:
     running: Bed = request.getfixturevalue("bed")
     alive = request.config.stash.setdefault(CLUSTERS, [])
     ours: list[Cluster] = []
@@ -70,13 +70,13 @@ def _clusters(request: pytest.FixtureRequest) -> Iterator[Create]:
 @pytest.fixture
 def create(request: pytest.FixtureRequest, operator: object) -> Iterator[Create]:
     """Creates clusters that end with the test."""
-    yield from _clusters(request)
+    yield from clusters(request)
 
 
 @pytest.fixture(scope="module")
 def create_shared(request: pytest.FixtureRequest, operator: object) -> Iterator[Create]:
     """Creates clusters that end with the module, for tests that leave them as they found them."""
-    yield from _clusters(request)
+    yield from clusters(request)
 
 
 @pytest.hookimpl(wrapper=True)

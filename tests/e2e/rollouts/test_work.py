@@ -1,0 +1,106 @@
+"""What runs on a worker decides when it may go."""
+
+from e2e.harness.console import ip_of, python_in
+from e2e.harness.wait import until
+from testbed.kube import name_of
+
+DRIVER = """
+import ray, sys
+ray.init(logging_level="ERROR", log_to_driver=False)
+print("connected", flush=True)
+sys.stdin.read()
+print("alive", len(ray.nodes()) > 0, flush=True)
+"""
+
+
+def test_an_actor_a_placement_group_and_a_driver_each_keep_a_worker_open(cluster, ray, add_group):
+    group = add_group(1)
+    (pod,) = group.wait_up()
+    ip = ip_of(pod)
+    ray(f"keeper = on({ip!r}, Keeper).remote(); ray.get(keeper.pod.remote())")
+
+    group.change_template()
+    group.wait_says("WorkersBusy", f"{name_of(pod)} stays open for 1 actor (Keeper)")
+    assert ray(f"ray.get(on({ip!r}, lambda: 'open').remote())") == "open"
+    assert ray("ray.get(keeper.pod.remote())") == name_of(pod)
+
+    ray(f"bundles = ray.util.placement_group([{{'node:{ip}': 0.01}}]); bundles.wait(60)")
+    ray("ray.kill(keeper)")
+    group.wait_says("WorkersBusy", "stays open for 1 placement group bundle")
+
+    with python_in(cluster, pod, DRIVER) as driver:
+        assert any(line == "connected\n" for line in driver.stdout)
+        ray("ray.util.remove_placement_group(bundles)")
+        group.wait_says("WorkersBusy", "stays open for 1 job driver")
+        # Ray would not wait for a driver, so even `always` does.
+        group.configure(when="always", paused="true")
+        group.wait_says("Paused")
+        group.configure(paused=None)
+        group.wait_says("WorkersBusy", "stays open for 1 job driver")
+        assert group.drained() == []
+        assert "alive True" in driver.communicate(timeout=60)[0]
+
+    group.wait_replaced([pod])
+
+
+def test_when_idle_waits_for_tasks_without_draining(ray, add_group):
+    group = add_group(1, when="idle")
+    (pod,) = group.wait_up()
+    ray.hold(pod)
+
+    group.change_template()
+    group.wait_says("WorkersBusy", f"{name_of(pod)} stays open for running tasks")
+    assert group.drained() == []
+
+    ray.finish(pod)
+    group.wait_replaced([pod])
+
+
+def test_objects_hold_a_drain_past_its_timeout_until_they_are_dropped(cluster, ray, add_group):
+    group = add_group(1, drain_timeout="2s")
+    (pod,) = group.wait_up()
+    ray(f"big = on({ip_of(pod)!r}, lambda: bytes(5_000_000)).remote()")
+    ray("ray.wait([big], fetch_local=False); None")
+
+    group.change_template()
+    group.wait_says("DrainTimedOut", f"{name_of(pod)} is still held by objects in its store")
+    cluster.wait_condition("WorkersDraining", True, saying="overdue since")
+    assert group.deleted() == []
+    assert ray("len(ray.get(big))") == 5_000_000
+
+    ray("del big")
+    group.wait_replaced([pod])
+
+
+SERVE = """
+from ray import serve
+@serve.deployment(ray_actor_options={"num_cpus": 0, "resources": {"serving": 1}})
+def where():
+    return os.environ["RAY_CLOUD_INSTANCE_ID"]
+serve.start(proxy_location="Disabled")
+app = serve.run(where.bind())
+def serving_pod():
+    try:
+        return app.remote().result(timeout_s=5)
+    except Exception:
+        return None
+"""
+
+
+def offer_serving(spec):
+    spec["rayStartParams"]["resources"] = '"{\\"serving\\": 1}"'
+
+
+def test_a_serve_replica_stays_by_default_and_moves_with_always_and_force(ray, add_group):
+    group = add_group(1, offer_serving)
+    (pod,) = group.wait_up()
+    ray(SERVE)
+
+    group.change_template()
+    group.wait_says("WorkersBusy", "1 actor (ServeReplica")
+    assert ray("serving_pod()") == name_of(pod)
+
+    group.configure(when="always", on_timeout="force", drain_timeout="2s")
+    group.wait_replaced([pod])
+    until("the new worker to serve", lambda: ray("serving_pod()") == group.names()[0])
+    ray("serve.shutdown()")
