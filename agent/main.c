@@ -7,7 +7,8 @@
 #include "agent/commands/command.h"
 #include "version.h"
 
-static const struct command *const commands[] = {&run_command, &probe_command};
+static const struct command *const commands[] = {&run_command, &probe_command, &drain_command,
+                                                 &install_command};
 
 static int print_help(void)
 {

@@ -70,6 +70,14 @@ void metrics_add_actions(struct text *page, const struct action_counts *counts)
     }
 }
 
+void metrics_add_losses(struct text *page, const struct losses *losses)
+{
+    struct family family =
+        begin_family(page, "work_cut_short_total", "Workers that were removed with work on them.");
+    for (enum loss_cause cause = 0; cause < LOSS_CAUSES; cause++)
+        SAMPLE(family, losses->counts[cause], "cause", loss_cause_name(cause));
+}
+
 void metrics_add_plan(struct text *page, const struct plan *plan)
 {
     struct family family = begin_family(page, "replicas", "A group's replicas, by what is due.");

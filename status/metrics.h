@@ -3,6 +3,7 @@
 
 #include "agent/rollout/plan.h"
 #include "probes/health.h"
+#include "status/losses.h"
 
 enum api_result { API_OK, API_CONFLICT, API_REJECTED, API_UNREACHABLE, API_RESULTS };
 
@@ -17,6 +18,7 @@ struct action_counts {
 void metrics_add_health(struct text *page, const struct health *health, const char *version);
 void metrics_add_api(struct text *page, const struct api_counts *counts);
 void metrics_add_actions(struct text *page, const struct action_counts *counts);
+void metrics_add_losses(struct text *page, const struct losses *losses);
 void metrics_add_plan(struct text *page, const struct plan *plan);
 
 struct watch_age {

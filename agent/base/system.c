@@ -31,7 +31,7 @@ const char *environment(const char *name)
     return value ? value : "";
 }
 
-static void close_descriptor(const int *descriptor)
+void close_descriptor(const int *descriptor)
 {
     if (*descriptor >= 0)
         close(*descriptor);
@@ -39,8 +39,7 @@ static void close_descriptor(const int *descriptor)
 
 bool read_small_file(const char *path, struct text *content, struct error *error)
 {
-    __attribute__((cleanup(close_descriptor))) int file =
-        open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat about;
     if (file < 0 || fstat(file, &about) < 0)
         return fail(error, "read %s: %s", path, strerror(errno));

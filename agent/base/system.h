@@ -4,6 +4,9 @@
 #include "agent/base/error.h"
 #include "agent/base/time.h"
 
+#define AUTO_CLOSE __attribute__((cleanup(close_descriptor)))
+void close_descriptor(const int *descriptor);
+
 millis wall_clock(void);
 uint64_t random_number(void);
 

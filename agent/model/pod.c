@@ -87,6 +87,13 @@ static void parse_annotations(struct pod *pod, const json_t *annotations)
         parse_instant(mark, &pod->marked_at);
 }
 
+bool container_is_hooked(const json_t *container)
+{
+    const json_t *command = json_at(container, "lifecycle.preStop.exec.command");
+    const char *program = strrchr(json_text(json_array_get(command, 0)), '/');
+    return program && same(program, "/raywarden");
+}
+
 static void parse_pod(void *object, const json_t *json, const void *previous, millis now)
 {
     (void)previous;
@@ -110,6 +117,7 @@ static void parse_pod(void *object, const json_t *json, const void *previous, mi
     pod->created_at = json_instant_at(json, "metadata.creationTimestamp");
     pod->deadline = json_instant_at(json, "metadata.deletionTimestamp");
     pod->grace = json_int_at(json, "spec.terminationGracePeriodSeconds", 30) * SECOND;
+    pod->hooked = container_is_hooked(container);
     parse_annotations(pod, json_at(json, "metadata.annotations"));
     parse_status(pod, json_at(json, "status"), json_text_at(container, "name"));
 }

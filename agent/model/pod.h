@@ -30,11 +30,15 @@ struct pod {
     millis marked_at;     /* KEY_MARK */
     millis deadline;      /* once it is Terminating: when the kubelet will kill it */
     millis grace;
+    bool hooked;           /* its Ray container has raywarden's preStop hook */
     bool replace;          /* KEY_REPLACE */
     struct launch *launch; /* heads only */
 };
 
 extern const struct kind pod_kind;
+
+/* Whether a container's preStop hook is raywarden. */
+bool container_is_hooked(const json_t *container);
 
 /* `value` may be NULL, for any. */
 bool pod_has_label(const struct pod *pod, const char *key, const char *value);

@@ -18,8 +18,9 @@ struct node {
     struct node_id id;
     char *pod; /* the instance id, which KubeRay sets to the pod's name; else the host name */
     char ip[46];
-    millis started_at; /* by its own clock */
+    millis started_at, ended_at; /* by Ray's clocks */
     bool alive, head, draining, idle;
+    bool drained; /* it ended by a drain */
     bool busy;    /* with tasks or actors */
     bool objects; /* it holds the primary copy of some */
     int raylet_port, agent_port, metrics_port;

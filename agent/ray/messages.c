@@ -122,6 +122,9 @@ bool decode_node(struct findings *findings, const uint8_t *field, size_t size)
     node.pod = duplicate(*wire->instance_id ? wire->instance_id : wire->hostname);
     FORMAT(node.ip, "%.*s", (int)strspn(wire->ip, "0123456789abcdefABCDEF.:"), wire->ip);
     node.started_at = (millis)MIN(wire->started_at, (uint64_t)INT64_MAX / 2);
+    node.ended_at = (millis)MIN(wire->ended_at, (uint64_t)INT64_MAX / 2);
+    node.drained =
+        wire->death.reason == wire_Death_PREEMPTED || wire->death.reason == wire_Death_IDLE;
     node.alive = !wire->dead;
     node.head = wire->head;
     node.draining = wire->snapshot.state == wire_Snapshot_DRAINING;

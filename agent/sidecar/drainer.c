@@ -52,8 +52,18 @@ static millis drain_node(struct drainer *drainer, const struct action *action,
     return now;
 }
 
+static void report_loss(void *owner, const char *pod, const char *message)
+{
+    struct context *context = owner;
+    LOG(&context->log, "warning", "WorkCutShort", "pods", pod, "message", message);
+    events_add(&context->events, TOPIC_WARNINGS, true, "WorkCutShort", message);
+}
+
 void drainer_run(struct drainer *drainer, const struct plan *plan)
 {
+    losses_follow(&drainer->losses, &drainer->context->world, plan->roster, report_loss,
+                  drainer->context);
+
     AUTO_JSON json_t *earlier = drainer->sent;
     drainer->sent = json_object();
     FOR_EACH (action, plan->actions) {
@@ -88,4 +98,5 @@ void drainer_stop(struct drainer *drainer)
         free(drainer->slots[i].group);
     }
     json_decref(drainer->sent);
+    losses_clear(&drainer->losses);
 }

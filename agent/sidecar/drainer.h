@@ -1,5 +1,5 @@
 /* Drains workers that are going anyway. These drains race with the kubelet, so they wait neither
- * for the API server nor for each other. */
+ * for the API server nor for each other. Where that race is lost, it reports the work. */
 #pragma once
 
 #include "agent/sidecar/context.h"
@@ -17,6 +17,7 @@ struct drainer {
     struct action_counts *counts;
     json_t *sent; /* by node id, when each was last asked to drain, while it still looks open */
     struct drain_slot slots[16];
+    struct losses losses;
 };
 
 void drainer_start(struct drainer *drainer, struct context *context, struct action_counts *counts);

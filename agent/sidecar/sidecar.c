@@ -251,6 +251,7 @@ static int answer(void *owner, const char *target, struct text *body)
     metrics_add_api(body, &context->kube.counts);
     watcher_add_metrics(&sidecar->watcher, body);
     metrics_add_actions(body, &sidecar->actions);
+    metrics_add_losses(body, &sidecar->drainer.losses);
     metrics_add_plan(body, &plan);
     return 200;
 }
