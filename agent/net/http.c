@@ -257,6 +257,7 @@ static void set_transport(struct http_call *call, const struct http_request *req
     CURL *easy = call->easy;
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout);
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, call->client->unix_socket);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, call);

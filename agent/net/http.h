@@ -13,6 +13,7 @@ struct http_client {
     uv_loop_t *loop;
     CURLM *multi;
     uv_timer_t timer;
+    const char *unix_socket; /* if set after the start, every request goes there */
 };
 
 /* Paths of PEM files, read anew for each connection. Each may be NULL. */
