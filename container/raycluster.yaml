@@ -1,4 +1,5 @@
-# A RayCluster with raywarden beside its head. Apply rbac.yaml first.
+# A RayCluster with raywarden beside its head, and its hook in the workers.
+# Apply rbac.yaml first.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
@@ -107,9 +108,40 @@ spec:
       rayStartParams: {}
       template:
         spec:
+          # The longest that a deleted worker may go on with its work. Keep --grace the same.
+          terminationGracePeriodSeconds: 120
+          initContainers:
+            - name: raywarden-install
+              image: localhost/raywarden:dev
+              args: [install, /opt/raywarden]
+              securityContext:
+                runAsNonRoot: true
+                runAsUser: 65532
+                runAsGroup: 65532
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities:
+                  drop: [ALL]
+                seccompProfile:
+                  type: RuntimeDefault
+              volumeMounts:
+                - name: raywarden-bin
+                  mountPath: /opt/raywarden
+          volumes:
+            - name: raywarden-bin
+              emptyDir: {}
           containers:
             - name: ray-worker
               image: rayproject/ray:2.54.0
+              # Drains the worker first, whoever deletes it.
+              lifecycle:
+                preStop:
+                  exec:
+                    command: [/opt/raywarden/raywarden, drain, --self, --grace=2m]
+              volumeMounts:
+                - name: raywarden-bin
+                  mountPath: /opt/raywarden
+                  readOnly: true
               resources:
                 requests:
                   cpu: 250m

@@ -1,5 +1,6 @@
 """One test bed and operator for the whole run, and clusters for a test or for a module."""
 
+import signal
 import subprocess
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -48,6 +49,14 @@ def bed(pytestconfig: pytest.Config, image: Path) -> Iterator[Bed]:
 def operator(bed: Bed) -> Iterator[subprocess.Popen[bytes]]:
     with running_operator(bed) as process:
         yield process
+
+
+@pytest.fixture
+def _operator_asleep(operator: subprocess.Popen[bytes]) -> Iterator[None]:
+    """For what the operator would act on at once, leaving nothing to see."""
+    operator.send_signal(signal.SIGSTOP)
+    yield
+    operator.send_signal(signal.SIGCONT)
 
 
 def clusters(request: pytest.FixtureRequest) -> Iterator[Create]:

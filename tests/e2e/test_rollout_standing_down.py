@@ -1,7 +1,5 @@
 """When raywarden must leave an old worker alone, and says why."""
 
-import signal
-
 import pytest
 
 from e2e.harness import manifest
@@ -34,14 +32,6 @@ def group(create_shared):
     paused.change_template()
     paused.wait_says("Paused")
     return paused
-
-
-@pytest.fixture
-def _operator_asleep(operator):
-    """The operator would act on most of these causes itself, and leave nothing to see."""
-    operator.send_signal(signal.SIGSTOP)
-    yield
-    operator.send_signal(signal.SIGCONT)
 
 
 def origin(kind):

@@ -62,6 +62,17 @@ class Cluster:
         address = until("the head's address", lambda: self.head()["status"].get("podIP"))
         return http.request(address, SIDECAR_PORT, route, method)
 
+    def events(self, reason: str) -> list[str]:
+        """The messages of the namespace's Events with that reason."""
+        found = self.kube.items("events", self.namespace)
+        return [event["message"] for event in found if event["reason"] == reason]
+
+    def wait_event(self, reason: str, saying: str) -> str:
+        found = until(
+            f"an Event {reason}: {saying}", lambda: [m for m in self.events(reason) if saying in m]
+        )
+        return found[0]
+
     def sidecar_restarts(self) -> int:
         return int(self.head()["status"]["initContainerStatuses"][0]["restartCount"])
 

@@ -18,7 +18,10 @@ def load(name: str) -> list[Object]:
 
 
 def example(workers: int = 0, ray: str = RAY_VERSIONS[0], sidecar: bool = True) -> Object:
-    """container/raycluster.yaml. Each worker has one CPU for tasks, and the head has none."""
+    """container/raycluster.yaml. Each worker has one CPU for tasks, and the head has none.
+
+    The workers' hook is left out, so that it cannot make up for the sidecar: see `add_hook`.
+    """
     (cluster,) = load("raycluster.yaml")
     cluster["spec"]["rayVersion"] = ray
     for each in (head(cluster), group(cluster)):
@@ -28,6 +31,8 @@ def example(workers: int = 0, ray: str = RAY_VERSIONS[0], sidecar: bool = True) 
         set_env(container(head(cluster)), TESTBED_DASHBOARD_MODULES="ReportHead")
     if not sidecar:
         del pod_spec(head(cluster))["initContainers"]
+    del pod_spec(group(cluster))["initContainers"], pod_spec(group(cluster))["volumes"]
+    del container(group(cluster))["lifecycle"], container(group(cluster))["volumeMounts"]
     group(cluster)["replicas"] = workers
     container(group(cluster))["command"] = [WAIT_FOR_GCS]
     return cluster
@@ -88,6 +93,18 @@ def add_group(cluster: Object, name: str, replicas: int) -> Object:
     added.pop("scaleStrategy", None)
     cluster["spec"]["workerGroupSpecs"].append(added)
     return added
+
+
+def add_hook(each: Object, grace: int = 600, then: tuple[str, ...] = ()) -> None:
+    """Gives a worker group the example's hook. `then` is a command for it to run afterwards."""
+    source = group(load("raycluster.yaml")[0])
+    for key in ("initContainers", "volumes"):
+        pod_spec(each).setdefault(key, []).extend(pod_spec(source)[key])
+    container(each).setdefault("volumeMounts", []).extend(container(source)["volumeMounts"])
+    container(each)["lifecycle"] = container(source)["lifecycle"]
+    pod_spec(each)["terminationGracePeriodSeconds"] = grace
+    command = container(each)["lifecycle"]["preStop"]["exec"]["command"]
+    command[-1:] = [f"--grace={grace}s", *(("--", *then) if then else ())]
 
 
 def enable_autoscaler(cluster: Object, version: str) -> None:

@@ -30,7 +30,7 @@ class Keeper:
 
 def on(ip: str, code: Any) -> Any:
     """A function or class, bound to the node with that address."""
-    once = {"max_restarts": 0} if isinstance(code, type) else {"max_retries": 0}
+    once = {"max_restarts": 0, "num_cpus": 0} if isinstance(code, type) else {"max_retries": 0}
     return ray.remote(resources={f"node:{ip}": 0.01}, **once)(code)
 
 

@@ -1,6 +1,5 @@
 """How many workers go at once, in which order, and by which means."""
 
-import json
 from datetime import datetime, timedelta
 
 from e2e.harness import manifest
@@ -159,4 +158,4 @@ def test_eviction_never_writes_the_spec(cluster, ray, add_group):
     group.wait_replaced([old])
 
     assert cluster.get()["metadata"]["generation"] == generation
-    assert "max-surge is ignored" in json.dumps(cluster.kube.items("events", cluster.namespace))
+    cluster.wait_event("SurgeIgnored", "removal is evict")

@@ -10,11 +10,6 @@ from e2e.harness.wait import until
 from testbed.kube import name_of, path
 
 
-def events(cluster, reason):
-    found = cluster.kube.items("events", cluster.namespace)
-    return [event["message"] for event in found if event["reason"] == reason]
-
-
 def test_the_replace_annotation_and_restart_at_each_replace_their_pods_once(cluster, add_group):
     group = add_group(2, restart_at="2999-01-01T00:00:00Z")
     chosen, other = group.wait_up()
@@ -29,8 +24,8 @@ def test_the_replace_annotation_and_restart_at_each_replace_their_pods_once(clus
     group.wait_replaced([chosen, other])
 
     assert len(group.created()) == 4
-    assert any(name_of(chosen) in message for message in events(cluster, "DrainStarted"))
-    assert any(name_of(other) in message for message in events(cluster, "WorkerListed"))
+    cluster.wait_event("DrainStarted", name_of(chosen))
+    cluster.wait_event("WorkerListed", name_of(other))
     metrics = cluster.sidecar("/metrics").body
     assert f'raywarden_replicas{{group="{group.name}",state="current"}} 2' in metrics
     assert 'raywarden_actions_total{action="list",result="ok"} 0\n' not in metrics
@@ -67,7 +62,7 @@ def test_an_invalid_setting_stops_the_group_and_an_unknown_one_is_a_warning(clus
     assert f'{group.name}.raywarden/max-unavailable is "a few"' in message
     assert "a count or a percentage" in message
     nearest = f"the nearest is {group.name}.raywarden/max-surge"
-    until("a warning", lambda: any(nearest in m for m in events(cluster, "UnknownAnnotation")))
+    cluster.wait_event("UnknownAnnotation", nearest)
     assert group.drained() == []
 
     group.configure(max_unavailable=" 25 % ", drain_timeout="1h30m", when="No-Actors")

@@ -91,7 +91,7 @@ def offer_serving(spec):
     spec["rayStartParams"]["resources"] = '"{\\"serving\\": 1}"'
 
 
-def test_a_serve_replica_stays_by_default_and_moves_with_always_and_force(ray, add_group):
+def test_a_serve_replica_stays_by_default_and_moves_with_always_and_force(cluster, ray, add_group):
     group = add_group(1, offer_serving)
     (pod,) = group.wait_up()
     ray(SERVE)
@@ -103,4 +103,7 @@ def test_a_serve_replica_stays_by_default_and_moves_with_always_and_force(ray, a
     group.configure(when="always", on_timeout="force", drain_timeout="2s")
     group.wait_replaced([pod])
     until("the new worker to serve", lambda: ray("serving_pod()") == group.names()[0])
+    assert "drain-timeout" in cluster.wait_event(
+        "WorkCutShort", f"{name_of(pod)} was removed with 1 actor"
+    )
     ray("serve.shutdown()")
