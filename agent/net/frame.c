@@ -1,6 +1,5 @@
 #include "agent/net/frame.h"
 
-#include <arpa/inet.h>
 #include <pb_decode.h>
 
 /* The size of the field at `bytes`: 0 if more bytes are needed to tell, SIZE_MAX if it is none. */
@@ -27,14 +26,13 @@ const char *frame_feed(struct frame *frame, const char *data, size_t size, field
     size_t available = frame->pending.length;
 
     if (!frame->has_header) {
-        uint32_t length = 0;
         if (available < FRAME_HEADER_SIZE)
             return NULL;
         if (next[0] != 0)
             return "the answer is compressed, or is not gRPC";
-        memcpy(&length, next + 1, sizeof length);
         frame->has_header = true;
-        frame->remaining = ntohl(length);
+        for (size_t i = 1; i < FRAME_HEADER_SIZE; i++)
+            frame->remaining = frame->remaining << 8 | next[i];
         next += FRAME_HEADER_SIZE;
         available -= FRAME_HEADER_SIZE;
     }
@@ -73,8 +71,8 @@ void frame_clear(struct frame *frame)
 
 void text_add_frame(struct text *text, const void *message, size_t size)
 {
-    uint32_t length = htonl((uint32_t)size);
-    text_add_bytes(text, "", 1);
-    text_add_bytes(text, &length, sizeof length);
+    const uint8_t header[FRAME_HEADER_SIZE] = {0, (uint8_t)(size >> 24), (uint8_t)(size >> 16),
+                                               (uint8_t)(size >> 8), (uint8_t)size};
+    text_add_bytes(text, header, sizeof header);
     text_add_bytes(text, message, size);
 }
