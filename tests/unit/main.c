@@ -1,0 +1,23 @@
+#include <signal.h>
+#include <stdio.h>
+
+#include "tests/unit/support.h"
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        int (*run)(void);
+    } suites[] = {
+        {"base", test_base},         {"model", test_model},     {"revision", test_revision},
+        {"settings", test_settings}, {"planner", test_planner}, {"probes", test_probes},
+        {"status", test_status},     {"wire", test_wire},       {"loop", test_loop},
+        {"commands", test_commands},
+    };
+    signal(SIGPIPE, SIG_IGN);
+    EACH (suite, suites)
+        if (argc == 2 && same(argv[1], suite->name))
+            return suite->run() ? EXIT_FAILURE : EXIT_SUCCESS;
+    fprintf(stderr, "usage: unit SUITE\n");
+    return 2;
+}

@@ -1,0 +1,160 @@
+#include "tests/unit/scene.h"
+
+#include "agent/model/names.h"
+
+#define APPLY(target, patch) \
+    va_list arguments; \
+    va_start(arguments, patch); \
+    AUTO_JSON json_t *change = parse_with(patch, arguments); \
+    va_end(arguments); \
+    merge(target, change)
+
+void edit_cluster(struct scene *scene, const char *patch, ...)
+{
+    APPLY(scene->cluster, patch);
+    AUTO_JSON json_t *copy = json_deep_copy(scene->cluster);
+    table_put(&scene->world.clusters, copy, scene->now);
+}
+
+void edit_group(struct scene *scene, const char *patch, ...)
+{
+    APPLY(json_array_get(json_at(scene->cluster, "spec.workerGroupSpecs"), 0), patch);
+    edit_cluster(scene, "{}");
+}
+
+void edit_pod(struct scene *scene, const char *name, const char *patch, ...)
+{
+    if (!json_object_get(scene->pods, name))
+        json_object_set_new(scene->pods, name, json_object());
+    APPLY(json_object_get(scene->pods, name), patch);
+    table_put(&scene->world.pods, json_object_get(scene->pods, name), scene->now);
+}
+
+void annotate(struct scene *scene, const char *entries)
+{
+    edit_cluster(scene, "{'metadata':{'annotations':{%s}}}", entries);
+}
+
+void put(struct table *table, const char *object, ...)
+{
+    AUTO_JSON json_t *json = json_object();
+    APPLY(json, object);
+    table_put(table, json, NOON);
+}
+
+static void add_pod(struct scene *scene, const char *name, millis created_at, bool head)
+{
+    edit_pod(scene, name,
+             "{'metadata':{'name':'%s','uid':'uid-%s','resourceVersion':'5',"
+             "'creationTimestamp':'%s','labels':{'ray.io/node-type':'%s','ray.io/group':'%s'}},"
+             "'status':{'phase':'Running','podIP':'10.0.0.1',"
+             "'conditions':[{'type':'Ready','status':'True'}]}}",
+             name, name, format_instant(created_at).text, head ? "head" : "worker",
+             head ? "headgroup" : "g");
+    struct node *node = APPEND(scene->world.ray.nodes);
+    *node = (struct node){.pod = duplicate(name),
+                          .started_at = created_at,
+                          .alive = true,
+                          .head = head,
+                          .idle = true};
+    memcpy(node->id.bytes, name, MIN(strlen(name), sizeof node->id.bytes));
+}
+
+void add_worker(struct scene *scene, const char *name, millis created_at)
+{
+    add_pod(scene, name, created_at, false);
+    nodes_sort(&scene->world.ray.nodes);
+}
+
+void scene_start(struct scene *scene, int workers)
+{
+    struct world *world = &scene->world;
+    *scene = (struct scene){.now = NOON, .cluster = json_object(), .pods = json_object()};
+    world_init(world, "head");
+    world->clusters.fresh = world->pods.fresh = world->services.fresh = world->pdbs.fresh = true;
+    FORMAT(world->ray.version, "2.54.0");
+    edit_cluster(scene,
+                 "{'metadata':{'name':'c','uid':'uid-c','resourceVersion':'7','generation':2},"
+                 "'spec':{'rayVersion':'2.54.0','workerGroupSpecs':[{'groupName':'g','replicas':%d,"
+                 "'template':{'spec':{'containers':[{'name':'ray','image':'ray:1'}]}}}]}}",
+                 workers);
+    add_pod(scene, "head", NOON - HOUR, true);
+    for (int i = 0; i < workers; i++) {
+        char name[16];
+        FORMAT(name, "w%d", i);
+        add_pod(scene, name, NOON - HOUR, false);
+    }
+    nodes_sort(&world->ray.nodes);
+
+    health_follow_world(&scene->health, world, NOON);
+    for (enum check_id id = 0; id < CHECK_COUNT; id++)
+        health_record(&scene->health, id, check_kinds[id].optional ? FINDING_ABSENT : FINDING_GOOD,
+                      "not there", SECOND);
+}
+
+void scene_clear(struct scene *scene)
+{
+    plan_clear(&scene->plan);
+    world_clear(&scene->world);
+    json_decref(scene->cluster);
+    json_decref(scene->pods);
+    text_clear(&scene->actions);
+}
+
+struct node *node_of(struct scene *scene, const char *pod)
+{
+    struct node *node = nodes_of_pod(&scene->world.ray.nodes, pod).items;
+    CHECK(node, "%s has no node", pod);
+    return node;
+}
+
+struct tenants *tenants_of(struct scene *scene, const char *pod)
+{
+    return tenancy_add(&scene->world.ray.tenancy, &node_of(scene, pod)->id);
+}
+
+const char *replan(struct scene *scene)
+{
+    struct ray *ray = &scene->world.ray;
+    ray->seen_at = ray->tenancy_seen_at = failed(&ray->trouble) ? 0 : scene->now;
+    plan_clear(&scene->plan);
+    plan_make(&scene->plan, &scene->world, scene->now);
+    text_truncate(&scene->actions, 0);
+    FOR_EACH (action, scene->plan.actions) {
+        text_separate(&scene->actions, "; ");
+        text_add(&scene->actions, action_name(action->kind));
+        FOR_EACH (worker, action->workers)
+            text_printf(&scene->actions, " %s", (*worker)->pod->object.name);
+        FOR_EACH (name, action->names)
+            text_printf(&scene->actions, " %s", *name);
+    }
+    return text_string(&scene->actions);
+}
+
+void keep_books(struct scene *scene)
+{
+    for (int round = 0; *replan(scene); round++) {
+        const struct action *action = scene->plan.actions.items;
+        CHECK(round < 100, "the planner never rests: %s", scene->actions.data);
+        if (action->kind == ACTION_RECORD) {
+            AUTO_JSON json_t *patch =
+                json_pack("{s{s{ss}}}", "metadata", "annotations", KEY_RECORD, action->record);
+            merge(scene->cluster, patch);
+            edit_cluster(scene, "{}");
+        } else if (action->kind == ACTION_STAMP) {
+            AUTO_FREE char *name = duplicate(action->workers.items[0]->pod->object.name);
+            edit_pod(scene, name, "{'metadata':{'annotations':{'" KEY_STAMP "':'%s'}}}",
+                     action->value);
+        } else {
+            return;
+        }
+    }
+}
+
+void change_template(struct scene *scene)
+{
+    keep_books(scene);
+    edit_group(scene, "{'template':{'spec':{'containers':[{'name':'ray','image':'ray:2'}]}}}");
+    scene->now += 10 * SECOND;
+    keep_books(scene);
+}

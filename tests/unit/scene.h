@@ -1,0 +1,46 @@
+/* A healthy cluster to change and to plan for: the pod `head`, and the group `g` with the idle
+ * workers w0, w1 and so on, all an hour old at noon. Edits are JSON merge patches. */
+#pragma once
+
+#include "agent/rollout/planner.h"
+#include "probes/health.h"
+#include "tests/unit/support.h"
+
+#define NOON ((millis)1893499200000) /* 2030-01-01T12:00:00Z */
+
+struct scene {
+    struct world world;
+    struct health health;
+    struct plan plan;
+    millis now;
+    json_t *cluster, *pods;
+    struct text actions;
+};
+
+void scene_start(struct scene *scene, int workers);
+void scene_clear(struct scene *scene);
+#define SCENE(name, workers) \
+    AUTO(scene) name##_storage; \
+    struct scene *const name = &name##_storage; /* NOLINT(bugprone-macro-parentheses) */ \
+    scene_start(name, workers)
+
+PRINTF(2, 3) void edit_cluster(struct scene *scene, const char *patch, ...);
+PRINTF(2, 3) void edit_group(struct scene *scene, const char *patch, ...);
+PRINTF(3, 4) void edit_pod(struct scene *scene, const char *name, const char *patch, ...);
+void annotate(struct scene *scene, const char *entries);
+PRINTF(2, 3) void put(struct table *table, const char *object, ...);
+
+/* A Ready pod with a living node, made from `created_at`. */
+void add_worker(struct scene *scene, const char *name, millis created_at);
+struct node *node_of(struct scene *scene, const char *pod);
+struct tenants *tenants_of(struct scene *scene, const char *pod);
+
+/* Plans with a fresh view of Ray, unless Ray has trouble. Gives the actions, as "list w0; record".
+ */
+const char *replan(struct scene *scene);
+
+/* Stores the record and the stamps for as long as one of them is the most urgent action. */
+void keep_books(struct scene *scene);
+
+/* Adopts the workers, changes the image, and lets the new revision be recorded. */
+void change_template(struct scene *scene);

@@ -1,0 +1,53 @@
+/* What every suite uses. JSON in tests is written with ' for ". */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#undef fail /* raywarden has a function of that name */
+
+#include "agent/base/error.h"
+#include "agent/base/json.h"
+#include "agent/base/memory.h"
+
+#define TEST(name) static void name(__attribute__((unused)) void **state)
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `row` is a declarator */
+#define EACH(row, rows) \
+    for (const __typeof__((rows)[0]) *row = (rows); row != (rows) + LENGTH(rows); row++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Fails the test, and says which row of a table it was at. */
+#define CHECK(condition, ...) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, __VA_ARGS__))
+__attribute__((noreturn))
+PRINTF(3, 4) void give_up(const char *file, int line, const char *format, ...);
+
+#define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
+void check_contains(const char *text, const char *part, const char *file, int line);
+
+/* NULL on either side stands for no value at all. */
+#define assert_json(json, expected) check_json(json, expected, __FILE__, __LINE__)
+void check_json(const json_t *json, const char *expected, const char *file, int line);
+
+PRINTF(1, 2) json_t *parse(const char *format, ...);
+PRINTF(1, 0) json_t *parse_with(const char *format, va_list arguments);
+
+/* Applies a JSON merge patch. */
+void merge(json_t *target, json_t *patch);
+
+/* A socket that is bound to a free port of 127.0.0.1, and refuses connections. */
+int reserve_port(int *port);
+
+int test_base(void);
+int test_commands(void);
+int test_loop(void);
+int test_model(void);
+int test_planner(void);
+int test_probes(void);
+int test_revision(void);
+int test_settings(void);
+int test_status(void);
+int test_wire(void);

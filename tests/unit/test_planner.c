@@ -1,0 +1,360 @@
+#include "agent/sidecar/steps.h"
+#include "tests/unit/scene.h"
+
+/* The next actions, the group's standing, and a part of what it says. */
+#define EXPECT(scene, actions, reason, says) \
+    do { \
+        keep_books(scene); \
+        assert_string_equal(replan(scene), actions); \
+        assert_string_equal(standing_name((scene)->plan.groups.items->standing), reason); \
+        assert_contains(text_string(&(scene)->plan.groups.items->detail), says); \
+    } while (0)
+
+#define TERMINATING "{'metadata':{'deletionTimestamp':'2030-01-01T13:00:00Z'}}"
+#define UNREADY "{'status':{'conditions':[]}}"
+#define SETTING(entries) "{'metadata':{'annotations':{" entries "}}}"
+
+static void mark(struct scene *s, const char *pod)
+{
+    edit_pod(s, pod, SETTING("'raywarden/drain':'v1:%s'"), format_instant(s->now).text);
+}
+
+static void drain(struct scene *s, const char *pod)
+{
+    mark(s, pod);
+    node_of(s, pod)->draining = true;
+}
+
+static void occupy(struct scene *s, const char *pod)
+{
+    node_of(s, pod)->idle = false;
+    node_of(s, pod)->busy = true;
+}
+
+/* Stores what the first action, which carries a record, sets in the cluster. */
+static void scale(struct scene *s)
+{
+    const struct action *action = s->plan.actions.items;
+    AUTO_JSON json_t *patch =
+        json_pack("{s{s{ss}}}", "metadata", "annotations", "raywarden/revisions", action->record);
+    merge(s->cluster, patch);
+    edit_group(s, "{'replicas':%d}", action->replicas);
+}
+
+static struct steps first_steps(struct scene *s)
+{
+    struct steps steps = {0};
+    CHECK(*replan(s), "nothing is planned");
+    steps_make(&steps, &s->world, s->plan.actions.items);
+    return steps;
+}
+
+TEST(adoption_replaces_nothing)
+{
+    SCENE(s, 3);
+    assert_string_equal(replan(s), "record; stamp w0 w1 w2");
+    EXPECT(s, "", "UpToDate", "");
+}
+
+TEST(a_worker_is_listed_only_once_released_and_the_next_waits_for_its_heir)
+{
+    SCENE(s, 3);
+    change_template(s);
+    EXPECT(s, "begin-drain w0", "RollingOut", "w0");
+    drain(s, "w0");
+    EXPECT(s, "", "RollingOut", "draining w0");
+    node_of(s, "w0")->alive = false;
+    EXPECT(s, "list w0", "RollingOut", "");
+    edit_group(s, "{'scaleStrategy':{'workersToDelete':['w0']}}");
+    EXPECT(s, "", "RollingOut", "w0");
+    table_remove(&s->world.pods, "w0", s->now);
+    EXPECT(s, "unlist w0", "RollingOut", "");
+    edit_group(s, "{'scaleStrategy':null}");
+    add_worker(s, "x0", s->now);
+    edit_pod(s, "x0", UNREADY);
+    EXPECT(s, "", "RollingOut", "x0");
+    s->now += HOUR;
+    EXPECT(s, "", "ProgressDeadlineExceeded", "x0");
+    edit_pod(s, "x0", "{'status':{'conditions':[{'type':'Ready','status':'True'}]}}");
+    EXPECT(s, "begin-drain w1", "RollingOut", "");
+}
+
+TEST(restart_between_mark_and_drain_replaces_no_second_pod)
+{
+    SCENE(s, 3);
+    change_template(s);
+    mark(s, "w1");
+    EXPECT(s, "", "RollingOut", "w1");
+    s->now += MINUTE;
+    EXPECT(s, "unmark w1", "RollingOut", "");
+}
+
+TEST(a_rollback_keeps_the_pods_of_that_revision)
+{
+    SCENE(s, 3);
+    change_template(s);
+    edit_group(s, "{'template':{'spec':{'containers':[{'name':'ray','image':'ray:1'}]}}}");
+    s->now += MINUTE;
+    EXPECT(s, "", "UpToDate", "");
+}
+
+TEST(restart_at_and_replace_are_triggers_too)
+{
+    SCENE(s, 2);
+    annotate(s, "'raywarden/restart-at':'2030-01-01T12:01:00Z'");
+    EXPECT(s, "", "UpToDate", "");
+    s->now += MINUTE;
+    EXPECT(s, "begin-drain w0", "RollingOut", "");
+    annotate(s, "'raywarden/restart-at':null");
+    edit_pod(s, "w1", SETTING("'raywarden/replace':''"));
+    EXPECT(s, "begin-drain w1", "RollingOut", "");
+}
+
+TEST(it_stands_down_and_says_why)
+{
+    static const struct {
+        const char *patch, *reason, *says;
+    } rows[] = {
+        {"{'spec':{'suspend':true}}", "Suspended", "suspended"},
+        {TERMINATING, "Suspended", "being deleted"},
+        {"{'spec':{'upgradeStrategy':{'type':'Recreate'}}}", "UpgradeStrategyRecreate", "Recreate"},
+        {"{'metadata':{'ownerReferences':[{'kind':'RayService'}]}}", "ManagedByRayService",
+         "RayService"},
+        {"{'spec':{'rayVersion':'2.55.0'}}", "HeadOutdated", "2.55.0"},
+        {SETTING("'raywarden/paused':'true'"), "Paused", "paused"},
+        {SETTING("'raywarden/when':'soon'"), "InvalidSetting", "soon"},
+        {SETTING("'raywarden/revisions':'v2:{}'"), "Unsupported", "later raywarden"},
+        {"{'spec':{'enableInTreeAutoscaling':true},'metadata':{'annotations':{"
+         "'raywarden/max-unavailable':'0','raywarden/max-surge':'1'}}}",
+         "NoBudget", "autoscaler"}};
+    EACH (row, rows) {
+        SCENE(s, 3);
+        change_template(s);
+        edit_cluster(s, "%s", row->patch);
+        EXPECT(s, "", row->reason, row->says);
+    }
+}
+
+TEST(it_stands_down_without_gcs_the_api_or_a_live_head)
+{
+    SCENE(s, 3);
+    change_template(s);
+    fail(&s->world.ray.trouble, "refused");
+    EXPECT(s, "", "GcsUnavailable", "refused");
+    s->world.ray.trouble = (struct error){0};
+    s->world.pods.fresh = false;
+    EXPECT(s, "", "ApiUnavailable", "");
+    s->world.pods.fresh = true;
+    edit_pod(s, "head", TERMINATING);
+    EXPECT(s, "", "NotLiveHead", "");
+}
+
+TEST(broken_workers_go_first_and_then_idle_ones)
+{
+    SCENE(s, 3);
+    occupy(s, "w0");
+    change_template(s);
+    EXPECT(s, "begin-drain w1", "RollingOut", "");
+    edit_pod(s, "w2", UNREADY);
+    EXPECT(s, "begin-drain w2", "RollingOut", "");
+}
+
+TEST(actors_and_drivers_keep_their_workers_open)
+{
+    SCENE(s, 2);
+    tenants_of(s, "w0")->drivers = 1;
+    tenants_of(s, "w1")->actors = 1;
+    change_template(s);
+    EXPECT(s, "", "WorkersBusy", "w0 stays open for 1 job driver");
+    annotate(s, "'raywarden/when':'always'");
+    EXPECT(s, "begin-drain w1", "RollingOut", "");
+}
+
+TEST(the_last_open_worker_is_drained_only_when_idle)
+{
+    SCENE(s, 1);
+    occupy(s, "w0");
+    change_template(s);
+    EXPECT(s, "", "WorkersBusy", "last open worker");
+    node_of(s, "w0")->idle = true;
+    EXPECT(s, "begin-drain w0", "RollingOut", "");
+    assert_true(s->plan.actions.items->only_if_idle);
+}
+
+TEST(a_disruption_budget_counts_drains_that_it_cannot_see)
+{
+    SCENE(s, 3);
+    annotate(s, "'raywarden/max-unavailable':'3'");
+    change_template(s);
+#define BUDGET \
+    "{'metadata':{'name':'b'},'spec':{'selector':{'matchLabels':{'ray.io/group':'g'}}}," \
+    "'status':{'currentHealthy':3,'desiredHealthy':%d,'disruptionsAllowed':%d}}"
+    put(&s->world.pdbs, BUDGET, 3, 0);
+    EXPECT(s, "", "DisruptionBudget", "PodDisruptionBudget b");
+    put(&s->world.pdbs, BUDGET, 2, 1);
+    EXPECT(s, "begin-drain w0", "RollingOut", "");
+    drain(s, "w0");
+    EXPECT(s, "", "RollingOut", "");
+}
+
+TEST(a_late_drain_waits_unless_it_is_forced)
+{
+    SCENE(s, 2);
+    change_template(s);
+    drain(s, "w0");
+    occupy(s, "w0");
+    s->now += 10 * MINUTE;
+    EXPECT(s, "", "DrainTimedOut", "running tasks");
+    annotate(s, "'raywarden/on-timeout':'force'");
+    EXPECT(s, "list w0", "RollingOut", "");
+    s->now -= SECOND;
+    EXPECT(s, "", "RollingOut", "");
+}
+
+TEST(a_multi_host_replica_goes_as_one)
+{
+    SCENE(s, 4);
+    edit_group(s, "{'replicas':2,'numOfHosts':2}");
+    change_template(s);
+    EXPECT(s, "", "Unsupported", "multi-host");
+    for (int i = 0; i < 4; i++)
+        edit_pod(s, (char[]){'w', (char)('0' + i), '\0'},
+                 "{'metadata':{'labels':{'ray.io/worker-group-replica-name':'r%d'}}}", i % 2);
+    EXPECT(s, "begin-drain w0 w2", "RollingOut", "");
+    drain(s, "w0");
+    drain(s, "w2");
+    node_of(s, "w0")->alive = false;
+    EXPECT(s, "", "RollingOut", "");
+    node_of(s, "w2")->alive = false;
+    EXPECT(s, "list w0 w2", "RollingOut", "");
+}
+
+TEST(a_surge_ends_with_replicas_where_the_user_had_them)
+{
+    SCENE(s, 1);
+    annotate(s, "'raywarden/max-unavailable':'0','raywarden/max-surge':'1'");
+    change_template(s);
+    EXPECT(s, "scale", "RollingOut", "");
+    assert_int_equal(s->plan.actions.items->replicas, 2);
+    scale(s);
+    EXPECT(s, "", "RollingOut", "");
+    add_worker(s, "x0", s->now);
+    EXPECT(s, "begin-drain w0", "RollingOut", "");
+    drain(s, "w0");
+    node_of(s, "w0")->alive = false;
+    EXPECT(s, "list w0", "RollingOut", "");
+    assert_int_equal(s->plan.actions.items->replicas, 1);
+    scale(s);
+    table_remove(&s->world.pods, "w0", s->now);
+    EXPECT(s, "", "UpToDate", "");
+}
+
+TEST(of_names_that_others_list_only_its_own_workers_are_drained)
+{
+    SCENE(s, 3);
+    edit_pod(s, "w2", "{'metadata':{'labels':{'ray.io/group':'other'}}}");
+    keep_books(s);
+    edit_group(s, "{'scaleStrategy':{'workersToDelete':['head','gone','w1','w2']}}");
+    assert_string_equal(replan(s), "drain w1; unlist gone");
+    assert_int_equal(s->plan.warnings.count, 2);
+}
+
+TEST(a_damaged_record_replaces_nothing_and_stamps_outlive_it)
+{
+    static const char *const rows[] = {"", "junk", "v1:{", "v1:[]"};
+    EACH (row, rows) {
+        SCENE(s, 2);
+        edit_cluster(s, SETTING("'raywarden/revisions':'%s'"), *row);
+        EXPECT(s, "", "UpToDate", "");
+        change_template(s);
+        edit_cluster(s, SETTING("'raywarden/revisions':'%s'"), *row);
+        EXPECT(s, "begin-drain w0", "RollingOut", "");
+    }
+}
+
+#define PRECONDITION "{'op':'replace','path':'/metadata/resourceVersion','value':'7'}"
+#define LIST_PATH "'path':'/spec/workerGroupSpecs/0/scaleStrategy'"
+
+TEST(a_drain_is_rehearsed_and_marked_before_it_is_sent)
+{
+    SCENE(s, 2);
+    change_template(s);
+    AUTO(steps) steps = first_steps(s);
+    CHECK(steps.count == 3, "%zu steps", steps.count);
+    assert_true(steps.items[0].request.dry_run);
+    assert_json(steps.items[0].request.body,
+                "[" PRECONDITION ",{'op':'add'," LIST_PATH ",'value':{'workersToDelete':['w0']}}]");
+    assert_json(steps.items[1].request.body, "{'metadata':{'resourceVersion':'5','annotations':{'"
+                                             "raywarden/drain':'v1:2030-01-01T12:00:11Z'}}}");
+    assert_int_equal(steps.items[2].kind, STEP_DRAIN);
+}
+
+TEST(a_name_is_unlisted_once_its_absence_is_confirmed_and_an_empty_list_goes_whole)
+{
+    SCENE(s, 1);
+    keep_books(s);
+    edit_group(s, "{'scaleStrategy':{'workersToDelete':['gone','../x']}}");
+    AUTO(steps) steps = first_steps(s);
+    CHECK(steps.count == 2, "%zu steps", steps.count);
+    assert_int_equal(steps.items[0].kind, STEP_ABSENT);
+    assert_string_equal(steps.items[0].name, "gone");
+    assert_json(steps.items[1].request.body, "[" PRECONDITION ",{'op':'remove'," LIST_PATH "}]");
+}
+
+TEST(eviction_names_the_uid_and_never_writes_the_spec)
+{
+    SCENE(s, 2);
+    annotate(s, "'raywarden/removal':'evict'");
+    change_template(s);
+    edit_group(s, "{'scaleStrategy':{'workersToDelete':['gone']}}");
+    drain(s, "w0");
+    node_of(s, "w0")->alive = false;
+    EXPECT(s, "evict w0", "RollingOut", "");
+    AUTO(steps) steps = first_steps(s);
+    CHECK(steps.count == 2, "%zu steps", steps.count);
+    assert_int_equal(steps.items[0].kind, STEP_CONFIRM);
+    assert_json(json_at(steps.items[1].request.body, "deleteOptions.preconditions"),
+                "{'uid':'uid-w0'}");
+}
+
+TEST(ownership_of_the_groups_is_given_back)
+{
+    SCENE(s, 1);
+    keep_books(s);
+    edit_cluster(s, "{'metadata':{'managedFields':[{'manager':'helm'},{'manager':'raywarden','"
+                    "fieldsV1':{'f:spec':{'f:workerGroupSpecs':{}}}}]}}");
+    AUTO(steps) steps = first_steps(s);
+    CHECK(steps.count == 1, "%zu steps", steps.count);
+    assert_json(
+        steps.items->request.body,
+        "[" PRECONDITION
+        ",{'op':'remove','path':'/metadata/managedFields/1/fieldsV1/f:spec/f:workerGroupSpecs'}]");
+}
+
+int test_planner(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(adoption_replaces_nothing),
+        cmocka_unit_test(a_worker_is_listed_only_once_released_and_the_next_waits_for_its_heir),
+        cmocka_unit_test(restart_between_mark_and_drain_replaces_no_second_pod),
+        cmocka_unit_test(a_rollback_keeps_the_pods_of_that_revision),
+        cmocka_unit_test(restart_at_and_replace_are_triggers_too),
+        cmocka_unit_test(it_stands_down_and_says_why),
+        cmocka_unit_test(it_stands_down_without_gcs_the_api_or_a_live_head),
+        cmocka_unit_test(broken_workers_go_first_and_then_idle_ones),
+        cmocka_unit_test(actors_and_drivers_keep_their_workers_open),
+        cmocka_unit_test(the_last_open_worker_is_drained_only_when_idle),
+        cmocka_unit_test(a_disruption_budget_counts_drains_that_it_cannot_see),
+        cmocka_unit_test(a_late_drain_waits_unless_it_is_forced),
+        cmocka_unit_test(a_multi_host_replica_goes_as_one),
+        cmocka_unit_test(a_surge_ends_with_replicas_where_the_user_had_them),
+        cmocka_unit_test(of_names_that_others_list_only_its_own_workers_are_drained),
+        cmocka_unit_test(a_damaged_record_replaces_nothing_and_stamps_outlive_it),
+        cmocka_unit_test(a_drain_is_rehearsed_and_marked_before_it_is_sent),
+        cmocka_unit_test(
+            a_name_is_unlisted_once_its_absence_is_confirmed_and_an_empty_list_goes_whole),
+        cmocka_unit_test(eviction_names_the_uid_and_never_writes_the_spec),
+        cmocka_unit_test(ownership_of_the_groups_is_given_back),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,185 @@
+#include "status/addresses.h"
+#include "status/metrics.h"
+#include "status/patch.h"
+#include "tests/unit/scene.h"
+
+#define UNREADY "{'status':{'conditions':[]}}"
+
+/* Stores the status patch, and returns whether there was one. */
+static bool report(struct scene *s, struct status_rules rules)
+{
+    AUTO(conditions) conditions = {0};
+    replan(s);
+    conditions_make(&conditions, &s->world, &s->health, &s->plan, "");
+    AUTO_JSON json_t *patch = json_pack(
+        "{so*}", "status", status_patch(&s->world, &s->health, &conditions, rules, s->now));
+    merge(s->cluster, patch);
+    edit_cluster(s, "{}");
+    return json_object_size(patch);
+}
+
+static const struct status_rules usual = {0};
+
+static const char *condition(const struct scene *s, const char *type, const char *field)
+{
+    return json_text_at(json_find(json_at(s->cluster, "status.conditions"), "type", type), field);
+}
+
+TEST(nothing_is_written_while_nothing_changes_and_others_conditions_stay)
+{
+    SCENE(s, 2);
+    edit_cluster(s, "{'status':{'conditions':[{'type':'HeadPodReady','status':'True'}]}}");
+    assert_true(report(s, usual));
+    s->now += HOUR;
+    assert_false(report(s, usual));
+    assert_string_equal(condition(s, "HeadPodReady", "status"), "True");
+    assert_string_equal(condition(s, "WorkersJoined", "status"), "True");
+    edit_cluster(s, "{'status':{'conditions':null}}");
+    assert_true(report(s, usual));
+}
+
+TEST(the_transition_time_moves_only_with_the_status)
+{
+    SCENE(s, 0);
+    report(s, usual);
+    s->now += HOUR;
+    health_record(&s->health, CHECK_CERTS, FINDING_BAD, "expired", HOUR);
+    report(s, usual);
+    assert_string_equal(condition(s, "HeadServicesReady", "reason"), "Degraded");
+    assert_string_equal(condition(s, "HeadServicesReady", "lastTransitionTime"),
+                        "2030-01-01T12:00:00Z");
+    health_record(&s->health, CHECK_GCS, FINDING_BAD, "silent\n", HOUR);
+    report(s, usual);
+    assert_string_equal(condition(s, "HeadServicesReady", "message"),
+                        "gcs: silent ; certs: expired");
+    assert_string_equal(condition(s, "HeadServicesReady", "lastTransitionTime"),
+                        "2030-01-01T13:00:00Z");
+}
+
+TEST(messages_stay_bounded_at_5000_pods)
+{
+    SCENE(s, 5000);
+    FOR_EACH (node, s->world.ray.nodes) {
+        node->draining = !node->head;
+        node->alive = node->head || node->pod[strlen(node->pod) - 1] % 2;
+    }
+    report(s, usual);
+    assert_contains(condition(s, "WorkersJoined", "message"), "and 2495 more");
+    assert_contains(condition(s, "WorkersDraining", "message"), "and 2495 more");
+    JSON_FOR_EACH (entry, json_at(s->cluster, "status.conditions"))
+        assert_in_range(strlen(json_text_at(entry, "message")), 1, MESSAGE_LIMIT);
+}
+
+TEST(ready_is_taken_only_where_no_one_would_fight_and_is_never_granted)
+{
+    static const struct {
+        const char *cluster, *pod, *failing, *recovered;
+        bool no_state;
+    } rows[] = {
+        {"{}", UNREADY, "unhealthy", "ready"},
+        {"{}", "{}", "ready", "ready"},
+        {"{}", UNREADY, "ready", "ready", true},
+        {"{'metadata':{'labels':{'kueue.x-k8s.io/queue-name':'q'}}}", UNREADY, "ready", "ready"},
+        {"{'spec':{'suspend':true}}", UNREADY, "ready", "ready"},
+        {"{'status':{'state':null}}", UNREADY, "", ""},
+        {"{'status':{'state':'unhealthy','reason':'not ours'}}", UNREADY, "unhealthy",
+         "unhealthy"}};
+    EACH (row, rows) {
+        SCENE(s, 0);
+        struct status_rules rules = {.no_state = row->no_state};
+        edit_cluster(s, "{'status':{'state':'ready'}}");
+        edit_cluster(s, "%s", row->cluster);
+        edit_pod(s, "head", "%s", row->pod);
+        health_record(&s->health, CHECK_GCS, FINDING_BAD, "silent", HOUR);
+        report(s, rules);
+        CHECK(same(json_text_at(s->cluster, "status.state"), row->failing), "row %td", row - rows);
+        assert_false(report(s, rules));
+        health_record(&s->health, CHECK_GCS, FINDING_GOOD, "", 2 * HOUR);
+        report(s, rules);
+        CHECK(same(json_text_at(s->cluster, "status.state"), row->recovered), "row %td",
+              row - rows);
+        assert_null(after_prefix(json_text_at(s->cluster, "status.reason"), "raywarden:"));
+    }
+}
+
+TEST(addresses_fill_only_what_the_operator_leaves_out)
+{
+    static const struct {
+        const char *service, *endpoints, *ip;
+    } rows[] = {{"'clusterIP':'10.1.0.1','ports':[]", "{'dashboard':'8265'}", "10.1.0.1"},
+                {"'clusterIP':'None','ports':[{'name':'dashboard','port':8265}]", "{}", "10.0.0.1"},
+                {"'ports':[{'name':'ui','port':80,'targetPort':8265}]", "{}", ""},
+                {"'ports':[{'port':8265}]", "{'dashboard':'8265'}", ""},
+                {"'type':'NodePort','ports':[{'port':8265,'nodePort':30001}]",
+                 "{'dashboard':'30001'}", ""}};
+    EACH (row, rows) {
+        SCENE(s, 0);
+        s->health.checks[CHECK_DASHBOARD].target.port = 8265;
+        put(&s->world.services, "{'metadata':{'name':'custom'},'spec':{%s}}", row->service);
+        edit_cluster(s, "{'status':{'head':{'podIP':'theirs'}}}");
+        AUTO_JSON json_t *endpoints = endpoints_patch(&s->world, &s->health);
+        AUTO_JSON json_t *head = head_patch(&s->world);
+        assert_json(endpoints, row->endpoints);
+        assert_string_equal(json_text_at(head, "serviceName"), "custom");
+        assert_string_equal(json_text_at(head, "serviceIP"), row->ip);
+        assert_null(json_at(head, "podIP"));
+    }
+}
+
+TEST(only_its_own_endpoints_are_withdrawn)
+{
+    SCENE(s, 0);
+    edit_cluster(
+        s, "{'status':{'endpoints':{'serve':'8000','client':'10001'}},'metadata':{'managedFields':["
+           "{'manager':'raywarden','subresource':'status','fieldsV1':{'f:status':{'f:endpoints':{'"
+           "f:serve':{}}}}}]}}");
+    report(s, usual);
+    assert_json(json_at(s->cluster, "status.endpoints"), "{'client':'10001'}");
+}
+
+TEST(several_services_are_reported_and_not_guessed_between)
+{
+    SCENE(s, 0);
+    put(&s->world.services, "{'metadata':{'name':'one'}}");
+    put(&s->world.services, "{'metadata':{'name':'two'}}");
+    report(s, usual);
+    assert_contains(condition(s, "HeadServicesReady", "message"), "one two");
+    assert_json(json_at(s->cluster, "status.head"), "{'podName':'head','podIP':'10.0.0.1'}");
+}
+
+TEST(an_old_crd_gets_the_rest_once)
+{
+    SCENE(s, 0);
+    struct status_rules rules = {.lacks = LACKS_CONDITIONS | LACKS_POD_NAME | LACKS_SERVICE_NAME};
+    put(&s->world.services, "{'metadata':{'name':'one'}}");
+    report(s, rules);
+    assert_json(json_at(s->cluster, "status"), "{'head':{'podIP':'10.0.0.1'}}");
+    assert_false(report(s, rules));
+}
+
+TEST(a_groups_name_stays_text_in_metrics)
+{
+    SCENE(s, 2);
+    AUTO(text) page = {0};
+    edit_group(s, "{'groupName':'a\\'b\\\\c\\nd'}");
+    replan(s);
+    metrics_add_plan(&page, &s->plan);
+    assert_contains(page.data,
+                    "\nraywarden_replicas{group=\"a\\\"b\\\\c\\nd\",state=\"desired\"} 2\n");
+}
+
+int test_status(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(nothing_is_written_while_nothing_changes_and_others_conditions_stay),
+        cmocka_unit_test(the_transition_time_moves_only_with_the_status),
+        cmocka_unit_test(messages_stay_bounded_at_5000_pods),
+        cmocka_unit_test(ready_is_taken_only_where_no_one_would_fight_and_is_never_granted),
+        cmocka_unit_test(addresses_fill_only_what_the_operator_leaves_out),
+        cmocka_unit_test(only_its_own_endpoints_are_withdrawn),
+        cmocka_unit_test(several_services_are_reported_and_not_guessed_between),
+        cmocka_unit_test(an_old_crd_gets_the_rest_once),
+        cmocka_unit_test(a_groups_name_stays_text_in_metrics),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

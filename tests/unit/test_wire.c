@@ -1,0 +1,160 @@
+#include "agent/kube/splitter.h"
+#include "agent/net/frame.h"
+#include "agent/ray/messages.h"
+#include "tests/unit/support.h"
+
+#define BYTES(literal) literal, sizeof(literal) - 1
+#define FIELD(literal) (const uint8_t *)(literal), sizeof(literal) - 1
+#define ID "nnnnnnnnnnnnnnnnnnnnnnnnnnnn"
+
+static const size_t strides[] = {1, 3, 1 << 16};
+
+static const char *note_item(void *seen, const char *json, size_t size)
+{
+    text_printf(seen, "<%.*s>", (int)size, json ? json : "");
+    return NULL;
+}
+
+/* Adds each item, then the envelope or the objection. */
+static void split(struct text *seen, bool list, const char *stream, size_t stride)
+{
+    AUTO(splitter) splitter = {.list = list};
+    const char *objection = NULL;
+    for (size_t at = 0, size = strlen(stream); at < size && !objection; at += stride)
+        objection = splitter_feed(&splitter, stream + at, MIN(stride, size - at), note_item, seen);
+    text_add(seen, objection ? objection : text_string(&splitter.envelope));
+}
+
+TEST(json_splits_alike_however_its_bytes_arrive)
+{
+    static const struct {
+        bool list;
+        const char *stream, *seen;
+    } rows[] = {{false, "{\"a\":[{}]}\r\n{}{\"cut", "<{\"a\":[{}]}><{}>"},
+                {false, "{\"}\\\"\\\\\":1}{}", "<{\"}\\\"\\\\\":1}><{}>"},
+                {false, "{}oops", "<{}>the stream is not a series of JSON objects"},
+                {true, "{\"m\":{\"c\":\"[{\"},\"items\":[{\"a\":[1,2]},{}],\"z\":1}",
+                 "<{\"a\":[1,2]}><{}>{\"m\":{\"c\":\"[{\"},\"items\":[],\"z\":1}"},
+                {true, "{\"items\":[{},{\"cut", "<{}>{\"items\":["},
+                {true, "{}}", "the list is not JSON"}};
+    EACH (row, rows) {
+        EACH (stride, strides) {
+            AUTO(text) seen = {0};
+            split(&seen, row->list, row->stream, *stride);
+            assert_string_equal(seen.data, row->seen);
+        }
+    }
+}
+
+TEST(an_oversized_object_is_skipped_and_an_oversized_envelope_refused)
+{
+    AUTO(text) stream = {0};
+    AUTO(text) seen = {0};
+    text_printf(&stream, "{%*s}{}", SPLITTER_ITEM_LIMIT, "");
+    split(&seen, false, stream.data, 1 << 16);
+    split(&seen, true, stream.data, 1 << 16);
+    assert_string_equal(seen.data, "<><{}>the answer is not a list");
+}
+
+static bool note_field(void *seen, const uint8_t *field, size_t size)
+{
+    text_printf(seen, "%d:%zu ", *field >> 3, size);
+    return true;
+}
+
+TEST(a_grpc_reply_splits_alike_however_its_bytes_arrive)
+{
+    static const struct {
+        const char *bytes;
+        size_t size;
+        const char *seen;
+    } rows[] = {
+        {BYTES("\0\0\0\0\0"), "whole"},
+        {BYTES("\0\0\0\0\016\010\226\001\022\002hi\035wxyz\042\0"), "1:3 2:4 3:5 4:2 whole"},
+        {BYTES("\0\0\0"), "cut short"},
+        {BYTES("\0\0\0\0\004\022\002h"), "cut short"},
+        {BYTES("\001\0\0\0\0"), "compressed"},
+        {BYTES("\0\0\0\0\0x"), "longer than it says"},
+        {BYTES("\0\0\0\0\003\022\011h"), "not protobuf"},
+        {BYTES("\0\0\0\0\034" ID), "not protobuf"},
+        {BYTES("\0\177\0\0\0\022\200\200\200\004"), "larger than 4 MiB"}};
+    EACH (row, rows) {
+        EACH (stride, strides) {
+            AUTO(frame) frame = {0};
+            AUTO(text) seen = {0};
+            const char *objection = NULL;
+            for (size_t at = 0; at < row->size && !objection; at += *stride)
+                objection = frame_feed(&frame, row->bytes + at, MIN(*stride, row->size - at),
+                                       note_field, &seen);
+            const char *end = frame_is_whole(&frame) ? "whole" : "cut short";
+            text_add(&seen, objection ? objection : end);
+            assert_contains(seen.data, row->seen);
+        }
+    }
+}
+
+TEST(a_grpc_request_begins_with_its_length)
+{
+    AUTO(text) text = {0};
+    text_add_frame(&text, (char[258]){0}, 258);
+    assert_memory_equal(text.data, "\0\0\0\001\002", FRAME_HEADER_SIZE);
+    assert_int_equal(text.length, 263);
+}
+
+TEST(a_drain_request_has_the_bytes_that_gcs_expects)
+{
+    const char expected[] = "\012\034" ID "\020\002\032\014raywarden: x\040\254\002";
+    struct node_id id;
+    memset(&id, 'n', sizeof id);
+    struct message request = encode_drain_request(&id, false, 300, "x");
+    assert_int_equal(request.size, sizeof expected - 1);
+    assert_memory_equal(request.bytes, expected, sizeof expected - 1);
+    assert_int_equal(encode_drain_request(&id, true, INT64_MAX, ID ID ID ID ID ID).bytes[31], 1);
+}
+
+TEST(nodes_are_decoded_and_malformed_ones_refused)
+{
+    struct findings found = {0};
+    assert_true(decode_node(
+        &found,
+        FIELD("\022\057\012\034" ID "\050\011\102\001h\152\002w0\342\001\005\010\003\032\001t")));
+    assert_false(decode_node(&found, FIELD("\022\003\012\001n")));
+    assert_false(decode_node(&found, FIELD("\022\057\012")));
+    assert_false(decode_node(&found, FIELD("\012\002\010\005")));
+    CHECK(found.nodes.count == 1, "%zu nodes", found.nodes.count);
+    const struct node *node = found.nodes.items;
+    assert_string_equal(node->pod, "w0");
+    assert_int_equal(node->raylet_port, 9);
+    assert_true(node->alive && node->draining && node->busy && !node->idle && !node->head);
+    nodes_clear(&found.nodes);
+}
+
+TEST(only_living_work_makes_a_tenant)
+{
+    struct findings found = {0};
+    assert_true(decode_actor(&found, FIELD("\022\044\112\036\012\034" ID "\272\001\001T")));
+    assert_true(decode_actor(&found, FIELD("\022\0")));
+    assert_true(decode_placement_group(&found, FIELD("\022\042\032\036\032\034" ID "\050\002")));
+    assert_true(decode_placement_group(&found, FIELD("\022\042\032\036\032\034" ID "\050\003")));
+    assert_true(decode_job(&found, FIELD("\022\040\142\036\012\034" ID)));
+    assert_true(decode_job(&found, FIELD("\022\042\020\001\142\036\012\034" ID)));
+    CHECK(found.tenancy.count == 1, "%zu nodes", found.tenancy.count);
+    const struct tenants *tenants = found.tenancy.items;
+    assert_true(tenants->actors == 1 && tenants->bundles == 1 && tenants->drivers == 1);
+    assert_string_equal(tenants->actor_class, "T");
+    tenancy_clear(&found.tenancy);
+}
+
+int test_wire(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(json_splits_alike_however_its_bytes_arrive),
+        cmocka_unit_test(an_oversized_object_is_skipped_and_an_oversized_envelope_refused),
+        cmocka_unit_test(a_grpc_reply_splits_alike_however_its_bytes_arrive),
+        cmocka_unit_test(a_grpc_request_begins_with_its_length),
+        cmocka_unit_test(a_drain_request_has_the_bytes_that_gcs_expects),
+        cmocka_unit_test(nodes_are_decoded_and_malformed_ones_refused),
+        cmocka_unit_test(only_living_work_makes_a_tenant),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
