@@ -100,7 +100,10 @@ static json_t *canonical_quantity(json_t *value)
 {
     char number[32];
     AUTO(text) amount = {0};
-    FORMAT(number, "%.15g", json_number_value(value));
+    if (json_is_integer(value))
+        FORMAT(number, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    else
+        FORMAT(number, "%.15g", json_number_value(value));
     if (!text_add_quantity(&amount, json_is_number(value) ? number : json_text(value)))
         return json_incref(value);
     return json_string(amount.data);
@@ -151,6 +154,14 @@ static void drop_own_items(json_t *array)
     }
 }
 
+/* What follows "--" in the hook's command is the user's own hook. Returns whether there is one. */
+static bool unwrap_users_hook(json_t *command)
+{
+    for (bool found = false; !found && json_array_size(command); json_array_remove(command, 0))
+        found = same(json_text(json_array_get(command, 0)), "--");
+    return json_array_size(command);
+}
+
 /* The hook comes with a container, a volume and a grace period, which all belong to it. */
 static void drop_own_hook(json_t *pod)
 {
@@ -158,10 +169,11 @@ static void drop_own_hook(json_t *pod)
     drop_own_items(json_at(pod, "volumes"));
     JSON_FOR_EACH (container, json_at(pod, "containers")) {
         drop_own_items(json_at(container, "volumeMounts"));
-        const json_t *command = json_at(container, "lifecycle.preStop.exec.command");
+        json_t *command = json_at(container, "lifecycle.preStop.exec.command");
         const char *program = strrchr(json_text(json_array_get(command, 0)), '/');
         if (program && same(program, "/raywarden")) {
-            json_object_del(json_at(container, "lifecycle"), "preStop");
+            if (!unwrap_users_hook(command))
+                json_object_del(json_at(container, "lifecycle"), "preStop");
             json_object_del(pod, "terminationGracePeriodSeconds");
         }
     }
