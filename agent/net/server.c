@@ -114,6 +114,8 @@ static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *buffer)
 {
     struct connection *connection = socket->data;
     connection->received += (size_t)MAX(size, 0);
+    if (size == UV_EOF && uv_stream_get_write_queue_size(socket))
+        return; /* the client has ended only its own half, and is still reading */
     if (size < 0 || connection->received > 64 * (size_t)REQUEST_LIMIT)
         drop(connection);
     else if (connection->response.length)
