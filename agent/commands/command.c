@@ -30,7 +30,8 @@ static bool is_host(const char *value)
 {
     struct in6_addr address;
     char bare[64];
-    FORMAT(bare, "%.*s", (int)strcspn(value + (*value == '['), "]"), value + (*value == '['));
+    bool bracketed = *value == '[' && value[strlen(value) - 1] == ']';
+    FORMAT(bare, "%.*s", (int)strlen(value) - 2 * bracketed, value + bracketed);
     return inet_pton(AF_INET6, bare, &address) == 1 ||
            consists_of(value, LOWER_CASE_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ.-_");
 }
@@ -86,6 +87,9 @@ static bool read_environment(const struct flag *flags, struct error *error)
         for (char *c = variable; *c; c++)
             *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
         const char *value = environment(variable);
+        /* Kubernetes sets RAYWARDEN_METRICS_PORT=tcp://... for a Service raywarden-metrics. */
+        if (flag->type == FLAG_PORT && strstr(value, "://"))
+            continue;
         const char *expected = *value ? assign(flag, value) : NULL;
         if (expected)
             return fail(error, "%s is \"%.80s\", but must be %s", variable, value, expected);
@@ -98,7 +102,8 @@ static const struct flag *find_flag(const struct flag *flags, const char *word, 
     const struct flag *nearest = NULL;
     size_t least = 4;
     for (const struct flag *flag = flags; flag->name; flag++) {
-        if (word[1] == '-' ? same(word + 2, flag->name) : word[1] == flag->letter && !word[2])
+        bool is_letter = flag->letter && word[1] == flag->letter && !word[2];
+        if (is_letter || (word[1] == '-' && same(word + 2, flag->name)))
             return flag;
         size_t distance = edit_distance(word + strspn(word, "-"), flag->name);
         nearest = distance < least ? flag : nearest;
