@@ -1,15 +1,16 @@
 #include "tests/unit/support.h"
 
 #include <netinet/in.h>
+#include <stdio.h>
 
 void give_up(const char *file, int line, const char *format, ...)
 {
-    struct text message = {0};
+    char message[2048];
     va_list arguments;
     va_start(arguments, format);
-    text_vprintf(&message, format, arguments);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    _assert_true(false, text_string(&message), file, line);
+    _assert_true(false, message, file, line);
     abort();
 }
 

@@ -1,5 +1,6 @@
 /* The command line, by running the built program in an empty environment. */
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,8 +19,8 @@ static void read_back(FILE *file, char *buffer, size_t size)
     fclose(file);
 }
 
-/* `probe` is always aimed at a closed port of the test's own. `run` is never given an API server,
- * so it cannot start. */
+/* `probe` and `drain` are always aimed at a closed port of the test's own. `run` is never given an
+ * API server, so it cannot start. */
 static struct outcome launch(const char *line, const char *variable)
 {
     static const char *const parts[] = {"gcs", "dashboard", "agent", "client", "metrics", "serve"};
@@ -31,6 +32,10 @@ static struct outcome launch(const char *line, const char *variable)
         text_add(&words, "probe --ray-host=127.0.0.1");
         EACH (part, parts)
             text_printf(&words, " --%s-port=%d", *part, port);
+    }
+    if (after_prefix(line, "drain")) {
+        rest = after_prefix(line, "drain");
+        text_printf(&words, "drain --ray-host=127.0.0.1 --gcs-port=%d", port);
     }
     text_add(&words, rest ? rest : line);
     char *arguments[32] = {(char *)environment("PROGRAM_UNDER_TEST")};
@@ -86,6 +91,11 @@ TEST(a_mistake_gets_one_line_that_names_it_and_exit_code_2)
                 {"run --log-format=tex", "text|json"},
                 {"run", "RAYWARDEN_DRY_RUN is \"maybe\"", "RAYWARDEN_DRY_RUN=maybe"},
                 {"probe --gcs-port=65536", "--gcs-port is"},
+                {"drain", "either a pod's name"},
+                {"drain w0 --self", "either a pod's name"},
+                {"drain abc123", "56 hex digits"},
+                {"drain w0 --timeout=5", "--timeout is"},
+                {"install", "needs a folder"},
                 {"probe -o yaml", "table|json"},
                 {"probe", "RAYWARDEN_GCS_PORT is \"x\"", "RAYWARDEN_GCS_PORT=x"}};
     EACH (row, rows) {
@@ -131,6 +141,25 @@ TEST(the_variable_that_kubernetes_sets_for_a_service_is_no_flag)
     assert_string_equal(launch("probe", "RAYWARDEN_METRICS_PORT=tcp://127.0.0.1:1").err, "");
 }
 
+TEST(install_leaves_only_a_program_that_anyone_can_run)
+{
+    char folder[] = P_tmpdir "/raywarden-XXXXXX";
+    char text[80];
+    struct stat about;
+    assert_non_null(mkdtemp(folder));
+    FORMAT(text, "install %s", folder);
+    assert_int_equal(launch(text, NULL).code, 0);
+    assert_int_equal(launch(text, NULL).code, 0);
+    FORMAT(text, "%s/raywarden", folder);
+    assert_int_equal(stat(text, &about), 0);
+    assert_int_equal(about.st_mode & 0777, 0555);
+    assert_int_equal(unlink(text), 0);
+    assert_int_equal(rmdir(folder), 0);
+
+    FORMAT(text, "install %s", folder);
+    assert_int_equal(launch(text, NULL).code, 1);
+}
+
 int test_commands(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +167,7 @@ int test_commands(void)
         cmocka_unit_test(help_and_version_go_to_standard_output),
         cmocka_unit_test(probe_fails_on_a_dead_head_as_a_table_or_json),
         cmocka_unit_test(the_variable_that_kubernetes_sets_for_a_service_is_no_flag),
+        cmocka_unit_test(install_leaves_only_a_program_that_anyone_can_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,6 +11,7 @@
     } while (0)
 
 #define TERMINATING "{'metadata':{'deletionTimestamp':'2030-01-01T13:00:00Z'}}"
+#define READY "{'status':{'conditions':[{'type':'Ready','status':'True'}]}}"
 #define UNREADY "{'status':{'conditions':[]}}"
 #define SETTING(entries) "{'metadata':{'annotations':{" entries "}}}"
 
@@ -75,7 +76,7 @@ TEST(a_worker_is_listed_only_once_released_and_the_next_waits_for_its_heir)
     EXPECT(s, "", "RollingOut", "x0");
     s->now += HOUR;
     EXPECT(s, "", "ProgressDeadlineExceeded", "x0");
-    edit_pod(s, "x0", "{'status':{'conditions':[{'type':'Ready','status':'True'}]}}");
+    edit_pod(s, "x0", READY);
     EXPECT(s, "begin-drain w1", "RollingOut", "");
 }
 
@@ -239,6 +240,9 @@ TEST(a_surge_ends_with_replicas_where_the_user_had_them)
     scale(s);
     EXPECT(s, "", "RollingOut", "");
     add_worker(s, "x0", s->now);
+    edit_pod(s, "x0", UNREADY);
+    EXPECT(s, "", "RollingOut", "x0");
+    edit_pod(s, "x0", READY);
     EXPECT(s, "begin-drain w0", "RollingOut", "");
     drain(s, "w0");
     node_of(s, "w0")->alive = false;

@@ -5,6 +5,7 @@
 #define SPEC(fields) "{'template':{'spec':{" fields "}}}"
 #define CONTAINER(fields) SPEC("'containers':[{'name':'ray','image':'ray:1'," fields "}]")
 #define LIMITS(fields) CONTAINER("'resources':{'limits':{" fields "}}")
+#define PRE_STOP(words) CONTAINER("'lifecycle':{'preStop':{'exec':{'command':[" words "]}}}")
 #define PLAIN SPEC("'containers':[{'name':'ray','image':'ray:1'}]")
 
 static struct revision hash(const char *group)
@@ -30,6 +31,7 @@ TEST(rewriting_a_group_keeps_its_revision)
         {CONTAINER("'env':[{'valueFrom':{'resourceFieldRef':{'resource':'r'}}}]"),
          CONTAINER("'env':[{'valueFrom':{'resourceFieldRef':{'resource':'r','divisor':'0'}}}]")},
         {LIMITS("'cpu':1,'memory':'1.5Gi'"), LIMITS("'cpu':'1000m','memory':'1536Mi'")},
+        {PRE_STOP("'/bin/save','--'"), PRE_STOP("'/opt/raywarden','drain','--','/bin/save','--'")},
         {LIMITS("'cpu':0.1"), LIMITS("'cpu':'100m'")},
         {LIMITS("'memory':1125899906842624"), LIMITS("'memory':'1Pi'")},
         {SPEC("'volumes':[{'emptyDir':{'sizeLimit':'1024Mi'}}]"),
@@ -69,7 +71,8 @@ TEST(every_real_change_gives_another_revision)
         CONTAINER("'args':['a','b','']"),
         CONTAINER("'imagePullPolicy':'Always'"),
         CONTAINER("'securityContext':{'allowPrivilegeEscalation':false}"),
-        CONTAINER("'lifecycle':{'preStop':{'exec':{'command':['/bin/sleep']}}}"),
+        PRE_STOP("'/bin/sleep'"),
+        PRE_STOP("'/opt/raywarden','drain','--','/bin/save'"),
         LIMITS("'memory':'1G'"),
         LIMITS("'memory':'1Gi'"),
         LIMITS("'memory':0"),
