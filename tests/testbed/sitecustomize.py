@@ -12,3 +12,6 @@ if modules and sys.argv[0].endswith("/ray/dashboard/dashboard.py"):
 # A third of the command's imports are for `ray serve`, which it leaves out if it cannot load it.
 if sys.argv[0].endswith("/bin/ray") and sys.argv[1:2] == ["start"]:
     sys.modules["ray.serve.scripts"] = sys.modules["ray.serve"] = None  # type: ignore[assignment]
+    # No flag turns the client server off: Ray leaves it out only where it finds no grpc package.
+    if os.environ.get("TESTBED_NO_CLIENT_SERVER"):
+        sys.modules["grpc"] = None  # type: ignore[assignment]
