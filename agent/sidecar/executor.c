@@ -1,6 +1,7 @@
 #include "agent/sidecar/executor.h"
 
 #include "agent/base/system.h"
+#include "agent/model/names.h"
 
 /* A decision older than this is not acted on in Ray, where nothing carries a precondition. */
 #define DECISION_LIFETIME (5 * SECOND)
@@ -9,6 +10,7 @@
 #define REFLECTION_TIME (10 * SECOND)
 
 #define STAMP_INTERVAL (SECOND / 20)
+#define STRANGER_TIME (5 * SECOND)
 
 static void take_step(struct executor *executor);
 
@@ -77,39 +79,49 @@ static void give_up(struct executor *executor, const struct error *error, bool d
         MAX(setback->backoff.until, executor->ended_at + executor->call.http.retry_after);
 }
 
+/* A listed pod exists after all: either the watch is about to bring it, or it is another's. */
+static void meet_stranger(struct executor *executor, const char *name, const json_t *pod)
+{
+    struct context *context = executor->context;
+    const struct cluster *cluster = world_cluster(&context->world);
+    const char *owner = json_text(json_object_get(json_at(pod, "metadata.labels"), LABEL_CLUSTER));
+    if (!json_object_get(executor->strangers, name) && cluster &&
+        !same(owner, cluster->object.name)) {
+        struct error news;
+        fail(&news,
+             "group %s: workersToDelete names %s, which is not of this cluster; it is not drained",
+             executor->account.group.data, name);
+        LOG(&context->log, "warning", "ForeignPodListed", "message", news.message);
+        events_add(&context->events, TOPIC_WARNINGS, true, "ForeignPodListed", news.message);
+    }
+    json_object_set_new(executor->strangers, name, json_integer(loop_now(context->loop)));
+}
+
 static void on_kube_done(struct kube_call *call)
 {
     struct executor *executor = call->owner;
     struct step *step = &executor->steps.items[executor->next++];
+    bool good = !failed(&call->error);
     bool unchanged = same(json_text_at(call->answer, "metadata.resourceVersion"), step->version);
     bool gone = call->status == 404 && same(json_text_at(call->answer, "details.name"), step->name);
-    bool raced = call->status == 409 || gone;
-
-    if (step->kind == STEP_ABSENT) {
-        /* Either the watch is about to bring it, or it is none of this cluster's. */
-        raced = !failed(&call->error) && table_find(step->table, step->name);
-        if (call->status == 404)
-            call->error = (struct error){0};
-        else if (!failed(&call->error))
-            fail(&call->error,
-                 "workersToDelete names %s, which is not of this cluster; it is not "
-                 "drained",
-                 step->name);
-    } else if (step->kind == STEP_CONFIRM) {
-        raced |= !failed(&call->error) && !unchanged;
-    }
+    bool raced = call->status == 409 || gone || (step->kind == STEP_CONFIRM && good && !unchanged);
 
     /* There is a change to wait for after a write that took effect, and after a lost race. */
-    bool written = step->kind == STEP_WRITE && !failed(&call->error) && !unchanged;
-    if (!written && (!raced || step->kind == STEP_ABSENT))
+    if (step->kind == STEP_ABSENT || !(raced || (step->kind == STEP_WRITE && good && !unchanged)))
         step->table = NULL;
+    if (step->kind == STEP_ABSENT) {
+        raced = good;
+        good = call->status == 404;
+        if (raced)
+            meet_stranger(executor, step->name, call->answer);
+    }
 
     if (raced)
         give_up(executor, &(struct error){0}, false);
-    else if (failed(&call->error))
-        give_up(executor, &call->error, call->denied);
-    else
+    else if (good)
         take_step(executor);
+    else
+        give_up(executor, &call->error, call->denied);
 }
 
 static bool on_drain_field(void *owner, const uint8_t *field, size_t size)
@@ -179,6 +191,7 @@ void executor_stop(struct executor *executor)
     FOR_EACH (setback, executor->setbacks)
         free(setback->group);
     free(executor->setbacks.items);
+    json_decref(executor->strangers);
 }
 
 bool executor_is_busy(struct executor *executor)
@@ -214,21 +227,49 @@ static void forget_needless_setbacks(struct executor *executor, const struct pla
     executor->setbacks.count = kept;
 }
 
+static void forget_unlisted_strangers(struct executor *executor, const struct plan *plan)
+{
+    AUTO_JSON json_t *earlier = executor->strangers;
+    executor->strangers = json_object();
+    FOR_EACH (action, plan->actions)
+        FOR_EACH (name, action->names)
+            json_object_set(executor->strangers, *name, json_object_get(earlier, *name));
+}
+
+/* Leaves out the names that were lately found to exist, so that they hold up no others. */
+static bool begin(struct executor *executor, const struct action *planned, millis now)
+{
+    struct action action = *planned;
+    AUTO_FREE const char **names = allocate(planned->names.count * sizeof *names);
+    action.names.items = names;
+    action.names.count = 0;
+    FOR_EACH (name, planned->names) {
+        const json_t *met_at = json_object_get(executor->strangers, *name);
+        if (!met_at || now > json_integer_value(met_at) + STRANGER_TIME)
+            names[action.names.count++] = *name;
+    }
+    if (planned->names.count && !action.names.count)
+        return false;
+
+    account_clear(&executor->account);
+    account_make(&executor->account, &action);
+    steps_make(&executor->steps, &executor->context->world, &action);
+    executor->ended = false;
+    executor->began_at = now;
+    take_step(executor);
+    return true;
+}
+
 void executor_run(struct executor *executor, const struct plan *plan)
 {
     millis now = loop_now(executor->context->loop);
     forget_needless_setbacks(executor, plan);
+    forget_unlisted_strangers(executor, plan);
     FOR_EACH (action, plan->actions) {
         const struct setback *setback = find_setback(executor, action->kind, group_name(action));
-        if (action->kind == ACTION_DRAIN || (setback && now < setback->backoff.until))
-            continue;
-        account_clear(&executor->account);
-        account_make(&executor->account, action);
-        steps_make(&executor->steps, &executor->context->world, action);
-        executor->ended = false;
-        executor->began_at = now;
-        take_step(executor);
-        return;
+        bool waiting = setback && now < setback->backoff.until;
+        if (action->kind != ACTION_DRAIN && !waiting && begin(executor, action, now))
+            return;
     }
 }
 

@@ -20,6 +20,8 @@ struct executor {
     struct context *context;
     struct action_counts *counts;
     LIST(struct setback) setbacks;
+    json_t
+        *strangers; /* listed names that the world lacks, and when each was last found to exist */
 
     struct steps steps; /* of the action under way */
     size_t next;        /* the step being taken; those before it have ended */
