@@ -129,8 +129,12 @@ void choose_replica(struct rollout *rollout, struct budget budget)
         best = pdb ? best : replica;
     }
 
+    /* Ray guards only an idle worker. What keeps another busy may be an actor that has come since
+     * the tenants were last asked for. */
     rollout->progress = progress;
-    if (best)
+    if (best && !best->idle && world->ray.tenancy_seen_at < world->ray.seen_at)
+        progress_note(progress, STANDING_ROLLING_OUT, "draining %s", best->name);
+    else if (best)
         begin(rollout, best);
     else if (obstacle && !rollout->tally.leaving && !rollout->tally.unavailable_new)
         progress_note(progress, STANDING_DISRUPTION_BUDGET,

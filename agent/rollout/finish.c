@@ -22,12 +22,30 @@ static void remove_replica(struct rollout *rollout, struct removal *removal,
     removal->count++;
 }
 
+/* A worker that is still draining, if any is. */
+static const struct worker *holder_of(const struct replica *replica)
+{
+    const struct worker *holder = replica->workers.items;
+    FOR_EACH (worker, replica->workers)
+        holder = holder->phase == PHASE_DRAINING ? holder : worker;
+    return holder;
+}
+
+/* Such a drain has no timeout, so it may hold up the rollout for good. */
+static void note_foreign_drain(struct rollout *rollout, const struct replica *replica)
+{
+    AUTO(text) work = {0};
+    const struct worker *holder = holder_of(replica);
+    text_add_worker_work(&work, holder, &rollout->world->ray);
+    progress_note(rollout->progress, STANDING_WORKERS_BUSY,
+                  "%s, which someone else drains, is held by %s", holder->pod->object.name,
+                  text_string(&work));
+}
+
 static void note_wait(struct rollout *rollout, const struct replica *replica, bool late)
 {
     AUTO(text) work = {0};
-    const struct worker *holder = replica->workers.items;
-    FOR_EACH (worker, replica->workers)
-        holder = holder->nodes.count ? holder : worker;
+    const struct worker *holder = holder_of(replica);
     if (!late || !holder->nodes.count) {
         progress_note(rollout->progress, STANDING_ROLLING_OUT, "draining %s", replica->name);
         return;
@@ -106,8 +124,7 @@ void finish_drains(struct rollout *rollout, bool may_begin)
         else if (may_begin && released && rollout->extra > rollout->due + removal.count)
             remove_replica(rollout, &removal, replica, "the surge is over");
         else if (replica->draining)
-            progress_note(rollout->progress, STANDING_ROLLING_OUT,
-                          "waiting for %s, which someone else drains", replica->name);
+            note_foreign_drain(rollout, replica);
     }
     if (removal.count && removal.kind == ACTION_LIST)
         surge_shrink_with(rollout, plan_action(rollout->plan, ACTION_LIST, rollout->group),

@@ -46,7 +46,8 @@ static int by_replica(const void *left, const void *right)
     return order ? order : strcmp(a->object.name, b->object.name);
 }
 
-/* The operator deletes the rest of a multi-host replica with any one of its pods. */
+/* The operator deletes the rest of a multi-host replica with any one of its pods, but only in a
+ * group that the spec still has. */
 static void spread_doom(struct workers rest)
 {
     while (rest.count) {
@@ -55,7 +56,7 @@ static void spread_doom(struct workers rest)
         FOR_EACH (worker, replica)
             doomed |= worker->listed || worker->pod->deadline;
         FOR_EACH (worker, replica)
-            worker->doomed = doomed;
+            worker->doomed = worker->group ? doomed : worker->pod->deadline != 0;
     }
 }
 

@@ -153,6 +153,11 @@ void settings_read(struct settings *settings, const struct cluster *cluster,
 
 static const struct setting *nearest_setting(const char *name)
 {
+    /* Every key is looked up for every plan, and distances are dear. */
+    for (size_t i = 0; i < LENGTH(known); i++)
+        if (same(name, known[i].name))
+            return &known[i];
+
     const struct setting *nearest = known;
     for (size_t i = 1; i < LENGTH(known); i++)
         if (edit_distance(name, known[i].name) < edit_distance(name, nearest->name))
