@@ -1,0 +1,121 @@
+/* What must be true once faults have stopped and nothing moves any more. */
+#include "tests/sim/sim.h"
+
+static bool is_old(const struct fake_pod *pod, const struct group_spec *group)
+{
+    return pod->template != group->template && !pod->adoptable;
+}
+
+/* Such a list cannot be tidied, and the status names that pod as the reason. */
+static bool lists_foreign_pod(const struct sim *sim, const struct group_spec *group)
+{
+    return spec_lists(group, FOREIGN_POD) && sim->pods[FOREIGN_POD].exists;
+}
+
+static void check_finished_pod(struct sim *sim, const struct group_spec *group,
+                               const struct fake_pod *pod)
+{
+    millis cordoned_at = sim->cordoned_at[pod->host];
+    REQUIRE(sim, !is_old(pod, group) || sim->recreates || sim->under_ray_service,
+            "P8: %s has an old template, but is taken for current", pod->name);
+    REQUIRE(sim,
+            !pod->stored.replace && pod->stored.created_at >= sim->spec.restart_at &&
+                pod->stored.created_at > cordoned_at,
+            "P8: %s was to be replaced, but is still there", pod->name);
+    REQUIRE(sim, !pod->stored.marked_at, "P8: %s is left marked", pod->name);
+}
+
+static void check_finished(struct sim *sim, const struct group_spec *group)
+{
+    const char *name = group_names[group->id];
+    REQUIRE(sim, group->replicas == group->wanted, "P7: %s is left with %d replicas, not %d", name,
+            group->replicas, group->wanted);
+    for (int i = 0; i < group->listed_count && !lists_foreign_pod(sim, group); i++) {
+        const struct fake_pod *pod = &sim->pods[group->listed[i]];
+        REQUIRE(sim, pod->exists || setting(&sim->spec, group->id, EVICT)->value,
+                "P7: %s is left in the list of %s", pod->name, name);
+    }
+    FOR_EACH_POD(pod, sim)
+    if (pod->exists && pod->group == group->id)
+        check_finished_pod(sim, group, pod);
+}
+
+/* What is really in a group's way. */
+struct obstacles {
+    bool work, held_drain, missing_worker, old_template;
+};
+
+static struct obstacles find_obstacles(struct sim *sim, const struct group_spec *group)
+{
+    struct obstacles found = {0};
+    int pods_wanted = spec_size(group, group->replicas) * sim->hosts[group->id];
+    FOR_EACH_POD(pod, sim)
+    {
+        if (!pod->exists || pod->group != group->id)
+            continue;
+        const struct fake_node *node = node_of(sim, pod);
+        bool due = may_be_due(sim, &sim->spec, pod) || group->replicas != group->wanted;
+        found.work |=
+            node && (due || node->draining) && (node_is_held(node) || node->since[DRIVERS]);
+        found.held_drain |= node && node->draining;
+        found.missing_worker |= !node || !pod_is_healthy(pod);
+        found.old_template |= pod->template != group->template || pod->doubtful || pod->adoptable;
+        pods_wanted--;
+    }
+    found.missing_worker |= pods_wanted > 0;
+    return found;
+}
+
+static bool is_true(struct sim *sim, const struct group_spec *group, enum standing standing)
+{
+    const struct spec *spec = &sim->spec;
+    struct obstacles obstacles = find_obstacles(sim, group);
+    bool pdb_forbids =
+        sim->pdb.exists && pdb_count_healthy(sim) - sim->hosts[group->id] < sim->pdb.min_available;
+    switch (standing) {
+    case STANDING_ROLLING_OUT: /* beside it, the status gives the request that keeps failing */
+        return pdb_forbids && sim->sidecar.eviction_refused[group->id];
+    case STANDING_RECREATE:
+        return sim->recreates && obstacles.old_template;
+    case STANDING_RAY_SERVICE:
+        return sim->under_ray_service && obstacles.old_template;
+    case STANDING_WORKERS_BUSY:
+        return obstacles.work;
+    case STANDING_DISRUPTION_BUDGET:
+        return pdb_forbids;
+    case STANDING_DRAIN_TIMED_OUT:
+        return obstacles.held_drain;
+    case STANDING_STALLED:
+        return obstacles.missing_worker;
+    case STANDING_NO_BUDGET:
+        return !setting(spec, group->id, UNAVAILABLE)->value;
+    case STANDING_PAUSED:
+        return setting(spec, group->id, PAUSED)->value;
+    case STANDING_HEAD_OUTDATED:
+        return spec->ray_version != sim->pods[sim->head].ray_version;
+    case STANDING_INVALID_SETTING:
+        return settings_are_invalid(spec, group->id);
+    case STANDING_SUSPENDED:
+        return group->suspended;
+    default:
+        return false;
+    }
+}
+
+bool check_ending(struct sim *sim)
+{
+    bool finished = true;
+    REQUIRE(sim, !sim->spec.claimed, "P7: raywarden is left owning workerGroupSpecs");
+    FOR_EACH_GROUP(group, &sim->spec)
+    {
+        enum standing standing = sim->sidecar.standings[group->id];
+        finished &= standing == STANDING_UP_TO_DATE && !lists_foreign_pod(sim, group);
+        if (standing == STANDING_UP_TO_DATE)
+            check_finished(sim, group);
+        else
+            REQUIRE(sim, is_true(sim, group, standing),
+                    "P8: %s stands still as %s, which is untrue", group_names[group->id],
+                    standing_name(standing));
+    }
+    return finished;
+}

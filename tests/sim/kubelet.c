@@ -1,0 +1,151 @@
+/* A fake pod's life. */
+#include "tests/sim/sim.h"
+
+/* KubeRay's liveness probe takes this long to restart a container whose raylet is gone. */
+#define LIVENESS_TIME (10 * MINUTE)
+
+/* An event about a container carries which boot it is for, so that it lapses with that one. */
+static void later(struct sim *sim, millis delay, handler *handle, const struct fake_pod *pod)
+{
+    after(sim, delay, handle, pod->boots * MOST_PODS + pod->id);
+}
+
+static struct fake_pod *still_running(struct sim *sim, int argument)
+{
+    struct fake_pod *pod = &sim->pods[argument % MOST_PODS];
+    return pod->exists && pod->boots == argument / MOST_PODS ? pod : NULL;
+}
+
+void pod_set_ready(struct sim *sim, struct fake_pod *pod, bool ready)
+{
+    if (ready == (pod->stored.ready_since != 0))
+        return;
+    TRACE(sim, "kubelet: %s is %s", pod->name, ready ? "Ready" : "not Ready");
+    if (pod_is_healthy(pod))
+        pod->unready_at = sim->now;
+    if (!pod->first_ready_at)
+        pod->first_ready_at = sim->now;
+    pod->stored.ready_since = ready ? whole_seconds(sim->now + pod->skew) : 0;
+    pod->stored.unready_since = ready ? 0 : whole_seconds(sim->now + pod->skew);
+    pod_changed(sim, pod);
+}
+
+static void probe(struct sim *sim, int argument)
+{
+    struct fake_pod *pod = still_running(sim, argument);
+    if (pod)
+        pod_set_ready(sim, pod, node_of(sim, pod) != NULL);
+}
+
+static void join(struct sim *sim, int argument)
+{
+    struct fake_pod *pod = still_running(sim, argument);
+    if (!pod)
+        return;
+    if (pod->stored.role == POD_WORKER && !sim->gcs_up) {
+        if (!sim->spec.suspended)
+            later(sim, 20 * SECOND, join, pod);
+    } else if (pod->template != NEVER_JOINS &&
+               pod->ray_version == sim->pods[sim->head].ray_version) {
+        ray_join(sim, pod);
+        later(sim, span(sim, 0, one_in(sim, 4) ? 5 * SECOND : 0), probe, pod);
+    }
+}
+
+static void run(struct sim *sim, struct fake_pod *pod)
+{
+    TRACE(sim, "kubelet: %s runs", pod->name);
+    pod->stored.trouble = "";
+    pod->stored.running_since = whole_seconds(sim->now + pod->skew);
+    pod_changed(sim, pod);
+}
+
+static void boot(struct sim *sim, int argument)
+{
+    struct fake_pod *pod = still_running(sim, argument);
+    if (!pod || pod->stored.deadline)
+        return;
+    if (pod->template == BAD_IMAGE || fault(sim)) {
+        TRACE(sim, "kubelet: %s cannot pull its image", pod->name);
+        pod->stored.trouble = "ImagePullBackOff";
+        pod_changed(sim, pod);
+        if (pod->template != BAD_IMAGE)
+            later(sim, span(sim, SECOND, 5 * MINUTE), boot, pod);
+        return;
+    }
+    run(sim, pod);
+    later(sim, span(sim, SECOND, fault(sim) ? 5 * MINUTE : 3 * SECOND), join, pod);
+}
+
+void pod_start(struct sim *sim, struct fake_pod *pod)
+{
+    later(sim, span(sim, 1, fault(sim) ? 5 * MINUTE : SECOND), boot, pod);
+}
+
+void pod_start_at_once(struct sim *sim, struct fake_pod *pod)
+{
+    run(sim, pod);
+    ray_join(sim, pod);
+    pod_set_ready(sim, pod, true);
+}
+
+void pod_crash(struct sim *sim, struct fake_pod *pod)
+{
+    TRACE(sim, "kubelet: the container of %s ends", pod->name);
+    pod->boots++;
+    ray_kill(sim, pod, one_in(sim, 2));
+    pod_set_ready(sim, pod, false);
+    pod->stored.running_since = 0;
+    /* Autoscaler v2 sets restartPolicy to Never. */
+    if (sim->autoscaler == 2) {
+        pod->stored.trouble = "Failed";
+        operator_wake(sim);
+    } else {
+        pod->stored.trouble = one_in(sim, 2) ? "CrashLoopBackOff" : "";
+        later(sim, span(sim, SECOND, 20 * SECOND), boot, pod);
+    }
+    pod_changed(sim, pod);
+}
+
+static void fail_liveness(struct sim *sim, int argument)
+{
+    struct fake_pod *pod = still_running(sim, argument);
+    /* While another host holds its replica this would go on for ever, with nothing new in it. */
+    if (pod && (pod->boots < 3 || !pod->stored.marked_at))
+        pod_crash(sim, pod);
+}
+
+void pod_lose_raylet(struct sim *sim, struct fake_pod *pod)
+{
+    later(sim, 50 * SECOND, probe, pod);
+    later(sim, fault(sim) ? span(sim, 0, 10 * SECOND) : LIVENESS_TIME, fail_liveness, pod);
+}
+
+static void vanish(struct sim *sim, int id)
+{
+    struct fake_pod *pod = &sim->pods[id];
+    TRACE(sim, "kubelet: %s is gone", pod->name);
+    ray_kill(sim, pod, !fault(sim));
+    pod->exists = false;
+    pod_changed(sim, pod);
+    if (id == sim->head) {
+        sidecar_stop(sim);
+        ray_lose_head(sim);
+    }
+    operator_wake(sim);
+}
+
+void pod_delete(struct sim *sim, struct fake_pod *pod)
+{
+    if (!pod->exists || pod->stored.deadline)
+        return;
+    TRACE(sim, "  %s is Terminating", pod->name);
+    if (pod_is_healthy(pod))
+        pod->unready_at = sim->now;
+    pod->deleted_at = sim->now;
+    pod->stored.deadline = whole_seconds(sim->now + pod->stored.grace);
+    note_doubts(sim);
+    pod_changed(sim, pod);
+    after(sim, span(sim, 5, node_of(sim, pod) || fault(sim) ? pod->stored.grace : SECOND), vanish,
+          pod->id);
+}

@@ -1,0 +1,140 @@
+/* Runs seeded histories, and reports what they reached. See README.md. */
+#include <limits.h>
+#include <stdio.h>
+
+#include "tests/sim/sim.h"
+
+#define EPOCH ((millis)1893456000 * SECOND) /* 2030 */
+#define MOST_EVENTS 50000
+
+/* Fewer histories than this need not reach everything. */
+#define ENOUGH_HISTORIES 2000
+
+static void run_until_still(struct sim *sim)
+{
+    for (int events = 0; run_next_event(sim); events++)
+        REQUIRE(sim, events < MOST_EVENTS, "P8: raywarden never comes to rest");
+}
+
+static bool run_history(struct sim *sim, int seed, struct reach *reach, bool tracing)
+{
+    memset(sim, 0, sizeof *sim);
+    sim->random = (uint64_t)seed;
+    sim->now = EPOCH;
+    sim->reach = reach;
+    sim->tracing = tracing;
+
+    users_begin(sim);
+    run_until_still(sim);
+    if (!check_ending(sim) && !failed(&sim->broken)) {
+        users_remove_obstacles(sim);
+        run_until_still(sim);
+        REQUIRE(sim, check_ending(sim), "P8: nothing is in the way, but the rollout does not end");
+    }
+    sim->tracing = false;
+    sidecar_stop(sim);
+    return !failed(&sim->broken);
+}
+
+static bool report_count(const char *kind, const char *name, long count)
+{
+    printf("%-9s %-28s %10ld%s\n", kind, name, count, count ? "" : "  never reached");
+    return count > 0;
+}
+
+/* Returns whether everything was reached. */
+static bool report(const struct reach *reach)
+{
+    static const char *const feats[FEATS] = {
+        [FEAT_CRASH_MID_ACTION] = "crash between two steps",
+        [FEAT_CONFLICT] = "lost race",
+        [FEAT_LOST_REPLY] = "write whose reply is lost",
+        [FEAT_DRAIN_REFUSED] = "idle drain refused",
+        [FEAT_EVICTION_REFUSED] = "eviction refused",
+        [FEAT_FORCED_REMOVAL] = "forced removal",
+        [FEAT_MULTI_HOST_DRAIN] = "multi-host drain",
+        [FEAT_SURGE_ENDED] = "surge ended",
+        [FEAT_SURGE_UNDONE] = "surge undone by an apply",
+        [FEAT_AUTOSCALER_LISTED] = "autoscaler lists a pod",
+    };
+    bool all = true;
+    for (enum action_kind kind = 0; kind < ACTION_KINDS; kind++)
+        all &= report_count("action", action_name(kind), reach->actions[kind]);
+    for (enum standing standing = 0; standing < LENGTH(reach->standings); standing++)
+        if (standing != STANDING_UNSUPPORTED) /* the fake operator labels every replica */
+            all &= report_count("standing", standing_name(standing), reach->standings[standing]);
+    for (enum feat feat = 0; feat < FEATS; feat++)
+        all &= report_count("case", feats[feat], reach->feats[feat]);
+    return all;
+}
+
+struct options {
+    int seed, first, count;
+    bool keep_going;
+    const char *expected; /* the promise that a planted bug must break */
+};
+
+static bool parse_options(struct options *options, char **words)
+{
+    for (; *words; words++) {
+        int *number = same(*words, "--seed") ? &options->seed : NULL;
+        number = same(*words, "--first") ? &options->first : number;
+        number = same(*words, "--count") ? &options->count : number;
+        if (same(*words, "--keep-going"))
+            options->keep_going = true;
+        else if (same(*words, "--expect") && words[1])
+            options->expected = *++words;
+        else if (!number || !*++words || !parse_integer(*words, 1, INT_MAX / 2, number))
+            return false;
+    }
+    return true;
+}
+
+static bool breaks_expected(struct sim *sim, const struct options *options, struct reach *reach)
+{
+    for (int seed = options->first; seed < options->first + options->count; seed++) {
+        if (!run_history(sim, seed, reach, false) &&
+            after_prefix(sim->broken.message, options->expected)) {
+            printf("seed %d breaks %s\n", seed, sim->broken.message);
+            return true;
+        }
+    }
+    printf("no history breaks %s\n", options->expected);
+    return false;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options = {.first = 1, .count = ENOUGH_HISTORIES};
+    if (argc < 1 || !parse_options(&options, argv + 1)) {
+        fputs("usage: sim [--first SEED] [--count N] [--keep-going]\n"
+              "       sim --seed SEED\n"
+              "       sim --expect PROMISE [--count N]\n",
+              stderr);
+        return 2;
+    }
+
+    AUTO_FREE struct sim *sim = allocate(sizeof *sim);
+    struct reach reach = {0};
+    if (options.seed)
+        return !run_history(sim, options.seed, &reach, true);
+
+    if (options.expected)
+        return !breaks_expected(sim, &options, &reach);
+
+    int broken = 0;
+    for (int seed = options.first; seed < options.first + options.count; seed++) {
+        if (run_history(sim, seed, &reach, false))
+            continue;
+        broken++;
+        if (!options.keep_going)
+            run_history(sim, seed, &reach, true);
+        printf("seed %d breaks %s\n", seed, sim->broken.message);
+        if (!options.keep_going)
+            return 1;
+    }
+    bool thorough = report(&reach) || options.count < ENOUGH_HISTORIES;
+    printf("%d histories, %ld plans, %d with a broken promise\n", options.count, reach.plans,
+           broken);
+    return broken || !thorough;
+}

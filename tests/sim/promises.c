@@ -1,0 +1,381 @@
+/* The promises, checked against the ground truth whenever raywarden acts. Nothing here calls the
+ * planner. README.md says what "as of the decision" excuses. */
+#include "tests/sim/sim.h"
+
+/* The oldest census that a decision may rest on. */
+#define CENSUS_LIFETIME (3 * SECOND)
+
+/* Kubernetes' times are cut to the second, and so is raywarden's reading of its clock. */
+#define ROUNDING (2 * SECOND)
+
+static bool is_ruthless(const struct spec *spec, int group)
+{
+    return setting(spec, group, WHEN)->value == WHEN_ALWAYS && setting(spec, group, FORCE)->value;
+}
+
+static int surge_of(const struct group_spec *group)
+{
+    return spec_size(group, group->replicas) - spec_size(group, group->wanted);
+}
+
+static int surge_limit(const struct spec *spec, const struct group_spec *group)
+{
+    const struct choice *surge = setting(spec, group->id, SURGE);
+    int size = spec_size(group, group->wanted);
+    return surge->percent ? (size * surge->value + 99) / 100 : surge->value;
+}
+
+static int unavailable_limit(const struct spec *spec, const struct group_spec *group)
+{
+    const struct choice *limit = setting(spec, group->id, UNAVAILABLE);
+    int size = spec_size(group, group->wanted);
+    return limit->percent ? MAX(1, size * limit->value / 100) : limit->value;
+}
+
+static void require_fresh(struct sim *sim, millis census_at, const struct fake_pod *pod)
+{
+    REQUIRE(sim, sim->decision.at - census_at <= CENSUS_LIFETIME,
+            "P1: %s is acted on without a recent look at Ray", pod->name);
+}
+
+/* ---- P2: which pods may be replaced ---- */
+
+void note_doubts(struct sim *sim)
+{
+    const struct fake_pod *head = &sim->pods[sim->head];
+    FOR_EACH_GROUP(group, &sim->spec)
+    {
+        int recorded = spec_recorded_template(&sim->spec, group->id);
+        FOR_EACH_POD(pod, sim)
+        {
+            if (pod->group != group->id || !pod->exists)
+                continue;
+            if (pod->stored.deadline || spec_lists(group, pod->id))
+                for (int host = 0; host < sim->hosts[group->id]; host++)
+                    sim->pods[pod->replica + host].ever_doomed = true;
+            if (*pod->stamp || pod->known)
+                continue;
+            bool differs = pod->template != group->template;
+            pod->doubtful |= recorded >= 0 && recorded != group->template;
+            pod->adoptable |=
+                differs && (recorded < 0 || sim->recreates || sim->under_ray_service ||
+                            (recorded == group->template && !pod->bounded));
+            pod->adoptable |= differs && pod->stored.created_at == head->stored.created_at &&
+                              sim->spec.written_at == head->stored.created_at;
+        }
+    }
+}
+
+void note_rest(struct sim *sim)
+{
+    struct view *view = &sim->view;
+    if (!view->world.pods.fresh || view->spec.version != sim->spec.version || sim->spec.suspended ||
+        sim->pods[sim->head].stored.deadline)
+        return;
+    FOR_EACH_GROUP(group, &sim->spec)
+    {
+        if (spec_recorded_template(&sim->spec, group->id) != group->template)
+            continue;
+        FOR_EACH_POD(pod, sim)
+        {
+            if (pod->group != group->id || pod->known || !view->pods[pod->id].exists)
+                continue;
+            const struct fake_node *node = node_of(sim, pod);
+            pod->known = node && !node->draining && !pod->ever_doomed && !pod->chosen_at;
+        }
+    }
+}
+
+bool may_be_due(struct sim *sim, struct spec *spec, const struct fake_pod *pod)
+{
+    const struct group_spec *group = spec_group(spec, pod->group);
+    bool follows_template = !sim->recreates && !sim->under_ray_service;
+    for (int host = 0; group && host < sim->hosts[group->id]; host++) {
+        const struct fake_pod *each = &sim->pods[pod->replica + host];
+        bool stamped_otherwise = each->adoptable && *each->stamp;
+        if (follows_template &&
+            (each->template != group->template || each->doubtful || stamped_otherwise))
+            return true;
+        if (each->stored.replace || each->ever_cordoned ||
+            (each->stored.created_at < spec->restart_at && spec->restart_at <= sim->now))
+            return true;
+    }
+    return false;
+}
+
+/* What must hold whenever raywarden itself picks a pod to go. Returns its group. */
+static const struct group_spec *check_choice(struct sim *sim, struct spec *spec,
+                                             const struct fake_pod *pod)
+{
+    const struct group_spec *group = spec_group(spec, pod->group);
+    REQUIRE(sim, group && pod->group == sim->decision.group,
+            "P4: %s is picked for a group that it is not in", pod->name);
+    if (!group)
+        return NULL;
+    REQUIRE(sim, may_be_due(sim, spec, pod) || surge_of(group) > 0,
+            "P2: %s is replaced, though nothing has changed for it", pod->name);
+    REQUIRE(sim,
+            !setting(spec, group->id, PAUSED)->value && !settings_are_invalid(spec, group->id) &&
+                !spec->suspended && !group->suspended,
+            "P3: %s is picked in a group that is paused, suspended or misconfigured", pod->name);
+    return group;
+}
+
+void check_mark(struct sim *sim, struct fake_pod *pod)
+{
+    check_choice(sim, &sim->decision.spec, pod);
+    pod->chosen_at = sim->decision.at;
+}
+
+/* ---- P1: removals ---- */
+
+static millis replica_chosen_at(struct sim *sim, const struct fake_pod *pod)
+{
+    millis chosen_at = 0;
+    for (int host = 0; pod->group >= 0 && host < sim->hosts[pod->group]; host++)
+        chosen_at = MAX(chosen_at, sim->pods[pod->replica + host].chosen_at);
+    return chosen_at;
+}
+
+/* The operator takes the whole replica with any one of its pods. */
+static void check_removal(struct sim *sim, struct spec *spec, const struct fake_pod *pod)
+{
+    millis chosen_at = replica_chosen_at(sim, pod);
+    if (!chosen_at && !check_choice(sim, spec, pod))
+        return;
+    bool forced = chosen_at && setting(spec, pod->group, FORCE)->value &&
+                  !settings_are_invalid(spec, pod->group) &&
+                  sim->now >= chosen_at + setting(spec, pod->group, TIMEOUT)->value * SECOND;
+    require_fresh(sim, sim->decision.nodes_at, pod);
+    FOR_EACH_NODE(node, sim)
+    {
+        if (sim->pods[node->pod].replica != pod->replica || !node->alive || node->hollow ||
+            node->born_at >= sim->decision.nodes_at)
+            continue;
+        REQUIRE(sim, forced && node->draining, "P1: %s is removed before Ray has released %s",
+                pod->name, sim->pods[node->pod].name);
+        sim->reach->feats[FEAT_FORCED_REMOVAL]++;
+    }
+}
+
+void check_eviction(struct sim *sim, struct fake_pod *pod)
+{
+    REQUIRE(sim, pod->group == sim->decision.group, "P4: %s is evicted for another group",
+            pod->name);
+    if (pod->group >= 0 && !pod->stored.deadline)
+        check_removal(sim, &sim->decision.spec, pod);
+}
+
+/* ---- P7: writes to the spec ---- */
+
+/* How many replicas the operator would delete unasked, of those that raywarden could know. */
+static int count_excess(struct sim *sim, const struct group_spec *group)
+{
+    int kept = 0;
+    FOR_EACH_POD(pod, sim)
+    kept += pod->group == group->id && pod->id == pod->replica && !pod->stored.deadline &&
+            !spec_lists(group, pod->id) && pod->born_at < sim->decision.pods_at &&
+            !spec_lists(group, pod->id + sim->hosts[group->id] - 1);
+    return MAX(0, kept - spec_size(group, group->replicas));
+}
+
+static void check_replicas(struct sim *sim, const struct group_spec *before,
+                           struct group_spec *group)
+{
+    const char *name = group_names[group->id];
+    REQUIRE(sim, !sim->autoscaler && !sim->under_ray_service,
+            "P7: replicas of %s is written, though it is someone else's", name);
+    REQUIRE(sim, group->replicas >= group->wanted || surge_of(group) > 0,
+            "P7: replicas of %s is set to %d, but the user asked for %d", name, group->replicas,
+            group->wanted);
+    REQUIRE(sim, surge_of(group) <= MAX(surge_of(before), surge_limit(&sim->spec, group)),
+            "P7: %s is raised to %d replicas, past its surge", name, group->replicas);
+    REQUIRE(sim, count_excess(sim, group) <= count_excess(sim, before),
+            "P1: %s is scaled down, so that the operator will delete a pod undrained", name);
+    if (group->replicas == group->wanted)
+        sim->reach->feats[FEAT_SURGE_ENDED]++;
+    else
+        group->raised = group->replicas;
+}
+
+static void check_listing(struct sim *sim, const struct group_spec *group,
+                          const struct fake_pod *pod)
+{
+    const char *name = group_names[group->id];
+    REQUIRE(sim, pod->group == group->id, "P4: %s is listed in %s, but is not its worker",
+            pod->name, name);
+    if (pod->group != group->id || pod->stored.deadline)
+        return;
+    check_removal(sim, &sim->spec, pod);
+    FOR_EACH_POD(other, sim)
+    REQUIRE(sim,
+            other->group != group->id || !other->exists || !other->awaited ||
+                other->deleted_at >= sim->decision.pods_at,
+            "P7: %s is listed while the operator ignores %s, which blocks the autoscaler",
+            pod->name, name);
+}
+
+static void check_group_write(struct sim *sim, const struct group_spec *before,
+                              struct group_spec *group)
+{
+    const struct choice *evict = setting(&sim->spec, group->id, EVICT);
+    bool changed = group->replicas != before->replicas;
+    for (int i = 0; i < before->listed_count; i++) {
+        const struct fake_pod *pod = &sim->pods[before->listed[i]];
+        changed |= !spec_lists(group, pod->id);
+        REQUIRE(sim, spec_lists(group, pod->id) || !pod->exists,
+                "P7: the entry for %s is lost from the list", pod->name);
+    }
+    for (int i = 0; i < group->listed_count; i++) {
+        if (!spec_lists(before, group->listed[i])) {
+            changed = true;
+            check_listing(sim, group, &sim->pods[group->listed[i]]);
+        }
+    }
+    if (group->replicas != before->replicas)
+        check_replicas(sim, before, group);
+    REQUIRE(sim,
+            !changed || !(evict->value || evict->invalid) || before->replicas != before->wanted,
+            "P7: the spec of %s is written, though removal is not list", group_names[group->id]);
+}
+
+void check_spec_write(struct sim *sim, struct spec *written)
+{
+    for (int i = 0; i < written->group_count; i++)
+        check_group_write(sim, &sim->spec.groups[i], &written->groups[i]);
+
+    /* From the record that names a revision on, older pods can be told from its own. */
+    FOR_EACH_GROUP(group, written)
+    {
+        if (spec_recorded_template(written, group->id) ==
+            spec_recorded_template(&sim->spec, group->id))
+            continue;
+        FOR_EACH_POD(pod, sim)
+        pod->bounded |= pod->group == group->id;
+    }
+}
+
+/* ---- P3: drains ---- */
+
+void check_drain(struct sim *sim, struct fake_node *node)
+{
+    const struct fake_pod *pod = &sim->pods[node->pod];
+    REQUIRE(sim, pod->group >= 0, "P4: %s is drained, but is no worker", pod->name);
+    REQUIRE(sim, pod->ever_doomed || pod->stored.deadline || replica_chosen_at(sim, pod),
+            "P4: %s is drained, though neither chosen nor being removed from its group", pod->name);
+}
+
+static bool was_healthy(const struct sim *sim, const struct fake_pod *pod)
+{
+    return pod_is_healthy(pod) || pod->unready_at >= sim->decision.pods_at;
+}
+
+/* A drain that raywarden began is never news to it. */
+static bool was_open(struct sim *sim, const struct fake_pod *pod)
+{
+    FOR_EACH_NODE(node, sim)
+    if (node->pod == pod->id && !node->begun && node->closed_at >= sim->decision.nodes_at)
+        return true;
+    return false;
+}
+
+static bool is_drained_by_choice(struct sim *sim, const struct fake_pod *pod)
+{
+    const struct fake_node *node = node_of(sim, pod);
+    return node && node->begun;
+}
+
+static bool was_available(struct sim *sim, const struct group_spec *group, int replica)
+{
+    millis min_ready = setting(&sim->decision.spec, group->id, MIN_READY)->value * SECOND;
+    for (int host = 0; host < sim->hosts[group->id]; host++) {
+        const struct fake_pod *pod = &sim->pods[replica + host];
+        bool present = !pod->stored.deadline || pod->deleted_at >= sim->decision.pods_at;
+        bool proven = sim->now + ROUNDING >= pod->first_ready_at + MIN(0, pod->skew) + min_ready;
+        if (!present || spec_lists(group, pod->id) || !was_open(sim, pod) ||
+            (!sim->under_ray_service && (!was_healthy(sim, pod) || !proven)))
+            return false;
+    }
+    return true;
+}
+
+static bool is_surely_available(struct sim *sim, const struct group_spec *group, int replica)
+{
+    millis min_ready = setting(&sim->decision.spec, group->id, MIN_READY)->value * SECOND;
+    for (int host = 0; host < sim->hosts[group->id]; host++) {
+        const struct fake_pod *pod = &sim->pods[replica + host];
+        const struct fake_node *node = node_of(sim, pod);
+        millis since = pod->stored.ready_since + MAX(0, -pod->skew) + ROUNDING + min_ready;
+        if (!pod_is_healthy(pod) || !node || since >= sim->decision.pods_at)
+            return false;
+    }
+    return true;
+}
+
+static void check_budget(struct sim *sim, const struct group_spec *group,
+                         const struct fake_pod *chosen)
+{
+    int limit = unavailable_limit(&sim->decision.spec, group);
+    int floor = spec_size(group, group->wanted) - limit;
+    int available = 0;
+    int draining = 1;
+    FOR_EACH_POD(pod, sim)
+    {
+        if (pod->group != group->id || pod->id != pod->replica || pod->replica == chosen->replica)
+            continue;
+        available += was_available(sim, group, pod->id);
+        draining += is_drained_by_choice(sim, pod);
+    }
+    REQUIRE(sim, available >= floor || !is_surely_available(sim, group, chosen->replica),
+            "P3: draining %s leaves %d available, but %d must be", chosen->name, available, floor);
+    REQUIRE(sim, draining <= limit + surge_of(group), "P3: with %s, %d drain at once, but %d may",
+            chosen->name, draining, limit + surge_of(group));
+}
+
+static void check_pdb(struct sim *sim, const struct fake_pod *chosen)
+{
+    int healthy = 0;
+    FOR_EACH_POD(pod, sim)
+    healthy += pdb_selects(sim, pod) && pod->replica != chosen->replica && was_healthy(sim, pod) &&
+               !is_drained_by_choice(sim, pod);
+    bool costs = pdb_selects(sim, chosen) && pod_is_healthy(chosen) &&
+                 chosen->stored.ready_since - chosen->skew + ROUNDING < sim->decision.pods_at;
+    REQUIRE(sim, !costs || healthy >= sim->decision.pdb_minimum,
+            "P3: draining %s leaves %d healthy, but the PodDisruptionBudget needs %d", chosen->name,
+            healthy, sim->decision.pdb_minimum);
+}
+
+static void check_work(struct sim *sim, const struct fake_node *node)
+{
+    const struct decision *decision = &sim->decision;
+    const struct fake_pod *pod = &sim->pods[node->pod];
+    int when = setting(&decision->spec, pod->group, WHEN)->value;
+    const bool protected[WORK_KINDS] = {
+        [TASKS] = when == WHEN_IDLE,
+        [ACTORS] = when != WHEN_ALWAYS,
+        [BUNDLES] = when != WHEN_ALWAYS,
+        [DRIVERS] = !is_ruthless(&decision->spec, pod->group),
+    };
+    require_fresh(sim, MIN(decision->nodes_at, decision->tenants_at), pod);
+    for (enum work work = 0; work < WORK_KINDS; work++) {
+        millis looked_at = work == DRIVERS ? decision->tenants_at : decision->nodes_at;
+        REQUIRE(sim, !protected[work] || !node->since[work] || node->since[work] >= looked_at,
+                "P1: %s is drained with work that `when` protects", pod->name);
+    }
+}
+
+void check_chosen_drain(struct sim *sim, struct fake_node *node, bool first)
+{
+    const struct fake_pod *pod = &sim->pods[node->pod];
+    const struct group_spec *group = spec_group(&sim->decision.spec, pod->group);
+    check_drain(sim, node);
+    if (!group || !node->alive)
+        return;
+    check_work(sim, node);
+    if (first) {
+        check_budget(sim, group, pod);
+        check_pdb(sim, pod);
+    }
+    node->begun = true;
+    sim->reach->feats[FEAT_MULTI_HOST_DRAIN] += pod->id != pod->replica;
+}

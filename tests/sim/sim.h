@@ -1,0 +1,357 @@
+/* One history: the fake cluster's ground truth, and the sidecar that sees it late and in part.
+ * Instants are by the API server's clock, unless a field says otherwise. */
+#pragma once
+
+#include "agent/base/pace.h"
+#include "agent/rollout/planner.h"
+#include "agent/rollout/settings.h"
+#include "agent/sidecar/steps.h"
+
+enum { GROUPS = 3, HOSTS = 3, MOST_PODS = 192, MOST_NODES = 256, MOST_LISTED = 32 };
+enum { FOREIGN_POD = 1 }; /* the id of a pod of another cluster */
+#define NEVER INT64_MAX
+
+/* ---- Kubernetes ---- */
+
+enum { GOOD_TEMPLATES = 3, BAD_IMAGE = GOOD_TEMPLATES, NEVER_JOINS, TEMPLATES };
+
+enum key { UNAVAILABLE, SURGE, WHEN, TIMEOUT, FORCE, MIN_READY, EVICT, PAUSED, KEYS };
+
+/* An annotation's text, and what the user means by it. */
+struct choice {
+    enum key key;
+    const char *text;
+    int value;
+    bool percent, invalid;
+};
+
+struct group_spec {
+    int id, template, replicas, min, max;
+    bool suspended;
+    int listed[MOST_LISTED], listed_count; /* pods, by id */
+    int wanted;                            /* `replicas`, as anyone but raywarden last set it */
+    int raised;                            /* the last other value that raywarden gave it */
+};
+
+/* One version of the RayCluster. */
+struct spec {
+    int version;
+    struct group_spec groups[GROUPS];
+    int group_count;
+    const struct choice *settings[GROUPS + 1][KEYS]; /* by group id; the last is for all */
+    millis restart_at;
+    char record[640];
+    int ray_version;
+    bool suspended;
+    bool claimed;      /* raywarden owns workerGroupSpecs */
+    millis written_at; /* the time in their owner's managedFields entry */
+};
+
+struct fake_pod {
+    struct pod stored; /* what the API server has of it */
+    int id, version;
+    bool exists;
+    char name[8], stamp[24];
+
+    int group, replica; /* a group's id, and the id of the replica's first pod; -1 for no worker */
+    int template, ray_version, host;
+    int boots;    /* of its container */
+    millis skew;  /* of its machine's clock */
+    bool awaited; /* the operator deleted it */
+    bool replaced_by_autoscaler;
+
+    /* For the promises: */
+    millis born_at, first_ready_at, unready_at, deleted_at;
+    millis chosen_at; /* when raywarden decided on the mark that it has */
+    bool ever_doomed; /* it or a pod of its replica has been listed in its group, or deleted */
+    bool ever_cordoned;
+    bool known;     /* raywarden has had all the time it needs to stamp it */
+    bool doubtful;  /* it may pass for old though it is not */
+    bool adoptable; /* it may pass for current though it is not */
+    bool bounded;   /* a revision was recorded after its creation */
+};
+
+struct fake_pdb {
+    bool exists;
+    int group; /* the id that it covers, or -1 for all workers */
+    int min_available;
+    struct pdb stored;
+};
+
+/* ---- Ray ---- */
+
+enum work { TASKS, ACTORS, BUNDLES, DRIVERS, WORK_KINDS };
+
+struct fake_node {
+    int pod;
+    bool alive;  /* as GCS has it */
+    bool hollow; /* its container was killed, and GCS has yet to notice */
+    bool draining, shows_draining, forgotten;
+    bool begun;                /* raywarden drained it by its own choice */
+    millis since[WORK_KINDS];  /* 0 while it has none of that kind */
+    millis born_at, closed_at; /* when GCS first showed it, and when as draining or dead */
+};
+
+/* ---- The sidecar ---- */
+
+struct pod_news {
+    millis at;
+    int id, version;
+    bool exists;
+    struct pod pod;
+    char stamp[24], version_text[12];
+};
+
+/* A watch: the changes on their way to the sidecar are those from `first` up to `end`. */
+enum { WATCH_LENGTH = 64 };
+struct watch {
+    size_t first, end;
+    millis stalled_until;
+};
+
+/* The memory behind the sidecar's world. */
+struct view {
+    struct world world;
+    struct spec spec;
+    struct cluster cluster;
+    struct group groups[GROUPS];
+    char version_text[12];
+    struct pod_news pods[MOST_PODS];
+    struct pdb pdb;
+    struct cordon cordons[HOSTS];
+    struct object *cluster_slot, *pod_slots[MOST_PODS], *pdb_slot, *cordon_slots[HOSTS];
+    struct node nodes[MOST_NODES];
+    struct tenants tenants[MOST_NODES];
+    millis nodes_at, tenants_at; /* when Ray was really asked */
+};
+
+/* What raywarden could have known when it decided on the action under way. */
+struct decision {
+    enum action_kind kind;
+    int group; /* id, or GROUPS for none */
+    millis at, pods_at, nodes_at, tenants_at;
+    int pdb_minimum;
+    struct spec spec; /* the true one, when its first request arrived */
+};
+
+struct sidecar {
+    bool running;
+    millis lag;  /* of its reading of the server's clock */
+    millis poll; /* how long it may next sleep, if nothing happens */
+    millis pace; /* of its questions to Ray */
+    bool wants_tenants, ray_changed;
+    millis asked_at[MOST_NODES]; /* by the drainer */
+
+    struct steps steps;
+    size_t next;
+    bool acting;
+    millis ended_at;
+    struct backoff setbacks[ACTION_KINDS][GROUPS + 1];
+    bool eviction_refused[GROUPS + 1];
+
+    enum standing standings[GROUPS]; /* of the last plan, by group id */
+};
+
+/* ---- The whole ---- */
+
+enum feat {
+    FEAT_CRASH_MID_ACTION,
+    FEAT_CONFLICT,
+    FEAT_LOST_REPLY,
+    FEAT_DRAIN_REFUSED,
+    FEAT_EVICTION_REFUSED,
+    FEAT_FORCED_REMOVAL,
+    FEAT_MULTI_HOST_DRAIN,
+    FEAT_SURGE_ENDED,
+    FEAT_SURGE_UNDONE,
+    FEAT_AUTOSCALER_LISTED,
+    FEATS,
+};
+
+/* What all histories so far have reached. */
+struct reach {
+    long actions[ACTION_KINDS], standings[STANDING_NOT_LIVE_HEAD + 1], feats[FEATS];
+    long plans;
+};
+
+struct sim;
+typedef void handler(struct sim *sim, int argument);
+
+struct event {
+    millis at;
+    handler *handle;
+    int argument;
+};
+
+struct sim {
+    uint64_t random;
+    millis now;
+    struct event events[512]; /* the next is the last */
+    size_t event_count;
+    bool tracing;
+    struct error broken; /* the first broken promise */
+    struct reach *reach;
+
+    /* Drawn once for the history: */
+    int hosts[GROUPS];
+    int autoscaler; /* its version, or 0 */
+    bool recreates, under_ray_service, skewed;
+    bool self_healing; /* a GitOps tool resets `replicas` whenever it differs */
+    int fault_odds;    /* one request or watch event in this many goes wrong */
+
+    int disturbances; /* still to come */
+    bool calm;        /* faults have stopped */
+
+    struct spec spec;
+    struct fake_pod pods[MOST_PODS];
+    int pod_count, head;
+    struct fake_pdb pdb;
+    millis cordoned_at[HOSTS];
+    bool quota_full;
+    millis api_down_until, operator_down_until;
+
+    struct fake_node nodes[MOST_NODES];
+    int node_count;
+    bool gcs_up;
+
+    struct watch spec_watch, pod_watch;
+    struct spec spec_news[WATCH_LENGTH];
+    struct pod_news pod_news[WATCH_LENGTH];
+    struct view view;
+    struct sidecar sidecar;
+    struct decision decision;
+};
+
+#define FOR_EACH_POD(pod, sim) \
+    for (struct fake_pod *pod = (sim)->pods; pod < (sim)->pods + (sim)->pod_count; \
+         pod++) /* NOLINT */
+#define FOR_EACH_NODE(node, sim) \
+    for (struct fake_node *node = (sim)->nodes; node < (sim)->nodes + (sim)->node_count; \
+         node++) /* NOLINT */
+#define FOR_EACH_GROUP(group, spec) \
+    for (__typeof__(*(spec)->groups) *group = (spec)->groups; \
+         group < (spec)->groups + (spec)->group_count; group++) /* NOLINT */
+
+/* ---- events.c: time, chance and the trace ---- */
+
+int pick(struct sim *sim, int count); /* from 0 up to, but not including, `count` */
+bool one_in(struct sim *sim, int odds);
+bool fault(struct sim *sim);
+millis span(struct sim *sim, millis shortest, millis longest); /* short ones are the likelier */
+
+void after(struct sim *sim, millis delay, handler *handle, int argument);
+void within(struct sim *sim, millis delay, handler *handle); /* keeps one such event, the earlier */
+void cancel(struct sim *sim, handler *handle);
+bool run_next_event(struct sim *sim);
+
+#define TRACE(sim, ...) ((sim)->tracing ? trace(sim, __VA_ARGS__) : (void)0)
+PRINTF(2, 3) void trace(const struct sim *sim, const char *format, ...);
+
+/* Ends the history unless `condition` holds. The message begins with the promise. */
+#define REQUIRE(sim, condition, ...) ((condition) ? (void)0 : break_promise(sim, __VA_ARGS__))
+PRINTF(2, 3) void break_promise(struct sim *sim, const char *format, ...);
+
+/* ---- api.c: the API server's objects ---- */
+
+extern const char *const group_names[GROUPS], *const host_names[HOSTS], *const ray_versions[2];
+
+struct group_spec *spec_group(struct spec *spec, int id); /* or NULL */
+int spec_size(const struct group_spec *group, int replicas);
+bool spec_lists(const struct group_spec *group, int pod);
+void spec_add_listed(struct group_spec *group, int pod);
+int spec_recorded_template(const struct spec *spec, int group); /* or -1 */
+struct revision template_revision(int template);
+
+void spec_changed(struct sim *sim);
+void groups_changed_by_other(struct sim *sim);
+
+struct fake_pod *pod_add(struct sim *sim, enum pod_role role, int group, int replica);
+struct fake_pod *pod_named(struct sim *sim, const char *name);
+void pod_changed(struct sim *sim, struct fake_pod *pod);
+bool pod_is_healthy(const struct fake_pod *pod);
+bool pdb_selects(const struct sim *sim, const struct fake_pod *pod);
+int pdb_count_healthy(struct sim *sim);
+void pdb_update_status(struct sim *sim, int unused);
+
+/* ---- requests.c: what the API server does with a request of raywarden's ---- */
+
+/* Returns the HTTP status, and gives the object's version after it. */
+int api_serve(struct sim *sim, const struct kube_request *request, int *version);
+
+/* ---- kubelet.c ---- */
+
+void pod_start(struct sim *sim, struct fake_pod *pod);
+void pod_start_at_once(struct sim *sim, struct fake_pod *pod);
+void pod_set_ready(struct sim *sim, struct fake_pod *pod, bool ready);
+void pod_crash(struct sim *sim, struct fake_pod *pod);
+void pod_lose_raylet(struct sim *sim, struct fake_pod *pod);
+void pod_delete(struct sim *sim, struct fake_pod *pod);
+
+/* ---- operator.c and autoscaler.c ---- */
+
+void operator_wake(struct sim *sim);
+void autoscaler_wake(struct sim *sim);
+void autoscaler_rescale(struct sim *sim);
+
+/* ---- ray.c ---- */
+
+enum drain_result { DRAIN_ACCEPTED, DRAIN_REFUSED, DRAIN_FAILED };
+
+struct fake_node *node_of(struct sim *sim, const struct fake_pod *pod); /* running, or NULL */
+bool node_is_held(const struct fake_node *node);
+void ray_join(struct sim *sim, struct fake_pod *pod);
+void ray_kill(struct sim *sim, struct fake_pod *pod, bool noticed);
+void ray_add_work(struct sim *sim, struct fake_node *node, enum work work);
+void ray_end_work(struct sim *sim, struct fake_node *node, enum work work);
+enum drain_result ray_drain(struct sim *sim, struct fake_node *node, bool only_if_idle);
+void ray_set_gcs(struct sim *sim, int up);
+void ray_lose_head(struct sim *sim);
+
+/* ---- settings.c and users.c ---- */
+
+const char *key_name(enum key key);
+const struct choice *pick_choice(struct sim *sim);
+const struct choice *setting(const struct spec *spec, int group, enum key key);
+bool settings_are_invalid(const struct spec *spec, int group);
+
+void users_begin(struct sim *sim);
+void users_interfere(struct sim *sim); /* sometimes, between two of raywarden's requests */
+void users_heal_drift(struct sim *sim, int unused);
+void users_remove_obstacles(struct sim *sim);
+
+/* ---- view.c: watches and the census ---- */
+
+void watch_spec(struct sim *sim);
+void watch_pod(struct sim *sim, const struct fake_pod *pod);
+void watch_others(struct sim *sim);
+void view_list_spec(struct sim *sim, int unused);
+void view_list_pods(struct sim *sim, int unused);
+void view_list_others(struct sim *sim, int unused);
+void view_interrupt(struct sim *sim);
+void view_ask_ray(struct sim *sim);
+millis view_pods_at(const struct sim *sim); /* it shows every change before this */
+void view_clear(struct sim *sim);
+
+/* ---- sidecar.c ---- */
+
+millis sidecar_clock(const struct sim *sim);
+void sidecar_start(struct sim *sim, int unused);
+void sidecar_stop(struct sim *sim);
+void sidecar_wake(struct sim *sim);
+void sidecar_before_ray_changes(struct sim *sim);
+
+/* ---- promises.c: checked as raywarden acts ---- */
+
+void note_doubts(struct sim *sim); /* after any change of the spec, and a pod's creation */
+void note_rest(struct sim *sim);   /* raywarden has found nothing to do */
+bool may_be_due(struct sim *sim, struct spec *spec, const struct fake_pod *pod);
+void check_spec_write(struct sim *sim, struct spec *written);
+void check_eviction(struct sim *sim, struct fake_pod *pod);
+void check_mark(struct sim *sim, struct fake_pod *pod);
+void check_drain(struct sim *sim, struct fake_node *node);
+void check_chosen_drain(struct sim *sim, struct fake_node *node, bool first);
+
+/* ---- ending.c: checked once nothing moves ---- */
+
+/* Returns whether every rollout has finished. If not, raywarden must have said truly why. */
+bool check_ending(struct sim *sim);

@@ -1,0 +1,360 @@
+/* How the truth reaches the sidecar's world: watches that each lag on their own, and the census of
+ * Ray. The world's structs are filled directly, as parsing would take most of a history's time. */
+#include "agent/model/names.h"
+#include "tests/sim/sim.h"
+
+static millis watch_lag(struct sim *sim, const struct watch *watch)
+{
+    return MAX(span(sim, 0, fault(sim) ? 15 * SECOND : 10), watch->stalled_until - sim->now);
+}
+
+static void write_number(char text[12], int number)
+{
+    int length = 1;
+    for (int rest = number; rest >= 10; rest /= 10)
+        length++;
+    for (text[length] = '\0'; length--; number /= 10)
+        text[length] = (char)('0' + number % 10);
+}
+
+/* ---- The RayCluster ---- */
+
+static json_t *annotations_of(const struct spec *spec)
+{
+    json_t *annotations = json_object();
+    char name[48];
+    for (int scope = 0; scope <= GROUPS; scope++) {
+        for (enum key key = 0; key < KEYS; key++) {
+            if (!spec->settings[scope][key])
+                continue;
+            FORMAT(name, "%s%s" KEY_PREFIX "%s", scope < GROUPS ? group_names[scope] : "",
+                   scope < GROUPS ? "." : "", key_name(key));
+            json_object_set_new(annotations, name, json_string(spec->settings[scope][key]->text));
+        }
+    }
+    if (spec->restart_at)
+        json_object_set_new(annotations, KEY_PREFIX "restart-at",
+                            json_string(format_instant(spec->restart_at).text));
+    return annotations;
+}
+
+static void show_annotations(struct view *view, const struct spec *spec)
+{
+    struct cluster *cluster = &view->cluster;
+    if (!cluster->annotations || spec->restart_at != view->spec.restart_at ||
+        memcmp(spec->settings, view->spec.settings, sizeof spec->settings) != 0) {
+        json_decref(cluster->annotations);
+        cluster->annotations = annotations_of(spec);
+    } else if (same(spec->record, view->spec.record)) {
+        return;
+    }
+    json_object_del(cluster->annotations, KEY_RECORD);
+    if (*spec->record)
+        json_object_set_new(cluster->annotations, KEY_RECORD, json_string_nocheck(spec->record));
+}
+
+static struct group show_group(struct sim *sim, const struct group_spec *spec)
+{
+    const struct group *before = cluster_group(&sim->view.cluster, group_names[spec->id]);
+    struct group group = {
+        .name = (char *)group_names[spec->id],
+        .replicas = spec->replicas,
+        .min_replicas = spec->min,
+        .max_replicas = spec->max,
+        .hosts = sim->hosts[spec->id],
+        .suspended = spec->suspended,
+        .revision = template_revision(spec->template),
+        .revision_seen_at = sidecar_clock(sim),
+        .listed = spec->listed_count ? json_array() : NULL,
+        .misplaced_key = "",
+    };
+    if (before && same(before->revision.hash, group.revision.hash))
+        group.revision_seen_at = before->revision_seen_at;
+    for (int i = 0; i < spec->listed_count; i++)
+        json_array_append_new(group.listed, json_string(sim->pods[spec->listed[i]].name));
+    return group;
+}
+
+static void show_spec(struct sim *sim, const struct spec *spec)
+{
+    struct view *view = &sim->view;
+    struct group groups[GROUPS] = {0};
+    for (int i = 0; i < spec->group_count; i++)
+        groups[i] = show_group(sim, &spec->groups[i]);
+    FOR_EACH (group, view->cluster.groups)
+        json_decref(group->listed);
+    memcpy(view->groups, groups, sizeof groups);
+    show_annotations(view, spec);
+    write_number(view->version_text, spec->version);
+    view->spec = *spec;
+    view->cluster = (struct cluster){
+        .object = {"cluster", "cluster", view->version_text},
+        .suspended = spec->suspended,
+        .autoscaled = sim->autoscaler,
+        .recreates = sim->recreates,
+        .under_ray_service = sim->under_ray_service,
+        .ray_version = (char *)ray_versions[spec->ray_version],
+        .annotations = view->cluster.annotations,
+        .groups = {view->groups, (size_t)spec->group_count},
+        .groups_written_at = spec->written_at,
+        .groups_claim = spec->claimed ? 1 : -1,
+    };
+    view->cluster_slot = &view->cluster.object;
+    view->world.clusters.objects.items = &view->cluster_slot;
+    view->world.clusters.objects.count = 1;
+    TRACE(sim, "watch: cluster v%d", spec->version);
+    sidecar_wake(sim);
+}
+
+static void deliver_spec(struct sim *sim, int unused)
+{
+    (void)unused;
+    struct watch *watch = &sim->spec_watch;
+    show_spec(sim, &sim->spec_news[watch->first++ % WATCH_LENGTH]);
+    if (watch->first != watch->end)
+        within(sim, watch_lag(sim, watch), deliver_spec);
+}
+
+void watch_spec(struct sim *sim)
+{
+    struct watch *watch = &sim->spec_watch;
+    if (!sim->view.world.clusters.fresh)
+        return;
+    if (watch->end - watch->first == WATCH_LENGTH)
+        deliver_spec(sim, 0);
+    if (watch->first == watch->end)
+        within(sim, watch_lag(sim, watch), deliver_spec);
+    sim->spec_news[watch->end++ % WATCH_LENGTH] = sim->spec;
+}
+
+void view_list_spec(struct sim *sim, int unused)
+{
+    (void)unused;
+    show_spec(sim, &sim->spec);
+    sim->view.world.clusters.fresh = true;
+    *sim->view.world.clusters.trouble.message = '\0';
+}
+
+/* ---- Pods ---- */
+
+static struct pod_news news_of(const struct sim *sim, const struct fake_pod *pod)
+{
+    struct pod_news news = {sim->now, pod->id, pod->version, pod->exists, pod->stored};
+    memcpy(news.stamp, pod->stamp, sizeof news.stamp);
+    return news;
+}
+
+static void show_pod(struct sim *sim, const struct pod_news *news)
+{
+    struct table *table = &sim->view.world.pods;
+    struct object **slots = table->objects.items = sim->view.pod_slots;
+    struct pod_news *shown = &sim->view.pods[news->id];
+    bool existed = shown->exists;
+    *shown = *news;
+    shown->pod.stamp = shown->stamp;
+    shown->pod.object.version = shown->version_text;
+    write_number(shown->version_text, news->version);
+    sidecar_wake(sim);
+    if (existed == news->exists)
+        return;
+
+    TRACE(sim, "watch: %s %s", news->pod.object.name, existed ? "is gone" : "exists");
+    size_t at = 0;
+    while (at < table->objects.count && strcmp(slots[at]->name, news->pod.object.name) < 0)
+        at++;
+    if (existed) {
+        memmove(slots + at, slots + at + 1, (--table->objects.count - at) * sizeof *slots);
+        table->shrunk_at = sidecar_clock(sim);
+    } else {
+        memmove(slots + at + 1, slots + at, (table->objects.count++ - at) * sizeof *slots);
+        slots[at] = &shown->pod.object;
+    }
+}
+
+static void deliver_pod(struct sim *sim, int unused)
+{
+    (void)unused;
+    struct watch *watch = &sim->pod_watch;
+    show_pod(sim, &sim->pod_news[watch->first++ % WATCH_LENGTH]);
+    if (watch->first != watch->end)
+        within(sim, watch_lag(sim, watch), deliver_pod);
+}
+
+void watch_pod(struct sim *sim, const struct fake_pod *pod)
+{
+    struct watch *watch = &sim->pod_watch;
+    if (!sim->view.world.pods.fresh)
+        return;
+    if (watch->end - watch->first == WATCH_LENGTH)
+        deliver_pod(sim, 0);
+    if (watch->first == watch->end)
+        within(sim, watch_lag(sim, watch), deliver_pod);
+    sim->pod_news[watch->end++ % WATCH_LENGTH] = news_of(sim, pod);
+}
+
+void view_list_pods(struct sim *sim, int unused)
+{
+    (void)unused;
+    struct table *table = &sim->view.world.pods;
+    FOR_EACH_POD(pod, sim)
+    {
+        struct pod_news news = news_of(sim, pod);
+        if (pod->stored.role != POD_OTHER)
+            show_pod(sim, &news);
+    }
+    table->fresh = true;
+    table->shrunk_at = sidecar_clock(sim);
+    *table->trouble.message = '\0';
+}
+
+millis view_pods_at(const struct sim *sim)
+{
+    const struct watch *watch = &sim->pod_watch;
+    return watch->first == watch->end ? sim->now : sim->pod_news[watch->first % WATCH_LENGTH].at;
+}
+
+/* ---- The PodDisruptionBudget and cordons ---- */
+
+void view_list_others(struct sim *sim, int unused)
+{
+    (void)unused;
+    struct view *view = &sim->view;
+    json_t *selector = view->pdb.selector;
+    if (sim->pdb.exists && !selector)
+        selector = sim->pdb.group < 0
+                       ? json_pack("{s{ss}}", "matchLabels", LABEL_NODE_TYPE, "worker")
+                       : json_pack("{s{ss}}", "matchLabels", "ray.io/group", group_names[0]);
+    view->pdb = sim->pdb.stored;
+    view->pdb.object.name = "budget";
+    view->pdb.selector = selector;
+    view->pdb_slot = &view->pdb.object;
+    view->world.pdbs.objects.items = &view->pdb_slot;
+    view->world.pdbs.objects.count = sim->pdb.exists;
+    view->world.pdbs.fresh = true;
+    *view->world.pdbs.trouble.message = '\0';
+
+    size_t count = 0;
+    for (int host = 0; host < HOSTS; host++) {
+        view->cordons[host] = (struct cordon){{(char *)host_names[host]}, sim->cordoned_at[host]};
+        if (sim->cordoned_at[host])
+            view->cordon_slots[count++] = &view->cordons[host].object;
+    }
+    view->world.cordons.objects.items = view->cordon_slots;
+    view->world.cordons.objects.count = count;
+    sidecar_wake(sim);
+}
+
+void watch_others(struct sim *sim)
+{
+    if (sim->view.world.pdbs.fresh)
+        within(sim, watch_lag(sim, &(struct watch){0}), view_list_others);
+}
+
+/* ---- All watches ---- */
+
+static void drop_watches(struct sim *sim)
+{
+    handler *const handlers[] = {deliver_spec, deliver_pod, view_list_spec, view_list_pods,
+                                 view_list_others};
+    for (size_t i = 0; i < LENGTH(handlers); i++)
+        cancel(sim, handlers[i]);
+    sim->spec_watch = sim->pod_watch = (struct watch){0};
+}
+
+void view_interrupt(struct sim *sim)
+{
+    struct world *world = &sim->view.world;
+    struct table *tables[] = {&world->clusters, &world->pods, &world->pdbs};
+    handler *const lists[] = {view_list_spec, view_list_pods, view_list_others};
+    millis outage = MAX(0, sim->api_down_until - sim->now);
+    drop_watches(sim);
+    for (size_t i = 0; sim->sidecar.running && i < LENGTH(tables); i++) {
+        tables[i]->fresh = false;
+        if (outage)
+            fail(&tables[i]->trouble, "the API server does not answer");
+        after(sim, outage + span(sim, 1, outage || fault(sim) ? 10 * SECOND : 10), lists[i], 0);
+    }
+}
+
+void view_clear(struct sim *sim)
+{
+    struct view *view = &sim->view;
+    drop_watches(sim);
+    FOR_EACH (group, view->cluster.groups)
+        json_decref(group->listed);
+    json_decref(view->cluster.annotations);
+    json_decref(view->pdb.selector);
+    view->world = (struct world){0};
+    view->cluster = (struct cluster){0};
+    view->pdb = (struct pdb){0};
+    view->nodes_at = view->tenants_at = 0;
+    for (int id = 0; id < sim->pod_count; id++)
+        view->pods[id].exists = false;
+}
+
+/* ---- Ray ---- */
+
+static struct node_id node_id_of(const struct sim *sim, const struct fake_node *node)
+{
+    return (struct node_id){{(uint8_t)(node - sim->nodes)}};
+}
+
+static void show_nodes(struct sim *sim)
+{
+    struct nodes *nodes = &sim->view.world.ray.nodes;
+    *nodes = (struct nodes){sim->view.nodes, 0};
+    FOR_EACH_NODE(node, sim)
+    {
+        struct fake_pod *pod = &sim->pods[node->pod];
+        if (node->forgotten || (!node->alive && !pod->exists && !sim->view.pods[pod->id].exists))
+            continue;
+        nodes->items[nodes->count++] = (struct node){
+            .id = node_id_of(sim, node),
+            .pod = pod->name,
+            .started_at = node->born_at + pod->skew,
+            .alive = node->alive,
+            .head = pod->stored.role == POD_HEAD,
+            .draining = node->shows_draining,
+            .idle = !node->shows_draining && !node_is_held(node),
+            .busy = node_is_held(node),
+        };
+    }
+    nodes_sort(nodes);
+}
+
+static void show_tenants(struct sim *sim)
+{
+    struct tenancy *tenancy = &sim->view.world.ray.tenancy;
+    *tenancy = (struct tenancy){sim->view.tenants, 0};
+    FOR_EACH_NODE(node, sim)
+    if (node->since[ACTORS] || node->since[BUNDLES] || node->since[DRIVERS])
+        tenancy->items[tenancy->count++] =
+            (struct tenants){node_id_of(sim, node), node->since[ACTORS] != 0,
+                             node->since[BUNDLES] != 0, node->since[DRIVERS] != 0};
+}
+
+void view_ask_ray(struct sim *sim)
+{
+    struct ray *ray = &sim->view.world.ray;
+    millis clock = sidecar_clock(sim);
+    sim->view.nodes_at = sim->now;
+    if (!sim->gcs_up) {
+        ray->seen_at = 0;
+        fail(&ray->trouble, "GCS does not answer");
+        return;
+    }
+    if (!ray->seen_at) {
+        FORMAT(ray->version, "%s", ray_versions[sim->pods[sim->head].ray_version]);
+        ray->stirred_at = MAX(ray->stirred_at, clock);
+    }
+    if (!ray->seen_at || sim->sidecar.ray_changed)
+        show_nodes(sim);
+    sim->sidecar.ray_changed = false;
+    ray->seen_at = clock;
+    *ray->trouble.message = '\0';
+    if (sim->sidecar.wants_tenants && clock - ray->tenancy_seen_at >= 875) {
+        show_tenants(sim);
+        ray->tenancy_seen_at = clock;
+        sim->view.tenants_at = sim->now;
+    }
+}
