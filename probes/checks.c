@@ -11,6 +11,7 @@ const struct check_kind check_kinds[CHECK_COUNT] = {
     [CHECK_DASHBOARD] = {"dashboard", PROTOCOL_HTTP, GATES_IF_HARMLESS, "/api/gcs_healthz",
                          .period = SECOND, .option = "dashboard-port", .endpoint = "dashboard",
                          .default_port = 8265, .at_503 = FINDING_GOOD},
+    /* The first route also fails when GCS takes a tenth of a second; the second does not. */
     [CHECK_AGENT] = {"agent", PROTOCOL_HTTP, GATES_IF_HARMLESS, "/api/healthz",
                      "/api/local_raylet_healthz", .period = SECOND,
                      .option = "dashboard-agent-listen-port", .endpoint = "dashboard-agent",

@@ -44,7 +44,7 @@ struct check_kind {
     enum protocol protocol;
     enum gating gating;
     const char *path;
-    const char *older_path; /* for a Ray that answers 404 to `path` */
+    const char *older_path; /* has the last word when `path` answers 404 or 503 */
     millis period;
     const char *option;   /* of `ray start`, that sets its port */
     const char *endpoint; /* its key in status.endpoints, and its usual name as a port */

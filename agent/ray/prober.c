@@ -61,7 +61,8 @@ static const char *discard(struct http_call *call, const char *data, size_t size
 static void on_http_done(struct http_call *call)
 {
     struct probe *probe = call->owner;
-    if (call->reply.status == 404 && check_kinds[probe->id].older_path && !probe->older) {
+    bool inconclusive = call->reply.status == 404 || call->reply.status == 503;
+    if (inconclusive && check_kinds[probe->id].older_path && !probe->older) {
         probe->older = true;
         attempt(&probe->timer);
         return;
