@@ -11,11 +11,23 @@
 /* A Ray that has run this long without being ready is no longer starting. */
 #define STARTUP_TIME (2 * MINUTE)
 
+static bool is_troubled(const struct check *check)
+{
+    return check->verdict == VERDICT_FAILING || check->verdict == VERDICT_UNKNOWN;
+}
+
+static void set_probation(struct check *check, millis now)
+{
+    bool flapping = check->recovered_at && now < check->recovered_at + FLAP_WINDOW;
+    check->probation =
+        flapping ? CLAMP(2 * check->probation, FIRST_PROBATION, LONGEST_PROBATION) : 0;
+}
+
 static void record_good(struct check *check, millis now)
 {
     check->doubted_since = 0;
     check->good_since = check->good_since ? check->good_since : now;
-    if (check->verdict == VERDICT_FAILING && check->has_passed) {
+    if (is_troubled(check) && check->has_passed) {
         if (now < check->good_since + check->probation)
             return;
         check->recovered_at = now;
@@ -34,9 +46,7 @@ static void record_bad(struct check *check, enum finding finding, const char *ca
         if ((finding == FINDING_REFUSED && first) ||
             (finding == FINDING_WRONG && now < check->doubted_since + CHECK_PATIENCE))
             return;
-        bool flapping = check->recovered_at && now < check->recovered_at + FLAP_WINDOW;
-        check->probation =
-            flapping ? CLAMP(2 * check->probation, FIRST_PROBATION, LONGEST_PROBATION) : 0;
+        set_probation(check, now);
     } else if (check->verdict == VERDICT_FAILING && check->probation == LONGEST_PROBATION) {
         return; /* a cause that keeps changing would be a write each time */
     }
@@ -60,6 +70,8 @@ millis health_record(struct health *health, enum check_id id, enum finding findi
     if (finding == FINDING_GOOD) {
         record_good(check, now);
     } else if (finding == FINDING_UNSURE || finding == FINDING_ABSENT) {
+        if (finding == FINDING_UNSURE && check->verdict == VERDICT_PASSING)
+            set_probation(check, now);
         check->verdict = finding == FINDING_UNSURE ? VERDICT_UNKNOWN : VERDICT_ABSENT;
         check->doubted_since = check->good_since = 0;
         fail(&check->cause, "%s", cause);
@@ -70,8 +82,9 @@ millis health_record(struct health *health, enum check_id id, enum finding findi
 
     if (finding == FINDING_REFUSED && check->doubted_since)
         return RETRY_DELAY;
-    /* While Ray starts, the parts that are asked seldom come up too. */
-    return health->started ? check_kinds[id].period : MIN(check_kinds[id].period, SECOND);
+    /* While Ray starts or recovers, the parts that are asked seldom come up too. */
+    bool calm = health->started && check->verdict != VERDICT_FAILING;
+    return calm ? check_kinds[id].period : MIN(check_kinds[id].period, SECOND);
 }
 
 bool health_aim(struct health *health, enum check_id id, struct target target)
@@ -140,8 +153,7 @@ enum head_state health_state(const struct health *health)
     if (any_blocks(health))
         return health->started && health_is_known(health) ? HEAD_UNHEALTHY : HEAD_STARTING;
     for (enum check_id id = 0; id < CHECK_COUNT; id++)
-        if (health->checks[id].verdict == VERDICT_FAILING ||
-            health->checks[id].verdict == VERDICT_UNKNOWN)
+        if (is_troubled(&health->checks[id]))
             return HEAD_DEGRADED;
     return HEAD_READY;
 }

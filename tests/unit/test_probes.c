@@ -108,15 +108,18 @@ TEST(the_head_passes_through_five_states)
 
 TEST(a_flapping_part_changes_the_state_a_bounded_number_of_times)
 {
-    SCENE(s, 0);
-    int changes = 0;
-    for (int second = 0; second < 600; second++) {
-        enum head_state before = health_state(&s->health);
-        after(s, CHECK_AGENT, second % 5 ? FINDING_GOOD : FINDING_BAD, HOUR + second * SECOND);
-        changes += health_state(&s->health) != before;
+    static const enum finding troubles[] = {FINDING_BAD, FINDING_UNSURE};
+    EACH (trouble, troubles) {
+        SCENE(s, 0);
+        int changes = 0;
+        for (int second = 0; second < 600; second++) {
+            enum head_state before = health_state(&s->health);
+            after(s, CHECK_AGENT, second % 5 ? FINDING_GOOD : *trouble, HOUR + second * SECOND);
+            changes += health_state(&s->health) != before;
+        }
+        assert_in_range(changes, 1, 10);
+        assert_string_equal(after(s, CHECK_AGENT, FINDING_GOOD, HOUR + 11 * MINUTE), "Ready");
     }
-    assert_in_range(changes, 1, 10);
-    assert_string_equal(after(s, CHECK_AGENT, FINDING_GOOD, HOUR + 11 * MINUTE), "Ready");
 }
 
 TEST(the_dashboard_gates_only_where_the_service_keeps_unready_pods)
