@@ -11,6 +11,7 @@ add_project_arguments(
     '-Wconversion', '-Wshadow', '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
     '-Wno-missing-field-initializers', # a struct's later fields start as zero throughout
     '-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection',
+    '-mno-outline-atomics', # on arm64 they are calls, which check-pure would refuse
     '-ffunction-sections', '-fdata-sections'),
   language: 'c')
 if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'

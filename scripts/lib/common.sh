@@ -36,3 +36,12 @@ configure_build() {
   rm -rf "$1"
   quietly meson setup "$1" "$ROOT" "${@:2}" && echo "$ROOT $*" >"$1/.options"
 }
+
+# private_apt ARGUMENT...: apt-get, with its state in the current folder instead of the machine's.
+private_apt() {
+  mkdir -p lists/partial cache
+  quietly apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache" "$@"
+}
+
+# triplet ARCH: GNU's name for a Debian architecture, such as aarch64-linux-gnu for arm64.
+triplet() { dpkg-architecture --host-arch "$1" --query DEB_HOST_GNU_TYPE 2>/dev/null; }
