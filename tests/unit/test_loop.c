@@ -153,8 +153,9 @@ static void note_table(struct reflector *reflector)
     }
 }
 
-/* Reflects a fake API server until the table's history holds `expected`. Gives the requests. */
-static struct text reflect(const char *const *script, const char *expected)
+/* Reflects a fake API server until the table's history holds `expected`. Adds the requests that it
+ * got to `requests`, which may be NULL. */
+static void reflect(const char *const *script, const char *expected, struct text *requests)
 {
     struct site site = {.script = script};
     struct http_client client;
@@ -175,13 +176,12 @@ static struct text reflect(const char *const *script, const char *expected)
     RUN_UNTIL(&site.loop,
               strstr(text_string(&history), expected) || strstr(text_string(&history), "500"));
 
-    struct text requests = site.requests;
-    site.requests = (struct text){0};
+    if (requests)
+        text_add(requests, text_string(&site.requests));
     reflector_stop(&reflector);
     http_client_stop(&client);
     site_stop(&site);
     assert_contains(text_string(&history), expected);
-    return requests;
 }
 
 #define OBJECT(name) "{'metadata':{'name':'" name "'}}"
@@ -194,7 +194,8 @@ TEST(the_reflector_lists_in_pages_and_then_watches)
                                          "200 {'type':'ADDED','object':" OBJECT(
                                              "c") "}\n{'type':'DELETED','object':" OBJECT("a") "}",
                                          NULL};
-    AUTO(text) requests = reflect(script, "[ab][abc][bc]");
+    AUTO(text) requests = {0};
+    reflect(script, "[ab][abc][bc]", &requests);
     assert_contains(requests.data, "/api/v1/namespaces/ml/services?labelSelector=a%3Db&");
     assert_contains(requests.data, "continue=x%2Fy\n");
     assert_contains(requests.data, "resourceVersion=9\n");
@@ -209,22 +210,21 @@ TEST(an_expired_watch_or_page_is_listed_anew_without_complaint)
                                          PAGE(OBJECT("c"), ""),
                                          "200 ",
                                          NULL};
-    AUTO(text) requests = reflect(script, "[a][c]");
+    reflect(script, "[a][c]", NULL);
 }
 
 TEST(a_list_that_is_cut_short_is_not_trusted)
 {
     static const char *const script[] = {"200 {'items':[" OBJECT("a") ",", PAGE(OBJECT("b"), ""),
                                          "200 ", NULL};
-    AUTO(text) requests = reflect(script, "not a whole list[b]");
+    reflect(script, "not a whole list[b]", NULL);
 }
 
 TEST(a_missing_permission_is_named_with_the_rule_to_add)
 {
     static const char *const script[] = {"403 {'message':'User x cannot list resource'}", NULL};
-    AUTO(text)
-    requests =
-        reflect(script, "list services in \"ml\": 403: the Role lacks services/list; add the rule");
+    reflect(script, "list services in \"ml\": 403: the Role lacks services/list; add the rule",
+            NULL);
 }
 
 int test_loop(void)
