@@ -111,7 +111,7 @@ void choose_replica(struct rollout *rollout, struct budget budget)
         return;
     }
 
-    AUTO_FREE int *headroom = disruption_headroom(world, rollout->plan->roster);
+    AUTO_FREE int *headroom = disruption_headroom(world, rollout->plan->roster, rollout->now);
     int open = count_open(rollout->plan->roster);
     const struct replica *best = NULL;
     const struct pdb *obstacle = NULL;

@@ -1,8 +1,24 @@
 #include "agent/rollout/disruption.h"
 
+#include "agent/model/names.h"
+
+/* How long a budget's status is given to notice that a pod has gone. */
+#define STATUS_LAG (30 * SECOND)
+
+/* Healthy pods beyond ours are other clusters', unless they are ours that have just gone. */
+static int healthy_elsewhere(const struct pdb *pdb, const struct world *world, int covered,
+                             millis now)
+{
+    bool only_ours = json_object_get(json_at(pdb->selector, "matchLabels"), LABEL_CLUSTER);
+    if (only_ours || now < world->pods.shrunk_at + STATUS_LAG)
+        return 0;
+    return MAX(0, pdb->healthy - covered);
+}
+
 /* A budget's status errs on the generous side in two ways: a draining pod is still Ready, and the
  * status trails the pods. So it is corrected, and checked against a count of our own. */
-static int headroom_of(const struct pdb *pdb, const struct world *world, struct workers roster)
+static int headroom_of(const struct pdb *pdb, const struct world *world, struct workers roster,
+                       millis now)
 {
     int covered = 0;
     int ready = 0;
@@ -17,17 +33,17 @@ static int headroom_of(const struct pdb *pdb, const struct world *world, struct 
         leaving += worker_is_leaving(worker) && worker->pod->ready_since &&
                    !worker->pod->deadline && pdb_covers(pdb, worker->pod);
 
-    int elsewhere = MAX(0, pdb->healthy - covered);
+    int elsewhere = healthy_elsewhere(pdb, world, covered, now);
     int spare = MIN(pdb->healthy, elsewhere + ready) - pdb->desired;
     return pdb->current ? MIN(pdb->allowed, spare) - leaving : -1;
 }
 
-int *disruption_headroom(const struct world *world, struct workers roster)
+int *disruption_headroom(const struct world *world, struct workers roster, millis now)
 {
     int *headroom = allocate(world->pdbs.objects.count * sizeof *headroom);
     int *next = headroom;
     FOR_EACH_OBJECT (struct pdb, pdb, &world->pdbs)
-        *next++ = headroom_of(pdb, world, roster);
+        *next++ = headroom_of(pdb, world, roster, now);
     return headroom;
 }
 

@@ -67,7 +67,8 @@ static void set_extra(struct rollout *rollout, struct action *action, int extra)
 void surge_adjust(struct rollout *rollout, struct budget budget)
 {
     int wanted = MIN(budget.surge, rollout->due);
-    int missing = rollout->size + rollout->extra - rollout->staying;
+    /* For the operator a Terminating pod counts until it is gone. */
+    int missing = rollout->size + rollout->extra - (int)rollout->replicas.count;
     int surplus = rollout->extra - rollout->due;
     millis quiet_since = MAX(rollout->memory->surge.since, rollout->world->pods.shrunk_at);
 

@@ -6,16 +6,16 @@ const char *const host_names[HOSTS] = {"host-a", "host-b", "host-c"};
 const char *const ray_versions[2] = {"2.54.0", "2.55.0"};
 
 static const char *const worker_labels[GROUPS] = {
-    "\nray.io/node-type=worker\nray.io/group=cpu\n",
-    "\nray.io/node-type=worker\nray.io/group=gpu\n",
-    "\nray.io/node-type=worker\nray.io/group=tpu\n",
+    "\nray.io/cluster=cluster\nray.io/node-type=worker\nray.io/group=cpu\n",
+    "\nray.io/cluster=cluster\nray.io/node-type=worker\nray.io/group=gpu\n",
+    "\nray.io/cluster=cluster\nray.io/node-type=worker\nray.io/group=tpu\n",
 };
 
 struct group_spec *spec_group(struct spec *spec, int id)
 {
-    FOR_EACH_GROUP(group, spec)
-    if (group->id == id)
-        return group;
+    FOR_EACH_GROUP (group, spec)
+        if (group->id == id)
+            return group;
     return NULL;
 }
 
@@ -57,8 +57,7 @@ int spec_recorded_template(const struct spec *spec, int group)
 static void trace_spec(struct sim *sim)
 {
     AUTO(text) line = {0};
-    FOR_EACH_GROUP(group, &sim->spec)
-    {
+    FOR_EACH_GROUP (group, &sim->spec) {
         text_printf(&line, " %s{template %d, replicas %d of %d..%d%s", group_names[group->id],
                     group->template, group->replicas, group->min, group->max,
                     group->suspended ? ", suspended" : "");
@@ -110,7 +109,7 @@ struct fake_pod *pod_add(struct sim *sim, enum pod_role role, int group, int rep
         .host = pick_host(sim),
         .born_at = sim->now,
     };
-    pod->skew = sim->skewed ? (pod->host - 1) * 20 * SECOND : 0;
+    pod->skew = sim->skewed ? 20 * SECOND * (pod->host - 1) : 0;
     /* The letter makes the order of names differ from that of creation. */
     FORMAT(pod->name, "%c%d", role == POD_HEAD ? 'H' : 'a' + pick(sim, 26), id);
     pod->stored = (struct pod){
@@ -142,8 +141,10 @@ void pod_changed(struct sim *sim, struct fake_pod *pod)
     pod->version++;
     if (pod->stored.role != POD_OTHER)
         watch_pod(sim, pod);
+    /* Only of a budget that names the cluster can raywarden tell that its status is far behind. */
+    millis longest_lag = sim->pdb.group < 0 ? 10 * SECOND : 5 * MINUTE;
     if (sim->pdb.exists)
-        within(sim, span(sim, 5, fault(sim) ? MINUTE : 50), pdb_update_status);
+        within(sim, span(sim, 5, fault(sim) ? longest_lag : 50), pdb_update_status);
 }
 
 bool pod_is_healthy(const struct fake_pod *pod)
@@ -160,8 +161,8 @@ bool pdb_selects(const struct sim *sim, const struct fake_pod *pod)
 int pdb_count_healthy(struct sim *sim)
 {
     int healthy = 0;
-    FOR_EACH_POD(pod, sim)
-    healthy += pdb_selects(sim, pod) && pod_is_healthy(pod);
+    FOR_EACH_POD (pod, sim)
+        healthy += pdb_selects(sim, pod) && pod_is_healthy(pod);
     return healthy;
 }
 

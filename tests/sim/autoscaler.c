@@ -3,8 +3,7 @@
 
 static bool is_blocked(struct sim *sim)
 {
-    FOR_EACH_GROUP(group, &sim->spec)
-    {
+    FOR_EACH_GROUP (group, &sim->spec) {
         for (int i = 0; i < group->listed_count; i++) {
             const struct fake_pod *pod = &sim->pods[group->listed[i]];
             if (pod->exists && !pod->stored.deadline)
@@ -21,9 +20,9 @@ static void rescale(struct sim *sim, struct group_spec *group, const struct fake
           victim ? victim->name : group_names[group->id]);
     group->wanted = group->replicas = MAX(0, group->replicas + (victim ? -1 : 1));
     group->listed_count = 0;
-    FOR_EACH_POD(pod, sim)
-    if (victim && pod->replica == victim->replica)
-        spec_add_listed(group, pod->id);
+    FOR_EACH_POD (pod, sim)
+        if (victim && pod->replica == victim->replica)
+            spec_add_listed(group, pod->id);
     sim->reach->feats[FEAT_AUTOSCALER_LISTED] += victim != NULL;
     groups_changed_by_other(sim);
 }
@@ -45,8 +44,7 @@ void autoscaler_rescale(struct sim *sim)
 static void follow_drains(struct sim *sim, int unused)
 {
     (void)unused;
-    FOR_EACH_NODE(node, sim)
-    {
+    FOR_EACH_NODE (node, sim) {
         struct fake_pod *pod = &sim->pods[node->pod];
         struct group_spec *group = spec_group(&sim->spec, pod->group);
         if (!node->begun || !group || pod->id != pod->replica || pod->stored.deadline ||

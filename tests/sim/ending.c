@@ -35,9 +35,9 @@ static void check_finished(struct sim *sim, const struct group_spec *group)
         REQUIRE(sim, pod->exists || setting(&sim->spec, group->id, EVICT)->value,
                 "P7: %s is left in the list of %s", pod->name, name);
     }
-    FOR_EACH_POD(pod, sim)
-    if (pod->exists && pod->group == group->id)
-        check_finished_pod(sim, group, pod);
+    FOR_EACH_POD (pod, sim)
+        if (pod->exists && pod->group == group->id)
+            check_finished_pod(sim, group, pod);
 }
 
 /* What is really in a group's way. */
@@ -49,8 +49,7 @@ static struct obstacles find_obstacles(struct sim *sim, const struct group_spec 
 {
     struct obstacles found = {0};
     int pods_wanted = spec_size(group, group->replicas) * sim->hosts[group->id];
-    FOR_EACH_POD(pod, sim)
-    {
+    FOR_EACH_POD (pod, sim) {
         if (!pod->exists || pod->group != group->id)
             continue;
         const struct fake_node *node = node_of(sim, pod);
@@ -66,12 +65,22 @@ static struct obstacles find_obstacles(struct sim *sim, const struct group_spec 
     return found;
 }
 
+/* A drained pod is still Ready, but is as good as gone. */
+static bool pdb_is_tight(struct sim *sim, const struct group_spec *group)
+{
+    int staying = 0;
+    FOR_EACH_POD (pod, sim) {
+        const struct fake_node *node = node_of(sim, pod);
+        staying += pdb_selects(sim, pod) && pod_is_healthy(pod) && node && !node->draining;
+    }
+    return sim->pdb.exists && staying - sim->hosts[group->id] < sim->pdb.min_available;
+}
+
 static bool is_true(struct sim *sim, const struct group_spec *group, enum standing standing)
 {
     const struct spec *spec = &sim->spec;
     struct obstacles obstacles = find_obstacles(sim, group);
-    bool pdb_forbids =
-        sim->pdb.exists && pdb_count_healthy(sim) - sim->hosts[group->id] < sim->pdb.min_available;
+    bool pdb_forbids = pdb_is_tight(sim, group);
     switch (standing) {
     case STANDING_ROLLING_OUT: /* beside it, the status gives the request that keeps failing */
         return pdb_forbids && sim->sidecar.eviction_refused[group->id];
@@ -106,8 +115,7 @@ bool check_ending(struct sim *sim)
 {
     bool finished = true;
     REQUIRE(sim, !sim->spec.claimed, "P7: raywarden is left owning workerGroupSpecs");
-    FOR_EACH_GROUP(group, &sim->spec)
-    {
+    FOR_EACH_GROUP (group, &sim->spec) {
         enum standing standing = sim->sidecar.standings[group->id];
         finished &= standing == STANDING_UP_TO_DATE && !lists_foreign_pod(sim, group);
         if (standing == STANDING_UP_TO_DATE)

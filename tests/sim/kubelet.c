@@ -43,8 +43,7 @@ static void join(struct sim *sim, int argument)
     if (!pod)
         return;
     if (pod->stored.role == POD_WORKER && !sim->gcs_up) {
-        if (!sim->spec.suspended)
-            later(sim, 20 * SECOND, join, pod);
+        later(sim, 20 * SECOND, join, pod);
     } else if (pod->template != NEVER_JOINS &&
                pod->ray_version == sim->pods[sim->head].ray_version) {
         ray_join(sim, pod);

@@ -17,9 +17,9 @@ static void delete_pod(struct sim *sim, struct fake_pod *pod, const char *why)
 
 static void delete_replica(struct sim *sim, int replica, const char *why)
 {
-    FOR_EACH_POD(pod, sim)
-    if (pod->replica == replica)
-        delete_pod(sim, pod, why);
+    FOR_EACH_POD (pod, sim)
+        if (pod->replica == replica)
+            delete_pod(sim, pod, why);
 }
 
 static void create_replica(struct sim *sim, const struct group_spec *group)
@@ -39,8 +39,7 @@ static int find_replicas(struct sim *sim, const struct group_spec *group,
                          struct fake_replica *replicas)
 {
     int count = 0;
-    FOR_EACH_POD(pod, sim)
-    {
+    FOR_EACH_POD (pod, sim) {
         if (!pod->exists || pod->group != group->id)
             continue;
         if (pod->awaited)
@@ -81,7 +80,7 @@ static void reconcile_group(struct sim *sim, const struct group_spec *group)
         pod_delete(sim, &sim->pods[group->listed[i]]); /* whoever it belongs to */
 
     int size = spec_size(group, group->replicas);
-    for (int i = 0; kept > size && (!sim->autoscaler || group->suspended); i++) {
+    for (int i = 0; i < count && kept > size && (!sim->autoscaler || group->suspended); i++) {
         if (!replicas[i].listed) {
             delete_replica(sim, replicas[i].id, "which is one too many");
             kept--;
@@ -95,9 +94,9 @@ static void reconcile(struct sim *sim, int unused)
 {
     (void)unused;
     if (sim->spec.suspended) {
-        FOR_EACH_POD(pod, sim)
-        if (pod->stored.role != POD_OTHER)
-            delete_pod(sim, pod, "as the cluster is suspended");
+        FOR_EACH_POD (pod, sim)
+            if (pod->stored.role != POD_OTHER)
+                delete_pod(sim, pod, "as the cluster is suspended");
         return;
     }
     if (!sim->pods[sim->head].exists) {
@@ -107,8 +106,8 @@ static void reconcile(struct sim *sim, int unused)
         after(sim, span(sim, 500, 5 * SECOND), sidecar_start, 0);
         pod_start(sim, head);
     }
-    FOR_EACH_GROUP(group, &sim->spec)
-    reconcile_group(sim, group);
+    FOR_EACH_GROUP (group, &sim->spec)
+        reconcile_group(sim, group);
 }
 
 void operator_wake(struct sim *sim)

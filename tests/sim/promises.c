@@ -40,14 +40,23 @@ static void require_fresh(struct sim *sim, millis census_at, const struct fake_p
 
 /* ---- P2: which pods may be replaced ---- */
 
+/* Whether nothing that raywarden can see tells that this unstamped pod is old. */
+static bool is_hidden(struct sim *sim, const struct group_spec *group, int recorded,
+                      const struct fake_pod *pod)
+{
+    const struct group_spec *seen = spec_group(&sim->view.spec, group->id);
+    bool changed_back = recorded == group->template || (seen && seen->template == group->template);
+    millis head_created_at = sim->pods[sim->head].stored.created_at;
+    return recorded < 0 || sim->recreates || sim->under_ray_service ||
+           (changed_back && !pod->bounded) ||
+           (pod->stored.created_at == head_created_at && sim->spec.written_at == head_created_at);
+}
+
 void note_doubts(struct sim *sim)
 {
-    const struct fake_pod *head = &sim->pods[sim->head];
-    FOR_EACH_GROUP(group, &sim->spec)
-    {
+    FOR_EACH_GROUP (group, &sim->spec) {
         int recorded = spec_recorded_template(&sim->spec, group->id);
-        FOR_EACH_POD(pod, sim)
-        {
+        FOR_EACH_POD (pod, sim) {
             if (pod->group != group->id || !pod->exists)
                 continue;
             if (pod->stored.deadline || spec_lists(group, pod->id))
@@ -55,13 +64,9 @@ void note_doubts(struct sim *sim)
                     sim->pods[pod->replica + host].ever_doomed = true;
             if (*pod->stamp || pod->known)
                 continue;
-            bool differs = pod->template != group->template;
             pod->doubtful |= recorded >= 0 && recorded != group->template;
             pod->adoptable |=
-                differs && (recorded < 0 || sim->recreates || sim->under_ray_service ||
-                            (recorded == group->template && !pod->bounded));
-            pod->adoptable |= differs && pod->stored.created_at == head->stored.created_at &&
-                              sim->spec.written_at == head->stored.created_at;
+                pod->template != group->template && is_hidden(sim, group, recorded, pod);
         }
     }
 }
@@ -72,12 +77,10 @@ void note_rest(struct sim *sim)
     if (!view->world.pods.fresh || view->spec.version != sim->spec.version || sim->spec.suspended ||
         sim->pods[sim->head].stored.deadline)
         return;
-    FOR_EACH_GROUP(group, &sim->spec)
-    {
+    FOR_EACH_GROUP (group, &sim->spec) {
         if (spec_recorded_template(&sim->spec, group->id) != group->template)
             continue;
-        FOR_EACH_POD(pod, sim)
-        {
+        FOR_EACH_POD (pod, sim) {
             if (pod->group != group->id || pod->known || !view->pods[pod->id].exists)
                 continue;
             const struct fake_node *node = node_of(sim, pod);
@@ -147,8 +150,7 @@ static void check_removal(struct sim *sim, struct spec *spec, const struct fake_
                   !settings_are_invalid(spec, pod->group) &&
                   sim->now >= chosen_at + setting(spec, pod->group, TIMEOUT)->value * SECOND;
     require_fresh(sim, sim->decision.nodes_at, pod);
-    FOR_EACH_NODE(node, sim)
-    {
+    FOR_EACH_NODE (node, sim) {
         if (sim->pods[node->pod].replica != pod->replica || !node->alive || node->hollow ||
             node->born_at >= sim->decision.nodes_at)
             continue;
@@ -172,10 +174,14 @@ void check_eviction(struct sim *sim, struct fake_pod *pod)
 static int count_excess(struct sim *sim, const struct group_spec *group)
 {
     int kept = 0;
-    FOR_EACH_POD(pod, sim)
-    kept += pod->group == group->id && pod->id == pod->replica && !pod->stored.deadline &&
-            !spec_lists(group, pod->id) && pod->born_at < sim->decision.pods_at &&
-            !spec_lists(group, pod->id + sim->hosts[group->id] - 1);
+    FOR_EACH_POD (first, sim) {
+        bool counts = first->group == group->id && first->id == first->replica &&
+                      first->born_at < sim->decision.pods_at;
+        for (int host = 0; counts && host < sim->hosts[group->id]; host++)
+            counts =
+                first[host].exists && !first[host].awaited && !spec_lists(group, first[host].id);
+        kept += counts;
+    }
     return MAX(0, kept - spec_size(group, group->replicas));
 }
 
@@ -207,12 +213,12 @@ static void check_listing(struct sim *sim, const struct group_spec *group,
     if (pod->group != group->id || pod->stored.deadline)
         return;
     check_removal(sim, &sim->spec, pod);
-    FOR_EACH_POD(other, sim)
-    REQUIRE(sim,
-            other->group != group->id || !other->exists || !other->awaited ||
-                other->deleted_at >= sim->decision.pods_at,
-            "P7: %s is listed while the operator ignores %s, which blocks the autoscaler",
-            pod->name, name);
+    FOR_EACH_POD (other, sim)
+        REQUIRE(sim,
+                other->group != group->id || !other->exists || !other->awaited ||
+                    other->deleted_at >= sim->decision.pods_at,
+                "P7: %s is listed while the operator ignores %s, which blocks the autoscaler",
+                pod->name, name);
 }
 
 static void check_group_write(struct sim *sim, const struct group_spec *before,
@@ -245,13 +251,12 @@ void check_spec_write(struct sim *sim, struct spec *written)
         check_group_write(sim, &sim->spec.groups[i], &written->groups[i]);
 
     /* From the record that names a revision on, older pods can be told from its own. */
-    FOR_EACH_GROUP(group, written)
-    {
+    FOR_EACH_GROUP (group, written) {
         if (spec_recorded_template(written, group->id) ==
             spec_recorded_template(&sim->spec, group->id))
             continue;
-        FOR_EACH_POD(pod, sim)
-        pod->bounded |= pod->group == group->id;
+        FOR_EACH_POD (pod, sim)
+            pod->bounded |= pod->group == group->id;
     }
 }
 
@@ -261,7 +266,12 @@ void check_drain(struct sim *sim, struct fake_node *node)
 {
     const struct fake_pod *pod = &sim->pods[node->pod];
     REQUIRE(sim, pod->group >= 0, "P4: %s is drained, but is no worker", pod->name);
-    REQUIRE(sim, pod->ever_doomed || pod->stored.deadline || replica_chosen_at(sim, pod),
+    bool doomed = pod->ever_doomed || pod->stored.deadline;
+    /* The drainer has no precondition, so it may not know yet that the group has been removed. */
+    for (int host = 0; spec_group(&sim->view.spec, pod->group) && host < sim->hosts[pod->group];
+         host++)
+        doomed |= sim->pods[pod->replica + host].stored.deadline != 0;
+    REQUIRE(sim, doomed || replica_chosen_at(sim, pod),
             "P4: %s is drained, though neither chosen nor being removed from its group", pod->name);
 }
 
@@ -273,9 +283,9 @@ static bool was_healthy(const struct sim *sim, const struct fake_pod *pod)
 /* A drain that raywarden began is never news to it. */
 static bool was_open(struct sim *sim, const struct fake_pod *pod)
 {
-    FOR_EACH_NODE(node, sim)
-    if (node->pod == pod->id && !node->begun && node->closed_at >= sim->decision.nodes_at)
-        return true;
+    FOR_EACH_NODE (node, sim)
+        if (node->pod == pod->id && !node->begun && node->closed_at >= sim->decision.nodes_at)
+            return true;
     return false;
 }
 
@@ -319,8 +329,7 @@ static void check_budget(struct sim *sim, const struct group_spec *group,
     int floor = spec_size(group, group->wanted) - limit;
     int available = 0;
     int draining = 1;
-    FOR_EACH_POD(pod, sim)
-    {
+    FOR_EACH_POD (pod, sim) {
         if (pod->group != group->id || pod->id != pod->replica || pod->replica == chosen->replica)
             continue;
         available += was_available(sim, group, pod->id);
@@ -335,9 +344,9 @@ static void check_budget(struct sim *sim, const struct group_spec *group,
 static void check_pdb(struct sim *sim, const struct fake_pod *chosen)
 {
     int healthy = 0;
-    FOR_EACH_POD(pod, sim)
-    healthy += pdb_selects(sim, pod) && pod->replica != chosen->replica && was_healthy(sim, pod) &&
-               !is_drained_by_choice(sim, pod);
+    FOR_EACH_POD (pod, sim)
+        healthy += pdb_selects(sim, pod) && pod->replica != chosen->replica &&
+                   was_healthy(sim, pod) && !is_drained_by_choice(sim, pod);
     bool costs = pdb_selects(sim, chosen) && pod_is_healthy(chosen) &&
                  chosen->stored.ready_since - chosen->skew + ROUNDING < sim->decision.pods_at;
     REQUIRE(sim, !costs || healthy >= sim->decision.pdb_minimum,

@@ -16,9 +16,9 @@ static void before_change(struct sim *sim)
 
 struct fake_node *node_of(struct sim *sim, const struct fake_pod *pod)
 {
-    FOR_EACH_NODE(node, sim)
-    if (node->pod == pod->id && node->alive && !node->hollow)
-        return node;
+    FOR_EACH_NODE (node, sim)
+        if (node->pod == pod->id && node->alive && !node->hollow)
+            return node;
     return NULL;
 }
 
@@ -129,11 +129,10 @@ void ray_set_gcs(struct sim *sim, int up)
 void ray_lose_head(struct sim *sim)
 {
     ray_set_gcs(sim, false);
-    FOR_EACH_POD(pod, sim)
-    if (pod->exists && pod->stored.running_since)
-        pod_crash(sim, pod);
-    FOR_EACH_NODE(node, sim)
-    {
+    FOR_EACH_POD (pod, sim)
+        if (pod->exists && pod->stored.running_since)
+            pod_crash(sim, pod);
+    FOR_EACH_NODE (node, sim) {
         die(sim, id_of(sim, node));
         node->forgotten = true;
     }

@@ -222,15 +222,13 @@ struct sim {
     struct decision decision;
 };
 
-#define FOR_EACH_POD(pod, sim) \
-    for (struct fake_pod *pod = (sim)->pods; pod < (sim)->pods + (sim)->pod_count; \
-         pod++) /* NOLINT */
-#define FOR_EACH_NODE(node, sim) \
-    for (struct fake_node *node = (sim)->nodes; node < (sim)->nodes + (sim)->node_count; \
-         node++) /* NOLINT */
-#define FOR_EACH_GROUP(group, spec) \
-    for (__typeof__(*(spec)->groups) *group = (spec)->groups; \
-         group < (spec)->groups + (spec)->group_count; group++) /* NOLINT */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a declarator */
+#define FOR_EACH_OF(item, array, count) \
+    for (__typeof__(*(array)) *item = (array); item < (array) + (count); item++)
+#define FOR_EACH_POD(pod, sim) FOR_EACH_OF(pod, (sim)->pods, (sim)->pod_count)
+#define FOR_EACH_NODE(node, sim) FOR_EACH_OF(node, (sim)->nodes, (sim)->node_count)
+#define FOR_EACH_GROUP(group, spec) FOR_EACH_OF(group, (spec)->groups, (spec)->group_count)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* ---- events.c: time, chance and the trace ---- */
 

@@ -11,8 +11,7 @@ static struct fake_pod *any_worker(struct sim *sim)
 {
     struct fake_pod *chosen = NULL;
     int weights = 0;
-    FOR_EACH_POD(pod, sim)
-    {
+    FOR_EACH_POD (pod, sim) {
         int weight = pod->stored.marked_at ? 3 : 1;
         if (pod->exists && pod->group >= 0 && pod->stored.running_since &&
             pick(sim, weights += weight) < weight)
@@ -27,9 +26,9 @@ static void set_template(struct sim *sim, struct group_spec *group, int template
         return;
     TRACE(sim, "user: gives %s template %d", group_names[group->id], template);
     group->template = template;
-    FOR_EACH_POD(pod, sim)
-    if (sim->recreates && pod->stored.role != POD_OTHER)
-        pod_delete(sim, pod);
+    FOR_EACH_POD (pod, sim)
+        if (sim->recreates && pod->stored.role != POD_OTHER)
+            pod_delete(sim, pod);
     groups_changed_by_other(sim);
 }
 
@@ -92,8 +91,7 @@ static void set_bounds(struct sim *sim)
 static void apply_manifest(struct sim *sim, bool resets_replicas)
 {
     TRACE(sim, "user: applies the manifest%s", resets_replicas ? ", replicas too" : "");
-    FOR_EACH_GROUP(group, &sim->spec)
-    {
+    FOR_EACH_GROUP (group, &sim->spec) {
         sim->reach->feats[FEAT_SURGE_UNDONE] += resets_replicas && group->replicas != group->wanted;
         group->listed_count = 0;
         group->replicas = resets_replicas ? group->wanted : group->replicas;
@@ -109,9 +107,9 @@ static void apply(struct sim *sim)
 void users_heal_drift(struct sim *sim, int unused)
 {
     (void)unused;
-    FOR_EACH_GROUP(group, &sim->spec)
-    if (group->replicas != group->wanted)
-        apply_manifest(sim, true);
+    FOR_EACH_GROUP (group, &sim->spec)
+        if (group->replicas != group->wanted)
+            apply_manifest(sim, true);
 }
 
 static void add_group(struct sim *sim, int id)
@@ -160,8 +158,8 @@ static void lose_record(struct sim *sim)
 {
     TRACE(sim, "user: deletes raywarden's record");
     *sim->spec.record = '\0';
-    FOR_EACH_GROUP(group, &sim->spec)
-    group->wanted = group->replicas;
+    FOR_EACH_GROUP (group, &sim->spec)
+        group->wanted = group->replicas;
     spec_changed(sim);
 }
 
@@ -224,8 +222,8 @@ static void cordon(struct sim *sim)
     int host = pick(sim, HOSTS);
     TRACE(sim, "user: %s %s", sim->cordoned_at[host] ? "uncordons" : "cordons", host_names[host]);
     sim->cordoned_at[host] = sim->cordoned_at[host] ? 0 : whole_seconds(sim->now);
-    FOR_EACH_POD(pod, sim)
-    pod->ever_cordoned |= pod->host == host && sim->cordoned_at[host];
+    FOR_EACH_POD (pod, sim)
+        pod->ever_cordoned |= pod->host == host && sim->cordoned_at[host];
     watch_others(sim);
 }
 
@@ -368,9 +366,9 @@ static void begin_rollout(struct sim *sim, int unused)
     (void)unused;
     static void (*const triggers[])(struct sim *) = {edit_template, edit_template,   edit_template,
                                                      restart,       ask_replacement, cordon};
-    FOR_EACH_NODE(node, sim)
-    if (one_in(sim, 3))
-        ray_add_work(sim, node, TASKS);
+    FOR_EACH_NODE (node, sim)
+        if (one_in(sim, 3))
+            ray_add_work(sim, node, TASKS);
     triggers[pick(sim, LENGTH(triggers))](sim);
     sim->disturbances = 1 + pick(sim, one_in(sim, 8) ? 20 : 8);
     after(sim, span(sim, 0, 15 * SECOND), carry_on, 0);
@@ -382,8 +380,7 @@ static void create_pods(struct sim *sim)
     sim->head = head->id;
     pod_start_at_once(sim, head);
     pod_add(sim, POD_OTHER, -1, -1);
-    FOR_EACH_GROUP(group, &sim->spec)
-    {
+    FOR_EACH_GROUP (group, &sim->spec) {
         int hosts = sim->hosts[group->id];
         for (int i = 0; i < group->replicas * hosts; i++) {
             struct fake_pod *pod = pod_add(sim, POD_WORKER, group->id, sim->pod_count - i % hosts);
@@ -426,8 +423,7 @@ void users_begin(struct sim *sim)
 void users_remove_obstacles(struct sim *sim)
 {
     TRACE(sim, "-- the user removes every obstacle");
-    FOR_EACH_GROUP(group, &sim->spec)
-    {
+    FOR_EACH_GROUP (group, &sim->spec) {
         struct spec *spec = &sim->spec;
         for (enum key key = 0; key < KEYS; key++) {
             const struct choice *choice = setting(spec, group->id, key);
@@ -441,17 +437,16 @@ void users_remove_obstacles(struct sim *sim)
     sim->spec.ray_version = sim->pods[sim->head].ray_version;
     sim->quota_full = false;
     pod_delete(sim, &sim->pods[FOREIGN_POD]);
-    FOR_EACH_POD(pod, sim)
-    {
+    FOR_EACH_POD (pod, sim) {
         const struct group_spec *group = spec_group(&sim->spec, pod->group);
         bool left_to_user = sim->under_ray_service || sim->recreates;
         if (group && (pod->ray_version != sim->spec.ray_version || pod->adoptable ||
                       (left_to_user && pod->template != group->template)))
             pod_delete(sim, pod);
     }
-    FOR_EACH_NODE(node, sim)
-    for (enum work work = 0; work < WORK_KINDS; work++)
-        ray_end_work(sim, node, work);
+    FOR_EACH_NODE (node, sim)
+        for (enum work work = 0; work < WORK_KINDS; work++)
+            ray_end_work(sim, node, work);
     set_pdb(sim, 0);
     groups_changed_by_other(sim);
 }

@@ -196,8 +196,7 @@ void view_list_pods(struct sim *sim, int unused)
 {
     (void)unused;
     struct table *table = &sim->view.world.pods;
-    FOR_EACH_POD(pod, sim)
-    {
+    FOR_EACH_POD (pod, sim) {
         struct pod_news news = news_of(sim, pod);
         if (pod->stored.role != POD_OTHER)
             show_pod(sim, &news);
@@ -223,7 +222,8 @@ void view_list_others(struct sim *sim, int unused)
     if (sim->pdb.exists && !selector)
         selector = sim->pdb.group < 0
                        ? json_pack("{s{ss}}", "matchLabels", LABEL_NODE_TYPE, "worker")
-                       : json_pack("{s{ss}}", "matchLabels", "ray.io/group", group_names[0]);
+                       : json_pack("{s{ss ss}}", "matchLabels", LABEL_CLUSTER, "cluster",
+                                   "ray.io/group", group_names[0]);
     view->pdb = sim->pdb.stored;
     view->pdb.object.name = "budget";
     view->pdb.selector = selector;
@@ -303,8 +303,7 @@ static void show_nodes(struct sim *sim)
 {
     struct nodes *nodes = &sim->view.world.ray.nodes;
     *nodes = (struct nodes){sim->view.nodes, 0};
-    FOR_EACH_NODE(node, sim)
-    {
+    FOR_EACH_NODE (node, sim) {
         struct fake_pod *pod = &sim->pods[node->pod];
         if (node->forgotten || (!node->alive && !pod->exists && !sim->view.pods[pod->id].exists))
             continue;
@@ -326,11 +325,11 @@ static void show_tenants(struct sim *sim)
 {
     struct tenancy *tenancy = &sim->view.world.ray.tenancy;
     *tenancy = (struct tenancy){sim->view.tenants, 0};
-    FOR_EACH_NODE(node, sim)
-    if (node->since[ACTORS] || node->since[BUNDLES] || node->since[DRIVERS])
-        tenancy->items[tenancy->count++] =
-            (struct tenants){node_id_of(sim, node), node->since[ACTORS] != 0,
-                             node->since[BUNDLES] != 0, node->since[DRIVERS] != 0};
+    FOR_EACH_NODE (node, sim)
+        if (node->since[ACTORS] || node->since[BUNDLES] || node->since[DRIVERS])
+            tenancy->items[tenancy->count++] =
+                (struct tenants){node_id_of(sim, node), node->since[ACTORS] != 0,
+                                 node->since[BUNDLES] != 0, node->since[DRIVERS] != 0};
 }
 
 void view_ask_ray(struct sim *sim)
