@@ -27,6 +27,7 @@ jansson = dependency('jansson', version: '>= 2.14', static: static)
 crypto = dependency('libcrypto', static: static)
 curl = dependency('libcurl', version: '>= 7.87', static: static)
 uv = dependency(static ? 'libuv-static' : 'libuv', static: static)
+yaml = dependency('yaml-0.1', static: static)
 nanopb = cc.find_library('protobuf-nanopb', static: true)
 
 llhttp = dependency('libllhttp', static: static, required: false)
@@ -54,6 +55,10 @@ core_library = static_library(
     'agent/model/cluster.c', 'agent/model/cordon.c', 'agent/model/pdb.c', 'agent/model/pod.c',
     'agent/model/quantity.c', 'agent/model/ray.c', 'agent/model/revision.c',
     'agent/model/service.c', 'agent/model/table.c', 'agent/model/world.c',
+    'agent/model/hook.c',
+    'agent/inject/credentials.c', 'agent/inject/head.c', 'agent/inject/inject.c',
+    'agent/inject/node.c', 'agent/inject/rbac.c', 'agent/inject/read.c', 'agent/inject/stream.c',
+    'agent/inject/target.c', 'agent/inject/worker.c', 'agent/inject/write.c',
     'agent/rollout/budget.c', 'agent/rollout/choose.c', 'agent/rollout/disruption.c',
     'agent/rollout/finish.c', 'agent/rollout/plan.c', 'agent/rollout/planner.c',
     'agent/rollout/record.c', 'agent/rollout/roster.c', 'agent/rollout/settings.c',
@@ -64,8 +69,8 @@ core_library = static_library(
     'agent/kube/request.c', 'agent/kube/splitter.c', 'agent/net/frame.c', 'agent/ray/messages.c',
     'agent/sidecar/account.c', 'agent/sidecar/steps.c',
   ),
-  dependencies: [jansson, crypto, nanopb])
-core = declare_dependency(link_with: core_library, dependencies: [jansson, crypto, nanopb],
+  dependencies: [jansson, crypto, nanopb, yaml])
+core = declare_dependency(link_with: core_library, dependencies: [jansson, crypto, nanopb, yaml],
                           include_directories: include_directories('.'))
 purity = custom_target(input: core_library, output: 'core.pure',
                        command: [find_program('scripts/lib/check-pure'), '@INPUT@', '@OUTPUT@'])
@@ -80,7 +85,7 @@ runtime = declare_dependency(
       'agent/ray/access.c', 'agent/ray/census.c', 'agent/ray/drain.c', 'agent/ray/prober.c',
       'agent/sidecar/announcer.c', 'agent/sidecar/drainer.c', 'agent/sidecar/executor.c',
       'agent/sidecar/reporter.c', 'agent/sidecar/sidecar.c', 'agent/sidecar/watcher.c',
-      'agent/commands/drain.c', 'agent/commands/install.c',
+      'agent/commands/drain.c', 'agent/commands/inject.c', 'agent/commands/install.c',
       'agent/commands/command.c', 'agent/commands/probe.c', 'agent/commands/run.c',
     ),
     dependencies: [core, curl, uv, llhttp]),

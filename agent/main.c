@@ -8,7 +8,7 @@
 #include "version.h"
 
 static const struct command *const commands[] = {&run_command, &probe_command, &drain_command,
-                                                 &install_command};
+                                                 &install_command, &inject_command};
 
 static int print_help(void)
 {

@@ -34,7 +34,8 @@ struct command {
     int (*run)(const struct command *command, char **arguments);
 };
 
-extern const struct command run_command, probe_command, drain_command, install_command;
+extern const struct command run_command, probe_command, drain_command, install_command,
+    inject_command;
 
 /* Reads each flag from RAYWARDEN_<FLAG>, then from `arguments`. `flags` ends with a zeroed one.
  * Returns false if the command is over, after --help or a mistake, and then sets `exit_code`. */

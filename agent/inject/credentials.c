@@ -1,0 +1,123 @@
+/* Ray's token and TLS settings, which the operator gives to no sidecar. */
+#include "agent/inject/target.h"
+
+#define TOKEN_DIRECTORY "/var/run/secrets/ray.io/serviceaccount"
+#define RAY_IMAGE_USER 1000
+
+static const struct {
+    const char *name;
+    bool is_path;
+} variables[] = {
+    {"RAY_AUTH_MODE"},
+    {"RAY_AUTH_TOKEN"},
+    {"RAY_AUTH_TOKEN_PATH", true},
+    {"RAY_USE_TLS"},
+    {"RAY_TLS_SERVER_CERT", true},
+    {"RAY_TLS_SERVER_KEY", true},
+    {"RAY_TLS_CA_CERT", true},
+};
+
+/* The operator adds the volumes of these two when it makes the pod. */
+static const char tls_template[] =
+    "env:\n"
+    "- {name: RAY_USE_TLS, value: '1'}\n"
+    "- {name: RAY_TLS_SERVER_CERT, value: /etc/ray/tls/tls.crt}\n"
+    "- {name: RAY_TLS_SERVER_KEY, value: /etc/ray/tls/tls.key}\n"
+    "- {name: RAY_TLS_CA_CERT, value: /etc/ray/tls/ca.crt}\n"
+    "volumeMounts: [{name: ray-tls, mountPath: /etc/ray/tls, readOnly: true}]\n";
+
+static const char kubernetes_token_template[] =
+    "env: [{name: RAY_AUTH_MODE, value: token}]\n"
+    "volumeMounts: [{name: ray-token, mountPath: " TOKEN_DIRECTORY ", readOnly: true}]\n";
+
+static const char secret_token_template[] =
+    "env:\n"
+    "- {name: RAY_AUTH_MODE, value: token}\n"
+    "- {name: RAY_AUTH_TOKEN, valueFrom: {secretKeyRef: {name: *secret, key: auth_token}}}\n";
+
+/* By path, since one volume may be mounted in several places. */
+static void add_mount(json_t *sidecar, json_t *mount)
+{
+    json_t *mounts = json_at(sidecar, "volumeMounts");
+    if (json_find(mounts, "mountPath", json_text_at(mount, "mountPath")))
+        return;
+    json_t *copy = json_deep_copy(mount);
+    json_object_set_new(copy, "readOnly", json_true());
+    json_object_del(copy, "mountPropagation");
+    json_array_append_new(mounts, copy);
+}
+
+static void add_settings(json_t *sidecar, json_t *settings)
+{
+    JSON_FOR_EACH (variable, json_at(settings, "env"))
+        item_replace(sidecar, "env", json_incref(variable));
+    JSON_FOR_EACH (mount, json_at(settings, "volumeMounts"))
+        add_mount(sidecar, mount);
+    json_decref(settings);
+}
+
+static void carry_token_option(const struct target *target, const json_t *ray, json_t *sidecar)
+{
+    const char *secret = json_text_at(target->spec, "authOptions.secretName");
+    secret = *secret ? secret : target->operators_name;
+    if (is_on(json_at(target->spec, "authOptions.enableK8sTokenAuth")))
+        add_settings(sidecar, node_make(kubernetes_token_template, NULL));
+    else if (*secret)
+        add_settings(sidecar,
+                     node_make(secret_token_template, json_pack("{ss}", "secret", secret)));
+    else if (!item_named(ray, "env", "RAY_AUTH_TOKEN"))
+        note(target, "raywarden will lack Ray's token, whose Secret gets a random name, and so can "
+                     "neither check GCS nor drain; set authOptions.secretName");
+}
+
+/* Returns whether a volume holds the file. */
+static bool carry_file(const json_t *ray, const char *path, json_t *sidecar)
+{
+    json_t *deepest = NULL;
+    JSON_FOR_EACH (mount, json_at(ray, "volumeMounts")) {
+        const char *rest = after_prefix(path, json_text_at(mount, "mountPath"));
+        if (rest && rest > path && (!*rest || *rest == '/' || rest[-1] == '/') &&
+            (size_t)(rest - path) > strlen(json_text_at(deepest, "mountPath")))
+            deepest = mount;
+    }
+    if (deepest)
+        add_mount(sidecar, deepest);
+    return deepest;
+}
+
+/* A key that an init container made is often readable by Ray's user alone. */
+static void run_as_ray(const json_t *pod, json_t *sidecar)
+{
+    int user = json_int_at(pod, "securityContext.runAsUser", RAY_IMAGE_USER);
+    user = json_int_at(ray_container(pod), "securityContext.runAsUser", user);
+    if (user)
+        json_object_set_new(json_at(sidecar, "securityContext"), "runAsUser", json_integer(user));
+}
+
+void credentials_carry(const struct target *target, const json_t *pod, json_t *sidecar)
+{
+    const json_t *ray = ray_container(pod);
+    if (same(json_text_at(target->spec, "authOptions.mode"), "token"))
+        carry_token_option(target, ray, sidecar);
+    if (is_on(json_at(target->spec, "tlsOptions.enabled")))
+        add_settings(sidecar, node_make(tls_template, NULL));
+
+    carry_file(ray, item_named(ray, "env", "RAY_AUTH_MODE") ? TOKEN_DIRECTORY "/token" : "",
+               sidecar);
+    for (size_t i = 0; i < LENGTH(variables); i++) {
+        const json_t *variable = item_named(ray, "env", variables[i].name);
+        if (variable)
+            item_replace(sidecar, "env", json_deep_copy(variable));
+        if (!variable || !variables[i].is_path)
+            continue;
+        if (carry_file(ray, json_text_at(variable, "value"), sidecar))
+            run_as_ray(pod, sidecar);
+        else
+            note(target, "found no volume with the file of %s; mount it in the sidecar yourself",
+                 variables[i].name);
+    }
+
+    /* What these hold cannot be seen from here, and may be the token. */
+    if (json_array_size(json_at(ray, "envFrom")))
+        json_object_set_new(sidecar, "envFrom", json_deep_copy(json_at(ray, "envFrom")));
+}

@@ -1,0 +1,237 @@
+#include "agent/inject/inject.h"
+
+#include "agent/inject/stream.h"
+#include "agent/inject/target.h"
+
+static const struct {
+    const char *kind, *spec;
+} kinds[] = {
+    {"RayCluster", "spec"},
+    {"RayJob", "spec.rayClusterSpec"},
+    {"RayService", "spec.rayClusterConfig"},
+    {"RayCronJob", "spec.jobTemplate.rayClusterSpec"},
+};
+
+/* An object, and the array that holds it: the stream's documents, or the items of a List. */
+struct place {
+    json_t *object, *array;
+};
+
+struct places {
+    LIST(struct place) all;
+};
+
+static void places_clear(struct places *places)
+{
+    FOR_EACH (place, places->all)
+        json_decref(place->object);
+    free(places->all.items);
+}
+
+static void places_add(struct places *places, json_t *array)
+{
+    JSON_FOR_EACH (object, array) {
+        *APPEND(places->all) = (struct place){json_incref(object), array};
+        const char *suffix = strstr(json_text_at(object, "kind"), "List");
+        if (suffix && same(suffix, "List"))
+            places_add(places, json_at(object, "items"));
+    }
+}
+
+static size_t index_of(const struct place *place)
+{
+    JSON_FOR_EACH (object, place->array)
+        if (object == place->object)
+            return object_index;
+    return json_array_size(place->array);
+}
+
+static bool agree(const json_t *a, const json_t *b, const char *path)
+{
+    return same(json_text_at(a, path), json_text_at(b, path));
+}
+
+static bool are_namesakes(const json_t *a, const json_t *b)
+{
+    return agree(a, b, "metadata.name") && agree(a, b, "metadata.generateName") &&
+           agree(a, b, "metadata.namespace");
+}
+
+/* The path of the cluster's spec in an object, or NULL if it is none of KubeRay's. */
+static const char *spec_path(const json_t *object)
+{
+    for (size_t i = 0; i < LENGTH(kinds); i++)
+        if (same(json_text_at(object, "kind"), kinds[i].kind) &&
+            after_prefix(json_text_at(object, "apiVersion"), "ray.io/"))
+            return kinds[i].spec;
+    return NULL;
+}
+
+/* New objects go before the cluster, since its head cannot be created without its account. */
+static void edit_rbac(const struct target *target, const struct place *own,
+                      const struct places *places)
+{
+    AUTO_JSON json_t *objects = rbac_make(target);
+    JSON_FOR_EACH (object, objects) {
+        const struct place *present = NULL;
+        FOR_EACH (place, places->all)
+            if (agree(place->object, object, "kind") && are_namesakes(place->object, object))
+                present = place;
+        if (present && target->options->remove) {
+            json_array_remove(present->array, index_of(present));
+        } else if (present) {
+            json_object_del(object, "metadata");
+            json_object_update(present->object, object);
+        } else if (!target->options->remove) {
+            json_array_insert(own->array, index_of(own), object);
+        }
+    }
+}
+
+/* An object with a key for each of the names, which commas divide. */
+static json_t *set_of(const char *names)
+{
+    json_t *set = json_object();
+    for (const char *name = names; name; name = strchr(name, ',')) {
+        name += *name == ',';
+        json_object_setn_new(set, name, strcspn(name, ","), json_false());
+    }
+    return set;
+}
+
+static bool edit_pods(struct target *target)
+{
+    const struct inject_options *options = target->options;
+    const json_t *groups = json_at(target->spec, "workerGroupSpecs");
+    if (is_given(groups) && !json_is_array(groups))
+        return refuse(target, groups, "workerGroupSpecs must be a list");
+    bool good = options->remove ? head_remove(target) : head_inject(target);
+    JSON_FOR_EACH (group, groups) {
+        const char *name = json_text_at(group, "groupName");
+        bool unhooked = options->remove || json_object_get(target->no_hook, name);
+        if (unhooked)
+            json_object_set_new(target->no_hook, name, json_true());
+        good = good && (unhooked ? worker_remove(target, group) : worker_inject(target, group));
+    }
+    return good;
+}
+
+static void note_consequences(const struct target *target)
+{
+    if (same(target->kind, "RayService"))
+        note(target, "if it is running, KubeRay answers this change with a new cluster");
+    else if (!same(target->kind, "RayCluster"))
+        note(target, "only clusters that are created from now on change");
+    else if (same(json_text_at(target->spec, "upgradeStrategy.type"), "Recreate"))
+        note(target, "if it is running, upgradeStrategy Recreate makes KubeRay replace all its "
+                     "pods at once, and their work is lost");
+    else if (target->options->remove)
+        note(target, "if it is running, the sidecar stays until the head restarts; then clear the "
+                     "status and delete the RBAC, as \"Removing raywarden\" in install.md shows");
+    else
+        note(target,
+             "if it is running, the head gets the sidecar only when it restarts (kubectl delete "
+             "pod -l ray.io/cluster=%s,ray.io/node-type=head), which ends every job and actor "
+             "unless GCS is fault tolerant; workers get the hook only when they are replaced",
+             target->name);
+}
+
+bool is_word(const char *text)
+{
+    const char *end = text;
+    while (*end > ' ' && *end <= '~')
+        end++;
+    return end > text && !*end;
+}
+
+static bool read_name(struct target *target, const struct places *places)
+{
+    const char *name = json_text_at(target->object, "metadata.name");
+    const char *prefix = json_text_at(target->object, "metadata.generateName");
+    size_t length = strlen(prefix);
+    if (*name)
+        FORMAT(target->name, "%s", name);
+    else if (length)
+        FORMAT(target->name, "%.*s", (int)length - (prefix[length - 1] == '-'), prefix);
+    if (!is_word(target->name) || strlen(*name ? name : prefix) > 253)
+        return refuse(target, json_at(target->object, "metadata.name"),
+                      "needs a metadata.name: up to 253 lower-case letters, digits, '-' and '.'");
+    FORMAT(target->own_name, "%s-raywarden", target->name);
+    if (*name && same(target->kind, "RayCluster")) {
+        /* KubeRay keeps the end of a long name, and makes it begin with a letter. */
+        char *kept = target->operators_name;
+        size_t most = sizeof target->operators_name - 1;
+        FORMAT(target->operators_name, "%s", name + MAX(strlen(name), most) - most);
+        if (strchr("0123456789-.", *kept))
+            *kept = 'r';
+    }
+
+    FOR_EACH (place, places->all)
+        if (place->object != target->object && are_namesakes(place->object, target->object) &&
+            spec_path(place->object) && json_at(place->object, spec_path(place->object)) &&
+            json_at(target->object, spec_path(target->object)))
+            return refuse(target, NULL, "a %s has this name too, and each needs its own Role %s",
+                          json_text_at(place->object, "kind"), target->own_name);
+    return true;
+}
+
+static bool edit(struct target *target, const struct place *own, const struct places *places)
+{
+    const char *path = spec_path(target->object);
+    target->kind = json_text_at(target->object, "kind");
+    target->spec = json_at(target->object, path);
+    if (!read_name(target, places))
+        return false;
+    if (json_object_size(json_at(target->object, "spec.clusterSelector")) ||
+        json_object_size(json_at(target->object, "spec.jobTemplate.clusterSelector"))) {
+        note(target, "left as it is, since it runs on an existing RayCluster");
+        return true;
+    }
+    if (!json_is_object(target->spec))
+        return refuse(target, target->spec, "has no %s", path);
+    if (!edit_pods(target))
+        return false;
+    edit_rbac(target, own, places);
+    note_consequences(target);
+    return true;
+}
+
+bool inject(const struct text *input, const struct inject_options *options, struct text *output,
+            struct text *notes, struct error *error)
+{
+    AUTO(stream) stream = {0};
+    AUTO(places) places = {0};
+    if (!stream_read(&stream, input, error))
+        return false;
+    places_add(&places, stream.documents);
+
+    AUTO_JSON json_t *no_hook = set_of(options->no_hook);
+    bool any_object = false;
+    bool any_cluster = false;
+    bool placeholder = false;
+    FOR_EACH (place, places.all) {
+        struct target target = {options,        place->object, .account = "", .no_hook = no_hook,
+                                .notes = notes, .error = error};
+        any_object |= json_object_size(place->object) > 0;
+        if (!spec_path(place->object))
+            continue;
+        if (!edit(&target, place, &places))
+            return false;
+        any_cluster = true;
+        placeholder |= !options->image && target.image && same(target.image, DEFAULT_IMAGE);
+    }
+    if (!any_object)
+        return fail(error, "1: there is no manifest in it");
+    if (!any_cluster)
+        text_add(notes, "nothing changed: found no RayCluster, RayJob, RayService or RayCronJob "
+                        "of ray.io\n");
+    if (placeholder)
+        text_add(notes, "nodes cannot pull " DEFAULT_IMAGE "; push it, and name it with --image\n");
+    const char *name = NULL;
+    json_t *seen = NULL;
+    json_object_foreach (no_hook, name, seen)
+        if (json_is_false(seen))
+            text_printf(notes, "--no-hook names \"%s\", which is no worker group\n", name);
+    text_add_stream(output, &stream);
+    return true;
+}

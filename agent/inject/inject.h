@@ -1,0 +1,24 @@
+/* Adds raywarden to manifests, or takes it out. */
+#pragma once
+
+#include "agent/base/error.h"
+#include "agent/base/time.h"
+
+#define DEFAULT_IMAGE "localhost/raywarden:dev"
+
+/* What is not given stays as an earlier injection left it, or else takes its default. */
+struct inject_options {
+    const char *image;   /* or NULL */
+    const char *no_hook; /* names of groups, divided by commas, or NULL */
+    millis grace;        /* or 0 */
+    bool no_gate, remove;
+};
+
+/* Printable ASCII without spaces. It is all that is asked of names and images, so that a
+ * placeholder such as ${NAME} may stand for one. */
+bool is_word(const char *text);
+
+/* Adds the changed manifests to `output`, and to `notes` what the user should know, one thing a
+ * line. On failure `output` is untouched, and the error begins with "LINE: ". */
+bool inject(const struct text *input, const struct inject_options *options, struct text *output,
+            struct text *notes, struct error *error);

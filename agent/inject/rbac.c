@@ -1,0 +1,67 @@
+/* The same objects as container/rbac.yaml and rbac-evict.yaml, which say why each rule is there. */
+#include "agent/inject/target.h"
+
+static const char rules_template[] =
+    "- {apiGroups: [ray.io], resources: [rayclusters], resourceNames: [*cluster],\n"
+    "   verbs: [get, list, watch, patch]}\n"
+    "- {apiGroups: [ray.io], resources: [rayclusters/status], resourceNames: [*cluster],\n"
+    "   verbs: [patch]}\n"
+    "- {apiGroups: [''], resources: [pods], verbs: [get, list, watch, patch]}\n"
+    "- {apiGroups: [''], resources: [services], verbs: [list, watch]}\n"
+    "- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}\n"
+    "- {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}\n";
+
+static const char evict_template[] =
+    "- {apiGroups: [''], resources: [pods/eviction], verbs: [create]}\n";
+
+static const char grant_template[] =
+    "- apiVersion: rbac.authorization.k8s.io/v1\n"
+    "  kind: Role\n"
+    "  metadata: {name: *name}\n"
+    "  rules: *rules\n"
+    "- apiVersion: rbac.authorization.k8s.io/v1\n"
+    "  kind: RoleBinding\n"
+    "  metadata: {name: *name}\n"
+    "  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: *name}\n"
+    "  subjects: [{kind: ServiceAccount, name: *account}]\n";
+
+static void grant(json_t *objects, const struct target *target, const char *suffix, json_t *rules)
+{
+    AUTO_JSON json_t *pair =
+        node_make(grant_template, json_pack("{ss+ ss so}", "name", target->own_name, suffix,
+                                            "account", target->account, "rules", rules));
+    json_array_extend(objects, pair);
+}
+
+static bool evicts(const json_t *object)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_at(object, "metadata.annotations"), key, value)
+        if (strstr(key, "raywarden/removal") && same(json_text(value), "evict"))
+            return true;
+    return false;
+}
+
+json_t *rbac_make(const struct target *target)
+{
+    json_t *objects = json_array();
+    if (target->options->remove || same(target->account, target->own_name))
+        json_array_append_new(objects,
+                              json_pack("{ss ss s{ss}}", "apiVersion", "v1", "kind",
+                                        "ServiceAccount", "metadata", "name", target->own_name));
+
+    json_t *rules = node_make(rules_template, json_pack("{ss}", "cluster", target->name));
+    JSON_FOR_EACH (rule, rules)
+        if (!*target->operators_name)
+            json_object_del(rule, "resourceNames");
+    grant(objects, target, "", rules);
+    if (target->options->remove || evicts(target->object))
+        grant(objects, target, "-evict", node_make(evict_template, NULL));
+
+    const char *namespace = json_text_at(target->object, "metadata.namespace");
+    JSON_FOR_EACH (object, objects)
+        if (*namespace)
+            json_object_set_new(json_at(object, "metadata"), "namespace", json_string(namespace));
+    return objects;
+}

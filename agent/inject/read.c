@@ -1,0 +1,201 @@
+/* From libyaml's events to nodes. */
+#include "agent/base/memory.h"
+#include "agent/inject/node.h"
+
+#define MOST_DEPTH 200
+#define MOST_ALIASED_NODES 200000
+
+struct reader {
+    yaml_parser_t parser;
+    yaml_event_t event;
+    const char *text;
+    int first_line, aliased_nodes;
+    json_t *anchors;
+    struct error *error;
+};
+
+static void reader_clear(struct reader *reader)
+{
+    yaml_event_delete(&reader->event);
+    yaml_parser_delete(&reader->parser);
+    json_decref(reader->anchors);
+}
+
+static int line_of(const struct reader *reader)
+{
+    return reader->first_line + (int)reader->event.start_mark.line;
+}
+
+static bool advance(struct reader *reader)
+{
+    const yaml_parser_t *parser = &reader->parser;
+    yaml_event_delete(&reader->event);
+    if (yaml_parser_parse(&reader->parser, &reader->event))
+        return true;
+
+    int line = reader->first_line + (int)parser->problem_mark.line;
+    if (parser->error == YAML_READER_ERROR) {
+        for (size_t i = 0; i < parser->problem_offset; i++)
+            line += reader->text[i] == '\n';
+        return fail(reader->error, "%d: %s; save the file as UTF-8 text", line, parser->problem);
+    }
+    if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t')
+        return fail(reader->error, "%d: found a tab; YAML is indented with spaces", line);
+    if (!parser->context)
+        return fail(reader->error, "%d: %s", line, parser->problem);
+    return fail(reader->error, "%d: %s, %s from line %d", line, parser->problem, parser->context,
+                reader->first_line + (int)parser->context_mark.line);
+}
+
+static json_t *read_scalar(const struct reader *reader)
+{
+    const yaml_event_t *event = &reader->event;
+    const char *text = (const char *)event->data.scalar.value;
+    if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !event->data.scalar.tag) {
+        if (!*text || same(text, "~") || same(text, "Null") || same(text, "NULL"))
+            return json_null();
+        AUTO_JSON json_t *value = json_loads(text, JSON_DECODE_ANY, NULL);
+        if (value && !json_is_real(value) && !same(text, "-0"))
+            return json_incref(value);
+    }
+    return node_from_scalar((struct scalar){text, (const char *)event->data.scalar.tag,
+                                            event->data.scalar.length, line_of(reader),
+                                            event->data.scalar.style});
+}
+
+/* A few lines of aliases can stand for billions of nodes. */
+static bool can_afford(struct reader *reader, json_t *node, int depth)
+{
+    reader->aliased_nodes += 1 + (int)(json_string_length(node) / 256);
+    bool can = reader->aliased_nodes <= MOST_ALIASED_NODES && depth <= MOST_DEPTH;
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach (node, key, member)
+        can = can && can_afford(reader, member, depth + 1);
+    JSON_FOR_EACH (item, node)
+        can = can && can_afford(reader, item, depth + 1);
+    return can;
+}
+
+/* A copy, so that a change to the head's template leaves alone the workers' that shared it. */
+static json_t *read_alias(struct reader *reader, int depth)
+{
+    const char *name = (const char *)reader->event.data.alias.anchor;
+    json_t *node = json_object_get(reader->anchors, name);
+    if (node && can_afford(reader, node, depth))
+        return json_deep_copy(node);
+    fail(reader->error, "%d: the alias *%s %s", line_of(reader), name,
+         node ? "expands to too much" : "has no anchor before it in this document");
+    return NULL;
+}
+
+static bool merge(json_t *mapping, json_t *source)
+{
+    JSON_FOR_EACH (item, source)
+        if (!merge(mapping, item))
+            return false;
+    return json_is_array(source) || json_object_update_missing(mapping, source) == 0;
+}
+
+static json_t *read_node(struct reader *reader, int depth);
+
+/* `written` has the keys that the mapping spells out, which win over merged ones. */
+static bool read_member(struct reader *reader, json_t *mapping, json_t *written, int depth)
+{
+    int line = line_of(reader);
+    AUTO_JSON json_t *name = read_node(reader, depth);
+    AUTO_JSON json_t *value = name && advance(reader) ? read_node(reader, depth) : NULL;
+    if (!value)
+        return false;
+    struct scalar scalar = node_scalar(name);
+    if (json_is_object(name) || json_is_array(name) || strlen(scalar.text) != scalar.length)
+        return fail(reader->error, "%d: a key must be text; is this an unrendered {{ template }}?",
+                    line);
+
+    bool bare = !json_is_string(name) || (scalar.style == YAML_PLAIN_SCALAR_STYLE && !scalar.tag);
+    if (bare && same(scalar.text, "<<"))
+        return merge(mapping, value) ||
+               fail(reader->error, "%d: << takes a mapping or a list of mappings", line);
+
+    AUTO(text) key = {0};
+    text_printf(&key, "%s%s", bare && !is_surely_string(scalar.text) ? BARE_KEY : "", scalar.text);
+    if (!json_is_string(name))
+        text_add_json(&key, name);
+    if (json_object_get(written, key.data))
+        return fail(reader->error, "%d: the key \"%s\" is given twice", line,
+                    key.data + strspn(key.data, BARE_KEY));
+    json_object_set_nocheck(written, key.data, json_true());
+    json_object_set_nocheck(mapping, key.data, value);
+    return true;
+}
+
+static json_t *read_collection(struct reader *reader, int depth)
+{
+    bool mapping = reader->event.type == YAML_MAPPING_START_EVENT;
+    AUTO_JSON json_t *node = mapping ? json_object() : json_array();
+    AUTO_JSON json_t *written = json_object();
+    bool good = depth <= MOST_DEPTH ||
+                fail(reader->error, "%d: this is nested too deeply", line_of(reader));
+    while (good && advance(reader)) {
+        if (reader->event.type == (mapping ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT))
+            return json_incref(node);
+        good = mapping ? read_member(reader, node, written, depth)
+                       : json_array_append_new(node, read_node(reader, depth)) == 0;
+    }
+    return NULL;
+}
+
+/* Begins at the node's first event, and ends at its last. */
+static json_t *read_node(struct reader *reader, int depth)
+{
+    if (reader->event.type == YAML_ALIAS_EVENT)
+        return read_alias(reader, depth);
+
+    /* The anchor is the first field of every other kind of node's event. */
+    const char *given = (const char *)reader->event.data.scalar.anchor;
+    AUTO_FREE char *anchor = given ? duplicate(given) : NULL;
+    json_t *node = reader->event.type == YAML_SCALAR_EVENT ? read_scalar(reader)
+                                                           : read_collection(reader, depth + 1);
+    if (node && anchor)
+        json_object_set(reader->anchors, anchor, node);
+    return node;
+}
+
+static json_t *read_document(struct reader *reader, size_t length)
+{
+    if (!yaml_parser_initialize(&reader->parser))
+        abort();
+    yaml_parser_set_input_string(&reader->parser, (const unsigned char *)reader->text, length);
+    AUTO_JSON json_t *node = NULL;
+    while (advance(reader)) {
+        if (reader->event.type == YAML_STREAM_END_EVENT)
+            return node ? json_incref(node) : json_null();
+        if (reader->event.type != YAML_DOCUMENT_START_EVENT)
+            continue;
+        if (node) {
+            fail(reader->error, "%d: --- must begin its line", line_of(reader));
+            break;
+        }
+        node = advance(reader) ? read_node(reader, 0) : NULL;
+        if (!node)
+            break;
+    }
+    return NULL;
+}
+
+json_t *node_read(const char *text, size_t length, int line, struct error *error)
+{
+    AUTO(reader)
+    reader = {.text = text, .first_line = line, .anchors = json_object(), .error = error};
+    return read_document(&reader, length);
+}
+
+json_t *node_make(const char *template, json_t *values)
+{
+    struct error error;
+    AUTO(reader) reader = {.text = template, .anchors = values, .error = &error};
+    json_t *node = read_document(&reader, strlen(template));
+    if (!node)
+        abort();
+    return node;
+}

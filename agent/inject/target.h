@@ -1,0 +1,69 @@
+/* The object that is being changed, and the edits that its head, workers and RBAC share. */
+#pragma once
+
+#include "agent/base/memory.h"
+#include "agent/inject/inject.h"
+#include "agent/inject/node.h"
+
+#define SECURITY_CONTEXT \
+    "securityContext:\n" \
+    "  runAsNonRoot: true\n" \
+    "  runAsUser: 65532\n" \
+    "  runAsGroup: 65532\n" \
+    "  allowPrivilegeEscalation: false\n" \
+    "  readOnlyRootFilesystem: true\n" \
+    "  capabilities: {drop: [ALL]}\n" \
+    "  seccompProfile: {type: RuntimeDefault}\n"
+
+struct target {
+    const struct inject_options *options;
+    json_t *object; /* a RayCluster, or an object that makes them */
+    json_t *spec;   /* the cluster's, within it */
+    const char *kind;
+    char name[256];
+    char own_name[272];      /* NAME-raywarden */
+    char operators_name[51]; /* of the cluster's account and Secret; "" if its name is random */
+    const char *account;     /* the head's ServiceAccount, once head_inject() has chosen it */
+    const char *image;       /* raywarden's, likewise */
+    json_t *no_hook;         /* the groups of --no-hook as keys, each true once it has been met */
+    struct text *notes;
+    struct error *error;
+};
+
+bool head_inject(struct target *target);
+bool head_remove(struct target *target);
+
+/* Gives the sidecar the token and the TLS files of the Ray container in `pod`. */
+void credentials_carry(const struct target *target, const json_t *pod, json_t *sidecar);
+
+bool worker_inject(struct target *target, json_t *group);
+bool worker_remove(struct target *target, json_t *group);
+
+/* The RBAC objects that the target needs; with --remove, all that it may have. */
+json_t *rbac_make(const struct target *target);
+
+/* Fails with the line of `where`, or else of the object, and the object's name. */
+PRINTF(3, 4) bool refuse(const struct target *target, const json_t *where, const char *format, ...);
+PRINTF(2, 3) void note(const struct target *target, const char *format, ...);
+
+/* The pod spec of a head or worker group, or NULL after refusing one that lacks a pod's shape. */
+json_t *pod_of(const struct target *target, const json_t *group, const char *label);
+json_t *ray_container(const json_t *pod);
+
+/* Refuses if `parent` has an item of that name in its list `key`. */
+bool name_is_free(const struct target *target, const json_t *parent, const char *key,
+                  const char *name);
+
+/* These work on a list of named items, which they create or delete as needed. The first two take
+ * over `item`, and differ in which of two items with one name stays. */
+json_t *item_ensure(json_t *parent, const char *key, json_t *item);
+void item_replace(json_t *parent, const char *key, json_t *item);
+void item_remove(json_t *parent, const char *key, const char *name);
+json_t *item_named(const json_t *parent, const char *key, const char *name);
+
+/* Stores in one of raywarden's containers the user's values that were overwritten. */
+void originals_store(json_t *container, const json_t *originals);
+
+/* Whether a value is true in any of YAML's spellings, or is neither missing nor null. */
+bool is_on(const json_t *value);
+bool is_given(const json_t *value);

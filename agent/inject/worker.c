@@ -1,0 +1,118 @@
+/* The workers' preStop hook, and the init container that puts its program into the pod. */
+#include "agent/inject/target.h"
+#include "agent/model/hook.h"
+
+#define VOLUME "raywarden-bin"
+#define DIRECTORY "/opt/raywarden"
+#define DEFAULT_GRACE 120
+#define LONGEST_GRACE (HOUR / SECOND * 24 * 365)
+
+/* Its requests equal its limits, so that a Guaranteed pod stays so. */
+static const char installer_template[] =
+    "name: " HOOK_INSTALLER "\n"
+    "image: *image\n"
+    "args: [install, " DIRECTORY "]\n"
+    "resources:\n"
+    "  requests: {cpu: 100m, memory: 32Mi}\n"
+    "  limits: {cpu: 100m, memory: 32Mi}\n" SECURITY_CONTEXT "volumeMounts:\n"
+    "- {name: " VOLUME ", mountPath: " DIRECTORY "}\n";
+
+static bool has_room(const struct target *target, const json_t *pod)
+{
+    const json_t *mounts = json_at(ray_container(pod), "volumeMounts");
+    const json_t *mount = json_find(mounts, "mountPath", DIRECTORY);
+    return name_is_free(target, pod, "initContainers", HOOK_INSTALLER) &&
+           name_is_free(target, pod, "containers", HOOK_INSTALLER) &&
+           name_is_free(target, pod, "volumes", VOLUME) &&
+           (!mount || refuse(target, mount, "raywarden needs " DIRECTORY "; move this mount"));
+}
+
+static bool is_seconds(const json_t *value)
+{
+    return json_is_integer(value) && json_integer_value(value) >= 0 &&
+           json_integer_value(value) <= LONGEST_GRACE;
+}
+
+/* Makes the user's own hook the words that raywarden's runs once the drain is over. */
+static bool chain(const struct target *target, const char *group, const json_t *lifecycle,
+                  json_t *command, json_t *originals)
+{
+    json_t *hook = json_at(lifecycle, "preStop");
+    json_t *words = json_at(hook, "exec.command");
+    json_t *seconds = json_at(hook, "sleep.seconds");
+    if (is_given(lifecycle) && !json_is_object(lifecycle))
+        return refuse(target, lifecycle, "lifecycle must be a mapping");
+    if (!is_given(hook) || (json_is_object(hook) && !json_object_size(hook)))
+        return true;
+
+    json_array_append_new(command, json_string("--"));
+    if (json_array_size(words))
+        return json_array_extend(command, words) == 0;
+    if (!is_seconds(seconds))
+        return refuse(target, hook,
+                      "a container has one preStop hook, and raywarden's can pass on only to an "
+                      "exec command or a sleep; rewrite this one, or leave the group without "
+                      "raywarden's by --no-hook=%s",
+                      group);
+    json_array_append_new(command, json_string("sleep"));
+    json_array_append_new(command, json_sprintf("%d", (int)json_integer_value(seconds)));
+    json_object_set_new(originals, "preStop", json_pack("{s{sO}}", "sleep", "seconds", seconds));
+    return true;
+}
+
+bool worker_inject(struct target *target, json_t *group)
+{
+    json_t *pod = pod_of(target, group, "a worker group");
+    if (!pod)
+        return false;
+    if (is_given(json_at(pod, GRACE_PERIOD)) && !is_seconds(json_at(pod, GRACE_PERIOD)))
+        return refuse(target, json_at(pod, GRACE_PERIOD),
+                      GRACE_PERIOD " must be a decimal number of seconds, up to a year");
+    AUTO_JSON json_t *plain = json_deep_copy(pod);
+    bool hooked = hook_undo(plain);
+    if (!hooked && !has_room(target, pod))
+        return false;
+
+    int grace = hooked ? json_int_at(pod, GRACE_PERIOD, DEFAULT_GRACE) : DEFAULT_GRACE;
+    grace = target->options->grace ? (int)(target->options->grace / SECOND) : grace;
+    grace = MAX(grace, json_int_at(plain, GRACE_PERIOD, 0));
+    AUTO_JSON json_t *command = json_pack("[s s s s+]", DIRECTORY "/raywarden", "drain", "--self",
+                                          "--grace=", format_duration(grace * SECOND).text);
+    AUTO_JSON json_t *originals = json_object();
+    if (is_given(json_at(plain, GRACE_PERIOD)))
+        json_object_set(originals, GRACE_PERIOD, json_at(plain, GRACE_PERIOD));
+    if (!chain(target, json_text_at(group, "groupName"), json_at(ray_container(plain), "lifecycle"),
+               command, originals))
+        return false;
+
+    json_t *installer =
+        item_ensure(pod, "initContainers",
+                    node_make(installer_template, json_pack("{ss}", "image", target->image)));
+    json_object_set_new(installer, "image", json_string(target->image));
+    originals_store(installer, originals);
+    item_ensure(pod, "volumes", node_make("{name: " VOLUME ", emptyDir: {}}", NULL));
+    json_object_set_new(pod, GRACE_PERIOD, json_integer(grace));
+
+    json_t *ray = ray_container(pod);
+    item_ensure(ray, "volumeMounts",
+                node_make("{name: " VOLUME ", mountPath: " DIRECTORY ", readOnly: true}", NULL));
+    if (!is_given(json_at(ray, "lifecycle")))
+        json_object_set_new(ray, "lifecycle", json_object());
+    json_object_set_new(json_at(ray, "lifecycle"), "preStop",
+                        json_pack("{s{sO}}", "exec", "command", command));
+    return true;
+}
+
+bool worker_remove(struct target *target, json_t *group)
+{
+    json_t *pod = pod_of(target, group, "a worker group");
+    if (hook_undo(pod)) {
+        json_t *ray = ray_container(pod);
+        item_remove(pod, "initContainers", HOOK_INSTALLER);
+        item_remove(pod, "volumes", VOLUME);
+        item_remove(ray, "volumeMounts", VOLUME);
+        if (!json_object_size(json_at(ray, "lifecycle")))
+            json_object_del(ray, "lifecycle");
+    }
+    return pod;
+}

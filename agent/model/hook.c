@@ -1,0 +1,47 @@
+#include "agent/model/hook.h"
+
+json_t *originals_of(const json_t *container)
+{
+    const json_t *variable = json_find(json_at(container, "env"), "name", ORIGINALS_VARIABLE);
+    AUTO_JSON json_t *originals = json_loads(json_text_at(variable, "value"), 0, NULL);
+    return json_is_object(originals) ? json_incref(originals) : json_object();
+}
+
+/* The words after "--" are the user's own exec hook. */
+static json_t *chained_hook(const json_t *command)
+{
+    json_t *words = NULL;
+    JSON_FOR_EACH (word, command)
+        if (words)
+            json_array_append(words, word);
+        else if (same(json_text(word), "--"))
+            words = json_array();
+    return words ? json_pack("{s{so}}", "exec", "command", words) : NULL;
+}
+
+void put_back(json_t *object, const char *key, json_t *original)
+{
+    if (original)
+        json_object_set(object, key, original);
+    else
+        json_object_del(object, key);
+}
+
+bool hook_undo(json_t *pod)
+{
+    bool hooked = false;
+    AUTO_JSON json_t *originals =
+        originals_of(json_find(json_at(pod, "initContainers"), "name", HOOK_INSTALLER));
+    JSON_FOR_EACH (container, json_at(pod, "containers")) {
+        const json_t *command = json_at(container, "lifecycle.preStop.exec.command");
+        const char *program = strrchr(json_text(json_array_get(command, 0)), '/');
+        if (!program || !same(program, "/raywarden"))
+            continue;
+        AUTO_JSON json_t *chained = chained_hook(command);
+        json_t *stored = json_at(originals, "preStop");
+        put_back(json_at(container, "lifecycle"), "preStop", stored ? stored : chained);
+        put_back(pod, GRACE_PERIOD, json_at(originals, GRACE_PERIOD));
+        hooked = true;
+    }
+    return hooked;
+}

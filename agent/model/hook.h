@@ -1,0 +1,20 @@
+/* The workers' preStop hook, as far as both `inject` and a group's revision must know it. */
+#pragma once
+
+#include "agent/base/json.h"
+
+#define HOOK_INSTALLER "raywarden-install"
+#define GRACE_PERIOD "terminationGracePeriodSeconds"
+
+/* A variable of raywarden's containers: the user's values that `inject` overwrote, in JSON. */
+#define ORIGINALS_VARIABLE "RAYWARDEN_ORIGINALS"
+
+/* A new object, which is empty if the container stores none. */
+json_t *originals_of(const json_t *container);
+
+/* Sets `key` to `original`, or deletes it if that is NULL. */
+void put_back(json_t *object, const char *key, json_t *original);
+
+/* Gives a pod spec back the preStop hook and the grace period that it had before raywarden's hook.
+ * Returns whether it had that hook. */
+bool hook_undo(json_t *pod);

@@ -1,0 +1,388 @@
+"""What `raywarden inject` prints. None of this needs a cluster."""
+
+import copy
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from e2e.harness import manifest
+from e2e.harness.inject import (
+    SPEC_PATHS,
+    dump,
+    inject,
+    inject_text,
+    kuberay_samples,
+    parse,
+    run,
+    unwrap,
+    wrap,
+)
+from e2e.harness.manifest import container, group, head, pod_spec
+
+PLAIN = """\
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: example
+spec:
+  headGroupSpec:
+    template:
+      spec:
+        containers:
+        - name: ray-head
+          image: ray:2.54.0
+  workerGroupSpecs:
+  - groupName: workers
+    template:
+      spec:
+        containers:
+        - name: ray-worker
+          image: ray:2.54.0
+"""
+DRAIN = ["/opt/raywarden/raywarden", "drain", "--self"]
+GRACE = "terminationGracePeriodSeconds"
+AUTOMOUNT = "automountServiceAccountToken"
+HTTP_HOOK = {"preStop": {"httpGet": {"path": "/bye", "port": 80}}}
+
+
+@pytest.fixture
+def cluster():
+    return yaml.safe_load(PLAIN)
+
+
+def sidecar(obj):
+    return pod_spec(head(unwrap(obj)))["initContainers"][-1]
+
+
+def env(target):
+    return {each["name"]: each.get("value", each.get("valueFrom")) for each in target["env"]}
+
+
+def hook(obj):
+    return container(group(unwrap(obj)))["lifecycle"]["preStop"]["exec"]["command"]
+
+
+def kinds(objects):
+    return [each["kind"] for each in objects]
+
+
+def round_trip(binary, obj, *flags):
+    """Injects, and checks that doing so again changes nothing and that --remove undoes it."""
+    once = inject_text(binary, dump([obj]), *flags)
+    assert inject_text(binary, once, *flags) == once
+    assert dump(parse(inject_text(binary, once, "--remove"))) == dump([copy.deepcopy(obj)])
+    return parse(once)
+
+
+def refusal(binary, text, *flags):
+    done = run(binary, text, *flags)
+    assert (done.returncode, done.stdout) == (1, b"")
+    return done.stderr.decode()
+
+
+def assert_contains(whole, part):
+    if isinstance(part, dict):
+        assert [key for key in whole if key in part] == list(part)
+        for key in part.keys() - {"preStop", GRACE}:
+            assert_contains(whole[key], part[key])
+    elif isinstance(part, list):
+        assert len(whole) >= len(part)
+        for kept, original in zip(whole, part, strict=False):
+            assert_contains(kept, original)
+    elif part is not None:
+        assert whole == part
+
+
+def test_the_head_and_rbac_are_those_of_the_example(binary, cluster):
+    *rbac, injected = round_trip(binary, cluster)
+    (example,) = manifest.load("raycluster.yaml")
+    container(head(example)).clear()
+    container(head(injected)).clear()
+    assert pod_spec(head(injected)) == pod_spec(head(example))
+    assert rbac == manifest.load("rbac.yaml")
+
+
+def test_eviction_is_granted_when_a_group_asks_for_it(binary, cluster):
+    cluster["metadata"]["annotations"] = {"workers.raywarden/removal": "evict"}
+    assert round_trip(binary, cluster)[3:5] == manifest.load("rbac-evict.yaml")
+
+
+@pytest.mark.parametrize("kind", ["RayJob", "RayService", "RayCronJob"])
+def test_the_role_names_no_cluster_whose_name_is_random(binary, cluster, kind):
+    cluster["metadata"]["namespace"] = "ml"
+    cluster["spec"]["enableInTreeAutoscaling"] = True
+    *rbac, injected = round_trip(binary, wrap(kind, cluster))
+    assert kinds(rbac) == ["ServiceAccount", "Role", "RoleBinding"]
+    assert all(each["metadata"]["namespace"] == "ml" for each in rbac)
+    assert not any("resourceNames" in rule for rule in rbac[1]["rules"])
+    assert AUTOMOUNT not in pod_spec(head(unwrap(injected)))
+    assert sidecar(injected)["args"] == ["run"]
+    assert hook(injected) == [*DRAIN, "--grace=2m"]
+
+
+def test_a_generated_name_is_random_too(binary, cluster):
+    cluster["metadata"] = {"generateName": "train-"}
+    role = round_trip(binary, cluster)[1]
+    assert role["metadata"]["name"] == "train-raywarden"
+    assert "resourceNames" not in role["rules"][0]
+
+
+@pytest.mark.parametrize(
+    ("pod", "autoscaling", "account"),
+    [
+        ({"serviceAccountName": "mine"}, False, "mine"),
+        ({"serviceAccount": "mine"}, False, "mine"),
+        ({"serviceAccountName": "mine"}, True, "mine"),
+        ({}, True, "example"),
+    ],
+)
+def test_the_head_keeps_its_account_and_token(binary, cluster, pod, autoscaling, account):
+    pod_spec(head(cluster)).update(pod)
+    cluster["spec"]["enableInTreeAutoscaling"] = autoscaling
+    _role, binding, injected = round_trip(binary, cluster)
+    assert binding["subjects"] == [{"kind": "ServiceAccount", "name": account}]
+    added = pod_spec(head(injected)).keys() - pod_spec(head(cluster)).keys()
+    assert added == {"initContainers", "volumes"}
+
+
+@pytest.mark.parametrize("automount", [True, False])
+def test_the_default_account_gives_way_but_a_stated_automount_stays(binary, cluster, automount):
+    pod_spec(head(cluster)).update({"serviceAccountName": "default", AUTOMOUNT: automount})
+    pod = pod_spec(head(round_trip(binary, cluster)[-1]))
+    assert (pod["serviceAccountName"], pod[AUTOMOUNT]) == ("example-raywarden", automount)
+
+
+def test_an_autoscaler_enabled_later_gets_the_token(binary, cluster):
+    objects = inject(binary, [cluster])
+    objects[-1]["spec"]["enableInTreeAutoscaling"] = True
+    assert AUTOMOUNT not in pod_spec(head(inject(binary, objects)[-1]))
+
+
+@pytest.mark.parametrize(
+    ("own", "flags", "seconds", "word"),
+    [(600, [], 600, "10m"), (5, [], 120, "2m"), (5, ["--grace=90s"], 90, "1m30s")],
+)
+def test_the_longer_grace_period_wins(binary, cluster, own, flags, seconds, word):
+    pod_spec(group(cluster))[GRACE] = own
+    injected = round_trip(binary, cluster, *flags)[-1]
+    assert pod_spec(group(injected))[GRACE] == seconds
+    assert hook(injected) == [*DRAIN, f"--grace={word}"]
+
+
+@pytest.mark.parametrize(
+    ("own", "words"),
+    [
+        ({"exec": {"command": ["sh", "--", "ray stop"]}}, ["sh", "--", "ray stop"]),
+        ({"sleep": {"seconds": 5}}, ["sleep", "5"]),
+    ],
+)
+def test_the_users_hook_runs_after_the_drain(binary, cluster, own, words):
+    container(group(cluster))["lifecycle"] = {"preStop": own, "postStart": copy.deepcopy(own)}
+    assert hook(round_trip(binary, cluster)[-1]) == [*DRAIN, "--grace=2m", "--", *words]
+
+
+def test_a_group_with_an_http_hook_is_refused_or_left_alone(binary, cluster):
+    container(group(cluster))["lifecycle"] = HTTP_HOOK
+    assert "--no-hook=workers" in refusal(binary, dump([cluster]))
+    assert group(round_trip(binary, cluster, "--no-hook=gpu,workers")[-1]) == group(cluster)
+
+
+def test_a_misspelled_group_is_pointed_out(binary):
+    assert '"wrokers"' in run(binary, PLAIN, "--no-hook=workers,wrokers").stderr.decode()
+
+
+def test_a_new_image_changes_only_the_image(binary):
+    first = inject_text(binary, PLAIN, "--image=old:1", "--grace=5m", "--no-gate")
+    first = first.replace("memory: 128Mi", "memory: 1Gi")
+    assert "readinessProbe" not in first
+    assert first.count("old:1") == 2
+    assert inject_text(binary, first) == first
+    assert inject_text(binary, first, "--image=new:2") == first.replace("old:1", "new:2")
+
+
+@pytest.mark.parametrize(("given", "secret"), [({}, "example"), ({"secretName": "mine"}, "mine")])
+def test_the_operators_token_is_carried(binary, cluster, given, secret):
+    cluster["spec"]["authOptions"] = {"mode": "token"} | given
+    variables = env(sidecar(round_trip(binary, cluster)[-1]))
+    assert variables["RAY_AUTH_MODE"] == "token"
+    assert variables["RAY_AUTH_TOKEN"] == {"secretKeyRef": {"name": secret, "key": "auth_token"}}
+
+
+def test_a_token_with_a_random_name_is_pointed_out(binary, cluster):
+    cluster["spec"]["authOptions"] = {"mode": "token"}
+    assert b"set authOptions.secretName" in run(binary, dump([wrap("RayJob", cluster)])).stderr
+
+
+def test_the_operators_volumes_are_mounted(binary, cluster):
+    cluster["spec"]["authOptions"] = {"mode": "token", "enableK8sTokenAuth": True}
+    cluster["spec"]["tlsOptions"] = {"enabled": True}
+    injected = round_trip(binary, cluster)[-1]
+    mounts = [each["name"] for each in sidecar(injected)["volumeMounts"]]
+    assert mounts == ["raywarden-token", "ray-token", "ray-tls"]
+    assert env(sidecar(injected))["RAY_USE_TLS"] == "1"
+    assert AUTOMOUNT not in pod_spec(head(injected))
+
+
+def test_manual_tls_is_carried_with_its_files_and_their_owner(binary, cluster):
+    ray = container(head(cluster))
+    tls = {"RAY_USE_TLS": "1", "RAY_TLS_SERVER_KEY": "/etc/tls/key", "RAY_TLS_CA_CERT": "/ca.crt"}
+    manifest.set_env(ray, PASSWORD="secret", **tls)
+    ray["securityContext"] = {"runAsUser": 1234}
+    ray["envFrom"] = [{"secretRef": {"name": "ray"}}]
+    ray["volumeMounts"] = [
+        {"name": "other", "mountPath": "/etc/tl"},
+        {"name": "keys", "mountPath": "/etc/tls/"},
+        {"name": "ca", "mountPath": "/ca.crt", "subPath": "ca.crt"},
+    ]
+    pod_spec(head(cluster))["initContainers"] = [{"name": "make-keys"}]
+    found = sidecar(round_trip(binary, cluster)[-1])
+    assert {key: value for key, value in env(found).items() if "RAYWARDEN" not in key} == tls
+    assert found["volumeMounts"][1:] == [m | {"readOnly": True} for m in ray["volumeMounts"][1:]]
+    assert found["securityContext"]["runAsUser"] == 1234
+    assert found["envFrom"] == ray["envFrom"]
+
+
+def test_scalars_and_keys_keep_their_spelling(binary):
+    lines = ['a: "true"', "b: 0755", "c: 1e3", "d: yes", "e: '0755'", "f: !!str 12", "g: 0.10"]
+    lines += ["on: 1", '"off": 2', "80: x", '"81": x', "h: 2030-01-02", "i: -0", 'j: "a\\0b"']
+    lines += ["k: 99999999999999999999", "l: naïve"]
+    blocks = "m: |+\n  kept\n\nn: >-\n  folded\n  text\n\n   indented\n"
+    text = PLAIN + "\n".join(lines) + "\n" + blocks
+    output = inject_text(binary, text)
+    assert set(lines) <= set(output.splitlines())
+    assert_contains(parse(output)[-1], yaml.safe_load(text))
+
+
+def test_aliases_and_merge_keys_share_nothing_afterwards(binary):
+    start = PLAIN[: PLAIN.index("  workerGroupSpecs")].replace("template:", "template: &pod")
+    text = start + (
+        "  workerGroupSpecs:\n"
+        "  - &first {groupName: a, replicas: 2, template: *pod}\n"
+        "  - {groupName: b, <<: [{replicas: 3}, *first]}\n"
+    )
+    expanded = json.loads(json.dumps(yaml.safe_load(text)))
+    assert parse(inject_text(binary, text)) == inject(binary, [expanded])
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: "\ufeff" + text,
+        lambda text: text.encode("utf-16"),
+        lambda text: ("\ufeff" + text).encode("utf-16-be"),
+        lambda text: f"---\n---\n# nothing\n--- # begins\n{text}...\n---\n",
+        lambda text: f"%YAML 1.1\n---\n{text}",
+        lambda text: text.rstrip(),
+        lambda text: json.dumps(yaml.safe_load(text), indent="\t"),
+        lambda text: yaml.safe_dump(yaml.safe_load(text), default_flow_style=True),
+    ],
+)
+def test_each_way_to_save_a_file_gives_the_same_objects(binary, variant):
+    text = PLAIN + 'notes: ["é € \U0001f600", "true", "0755", "1e3", "", "a\\nb", 1.5, null]\n'
+    output = inject_text(binary, variant(text))
+    assert parse(output) == parse(inject_text(binary, text))
+
+
+def test_json_strings_stay_strings(binary):
+    output = inject_text(binary, '{"kind": "A", "on": "1e3", "b": "0o7", "c": "y", "d": 1}')
+    assert output == 'kind: A\n"on": "1e3"\nb: "0o7"\nc: "y"\nd: 1\n'
+
+
+def test_other_documents_pass_through_with_their_comments(binary):
+    other = "# why\nkind: ConfigMap\ndata: &a {x: '1'}  # so\nmore: *a\n"
+    output = inject_text(binary, f"{other}---\n{PLAIN}---\n{other}")
+    assert output.startswith(other + "---\n")
+    assert output.endswith("---\n" + other)
+    done = run(binary, other)
+    assert (done.stdout.decode(), b"nothing changed" in done.stderr) == (other, True)
+
+
+def test_lists_and_streams_of_json_are_injected(binary, cluster):
+    cluster["status"] = {"state": "ready"}
+    items = [{"kind": "Namespace", "metadata": {"name": "ml"}}, cluster]
+    (listed,) = round_trip(binary, {"apiVersion": "v1", "kind": "List", "items": items})
+    assert listed["items"] == inject(binary, items)
+    assert listed["items"] == parse(inject_text(binary, "\n".join(map(json.dumps, items))))
+
+
+def test_it_says_what_a_running_cluster_needs(binary):
+    notes = run(binary, PLAIN).stderr.decode()
+    assert "only when it restarts" in notes
+    assert "ends every job" in notes
+    assert "only when they are replaced" in notes
+
+
+def in_head(line):
+    return PLAIN.replace("  workerGroupSpecs:", f"{line}\n  workerGroupSpecs:")
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40))
+BAD = [
+    ("", 1, "no manifest"),
+    ("just words", 1, "not a Kubernetes object"),
+    (PLAIN + "---\na: [\n", 21, "did not find"),
+    (PLAIN + "\ta: 1\n", 19, "tab"),
+    (PLAIN + "kind: RayJob\n", 19, '"kind" is given twice'),
+    (PLAIN + "a: *b\n", 19, "no anchor"),
+    (PLAIN + "a: &a [*a]\n", 19, "no anchor"),
+    (PLAIN + "<<: 1\n", 19, "takes a mapping"),
+    (PLAIN + "a: {{ .Values.a }}\n", 19, "template"),
+    (PLAIN.encode() + b"a: \xe9t\xe9\n", 19, "UTF-8"),
+    (PLAIN + "\0", 19, "NUL"),
+    (BOMB, 16, "expands to too much"),
+    ("a: " + "[" * 1000, 1, "too deeply"),
+    ('{"kind": "RayCluster",\n "spec": }x', 2, "unexpected token"),
+    (PLAIN.replace("  name: example", "  labels: {}"), 2, "metadata.name"),
+    (PLAIN.replace("example", "€" * 20), 4, "lower-case letters"),
+    (PLAIN.replace("  headGroupSpec", "\theadGroupSpec"), 6, "indented with spaces"),
+    (PLAIN.replace("RayCluster", "RayJob"), 2, "no spec.rayClusterSpec"),
+    (PLAIN.replace("containers", "container"), 10, "has no container"),
+    (PLAIN + "        volumes: none\n", 19, "volumes must be a list"),
+    (PLAIN + f"        {GRACE}: 2m\n", 19, "number of seconds"),
+    (PLAIN + "        volumes: [{name: raywarden-bin}]\n", 19, 'the name "raywarden-bin"'),
+    (PLAIN + "          volumeMounts: [{mountPath: /opt/raywarden}]\n", 19, "move this mount"),
+    (in_head("        - {name: raywarden}"), 12, 'the name "raywarden"'),
+    (in_head("        initContainers: [{name: raywarden}]"), 12, 'the name "raywarden"'),
+    (in_head("          ports: [{name: web, containerPort: 9265}]"), 12, "port 9265"),
+    (in_head("    rayStartParams: {dashboard-port: '9265'}"), 12, "dashboard-port"),
+    (PLAIN + "---\n" + PLAIN, 2, "has this name too"),
+]
+
+
+@pytest.mark.parametrize(("text", "line", "cause"), BAD, ids=[each[2] for each in BAD])
+def test_bad_input_is_named_with_its_line(binary, text, line, cause):
+    message = refusal(binary, text)
+    assert f"standard input:{line}: " in message
+    assert cause in message
+
+
+@pytest.mark.parametrize("flag", ["--grace=0", "--grace=1500ms", "--image=a b", "--image="])
+def test_a_bad_flag_is_a_usage_error(binary, flag):
+    done = run(binary, PLAIN, flag)
+    assert (done.returncode, done.stdout) == (2, b"")
+    assert flag.split("=")[0] in done.stderr.decode()
+
+
+def test_the_file_is_named_in_errors(binary, tmp_path):
+    (tmp_path / "bad.yaml").write_text("a: b\nc: d: e\n")
+    for name, saying in [("bad.yaml", "bad.yaml:2: "), ("none", "none: No such"), (".", "direct")]:
+        done = subprocess.run([binary, "inject", "-f", name], cwd=tmp_path, capture_output=True)
+        assert (done.returncode, done.stdout) == (1, b"")
+        assert saying in done.stderr.decode()
+
+
+def test_kuberays_samples_only_gain_and_can_be_restored(binary):
+    for sample in kuberay_samples():
+        originals = parse(sample.read_text())
+        once = inject_text(binary, sample.read_bytes())
+        kept = [o for o in parse(once) if not o["metadata"].get("name", "").endswith("-raywarden")]
+        assert len(kept) == len(originals), sample
+        assert_contains(kept, originals)
+        for each in kept:
+            if each["kind"] in SPEC_PATHS and unwrap(each)["spec"]:
+                assert sidecar(each)["name"] == "raywarden", sample
+        assert inject_text(binary, once) == once, sample
+        assert parse(inject_text(binary, once, "--remove")) == originals, sample
