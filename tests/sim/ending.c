@@ -6,12 +6,6 @@ static bool is_old(const struct fake_pod *pod, const struct group_spec *group)
     return pod->template != group->template && !pod->adoptable;
 }
 
-/* Such a list cannot be tidied, and the status names that pod as the reason. */
-static bool lists_foreign_pod(const struct sim *sim, const struct group_spec *group)
-{
-    return spec_lists(group, FOREIGN_POD) && sim->pods[FOREIGN_POD].exists;
-}
-
 static void check_finished_pod(struct sim *sim, const struct group_spec *group,
                                const struct fake_pod *pod)
 {
@@ -30,7 +24,7 @@ static void check_finished(struct sim *sim, const struct group_spec *group)
     const char *name = group_names[group->id];
     REQUIRE(sim, group->replicas == group->wanted, "P7: %s is left with %d replicas, not %d", name,
             group->replicas, group->wanted);
-    for (int i = 0; i < group->listed_count && !lists_foreign_pod(sim, group); i++) {
+    for (int i = 0; i < group->listed_count; i++) {
         const struct fake_pod *pod = &sim->pods[group->listed[i]];
         REQUIRE(sim, pod->exists || setting(&sim->spec, group->id, EVICT)->value,
                 "P7: %s is left in the list of %s", pod->name, name);
@@ -117,7 +111,7 @@ bool check_ending(struct sim *sim)
     REQUIRE(sim, !sim->spec.claimed, "P7: raywarden is left owning workerGroupSpecs");
     FOR_EACH_GROUP (group, &sim->spec) {
         enum standing standing = sim->sidecar.standings[group->id];
-        finished &= standing == STANDING_UP_TO_DATE && !lists_foreign_pod(sim, group);
+        finished &= standing == STANDING_UP_TO_DATE;
         if (standing == STANDING_UP_TO_DATE)
             check_finished(sim, group);
         else

@@ -114,6 +114,7 @@ int main(int argc, char **argv)
         return 2;
     }
 
+    setvbuf(stdout, NULL, _IOLBF, 0);
     AUTO_FREE struct sim *sim = allocate(sizeof *sim);
     struct reach reach = {0};
     if (options.seed)

@@ -9,6 +9,7 @@
 #define DECISION_LIFETIME (5 * SECOND)
 #define REFLECTION_TIME (10 * SECOND)
 #define RESEND_TIME (3 * SECOND)
+#define STRANGER_TIME (5 * SECOND)
 
 /* After a sleep this long, every timeout in a history has passed. */
 #define LONGEST_POLL (15 * MINUTE)
@@ -119,8 +120,12 @@ static void send_request(struct sim *sim, struct step *step)
     bool unchanged = version == strtol(step->version, NULL, 10);
     bool raced = status == 409 || status == 404;
     if (step->kind == STEP_ABSENT) {
-        raced = ok && table_find(step->table, step->name);
+        raced = ok;
         ok = status == 404;
+        if (raced) {
+            sim->sidecar.met_at[pod_named(sim, step->name)->id] = sim->now;
+            within(sim, SECOND / 4, make_round);
+        }
     } else if (step->kind == STEP_CONFIRM) {
         raced |= ok && !unchanged;
     }
@@ -185,13 +190,26 @@ static bool executor_is_busy(struct sim *sim)
     return false;
 }
 
+/* Leaves out the names that were lately found to exist. Returns whether anything is left to do. */
+static bool skip_strangers(struct sim *sim, struct action *action)
+{
+    size_t planned = action->names.count;
+    size_t kept = 0;
+    FOR_EACH (name, action->names)
+        if (sim->now > sim->sidecar.met_at[pod_named(sim, *name)->id] + STRANGER_TIME)
+            action->names.items[kept++] = *name;
+    action->names.count = kept;
+    return kept || !planned;
+}
+
 static void run_executor(struct sim *sim, const struct plan *plan)
 {
     struct decision *decision = &sim->decision;
     FOR_EACH (action, plan->actions) {
         int group = id_of_group(action->group);
         if (action->kind == ACTION_DRAIN ||
-            sim->now < sim->sidecar.setbacks[action->kind][group].until)
+            sim->now < sim->sidecar.setbacks[action->kind][group].until ||
+            !skip_strangers(sim, action))
             continue;
         TRACE(sim, "raywarden: decides to %s%s%s", action_name(action->kind),
               *action->cause ? ": " : "", action->cause);

@@ -8,7 +8,6 @@
 #include "agent/sidecar/steps.h"
 
 enum { GROUPS = 3, HOSTS = 3, MOST_PODS = 192, MOST_NODES = 256, MOST_LISTED = 32 };
-enum { FOREIGN_POD = 1 }; /* the id of a pod of another cluster */
 #define NEVER INT64_MAX
 
 /* ---- Kubernetes ---- */
@@ -147,6 +146,7 @@ struct sidecar {
     bool acting;
     millis ended_at;
     struct backoff setbacks[ACTION_KINDS][GROUPS + 1];
+    millis met_at[MOST_PODS]; /* when a listed pod that it does not see was found to exist */
     bool eviction_refused[GROUPS + 1];
 
     enum standing standings[GROUPS]; /* of the last plan, by group id */

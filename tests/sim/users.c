@@ -379,7 +379,7 @@ static void create_pods(struct sim *sim)
     struct fake_pod *head = pod_add(sim, POD_HEAD, -1, -1);
     sim->head = head->id;
     pod_start_at_once(sim, head);
-    pod_add(sim, POD_OTHER, -1, -1);
+    pod_add(sim, POD_OTHER, -1, -1); /* another cluster's */
     FOR_EACH_GROUP (group, &sim->spec) {
         int hosts = sim->hosts[group->id];
         for (int i = 0; i < group->replicas * hosts; i++) {
@@ -436,7 +436,6 @@ void users_remove_obstacles(struct sim *sim)
     }
     sim->spec.ray_version = sim->pods[sim->head].ray_version;
     sim->quota_full = false;
-    pod_delete(sim, &sim->pods[FOREIGN_POD]);
     FOR_EACH_POD (pod, sim) {
         const struct group_spec *group = spec_group(&sim->spec, pod->group);
         bool left_to_user = sim->under_ray_service || sim->recreates;
