@@ -56,12 +56,27 @@ static void note_wait(struct rollout *rollout, const struct replica *replica, bo
                   format_duration(rollout->settings.drain_timeout).text);
 }
 
+static bool drain_would_show(const struct ray *ray, millis marked_at)
+{
+    return ray->seen_at >= MAX(marked_at, ray->stirred_at) + SETTLING_TIME;
+}
+
+void unmark_orphans(struct plan *plan, const struct ray *ray)
+{
+    FOR_EACH (worker, plan->roster) {
+        if (worker->group || !worker->pod->marked_at || worker->phase != PHASE_OPEN ||
+            worker->doomed || !drain_would_show(ray, worker->pod->marked_at))
+            continue;
+        struct action *action = plan_action(plan, ACTION_UNMARK, NULL);
+        *APPEND(action->workers) = worker;
+    }
+}
+
 /* A marked replica with an open node: the drain is still on its way, Ray refused it, raywarden
  * crashed before sending it, or the container has restarted since. */
 static void mend_drain(struct rollout *rollout, const struct replica *replica)
 {
-    const struct ray *ray = &rollout->world->ray;
-    if (ray->seen_at < MAX(replica->marked_at, ray->stirred_at) + SETTLING_TIME)
+    if (!drain_would_show(&rollout->world->ray, replica->marked_at))
         return;
 
     /* A drain cannot be undone, so once one host of a replica drains, the others follow. */

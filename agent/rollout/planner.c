@@ -249,6 +249,9 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
         progress_note(&situation.halt, STANDING_UNSUPPORTED, "%s", why);
     }
 
+    if (!situation.halt.standing && situation.ray_in_view)
+        unmark_orphans(plan, &world->ray);
+
     for (size_t i = 0; i < cluster->groups.count; i++) {
         const struct group *group = &cluster->groups.items[i];
         struct rollout rollout = {

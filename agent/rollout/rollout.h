@@ -49,6 +49,10 @@ void explain_unavailable(struct rollout *rollout);
  * includes old replicas that are broken and so need no drain. */
 void finish_drains(struct rollout *rollout, bool may_begin);
 
+/* finish.c: takes the mark off open workers whose group the spec no longer has. Nothing would
+ * remove them, and they would count against PodDisruptionBudgets for good. */
+void unmark_orphans(struct plan *plan, const struct ray *ray);
+
 /* choose.c: begins the next drain, or says why none may begin. */
 void choose_replica(struct rollout *rollout, struct budget budget);
 

@@ -4,7 +4,7 @@ simulator = static_library(
         'promises.c', 'ray.c', 'requests.c', 'settings.c', 'sidecar.c', 'users.c', 'view.c'),
   dependencies: core)
 sim = executable('sim', link_whole: simulator, dependencies: core)
-test('simulated histories break no promise', sim, args: ['--count', '4000'], timeout: 300)
+test('simulated histories break no promise', sim, args: ['--count', '8000'], timeout: 300)
 
 # Each bug goes into a copy of one file, which the linker then takes instead of the core's.
 # [name, the promise that it breaks, file, right, wrong]
