@@ -12,6 +12,8 @@ if modules and sys.argv[0].endswith("/ray/dashboard/dashboard.py"):
 # A third of the command's imports are for `ray serve`, which it leaves out if it cannot load it.
 if sys.argv[0].endswith("/bin/ray") and sys.argv[1:2] == ["start"]:
     sys.modules["ray.serve.scripts"] = sys.modules["ray.serve"] = None  # type: ignore[assignment]
-    # No flag turns the client server off: Ray leaves it out only where it finds no grpc package.
+    # No flag turns the client server off: Ray 2.54 leaves it out only if it cannot load it.
     if os.environ.get("TESTBED_NO_CLIENT_SERVER"):
-        sys.modules["grpc"] = None  # type: ignore[assignment]
+        from ray._private import utils  # type: ignore[import-not-found]
+
+        utils.get_ray_client_dependency_error = ImportError
