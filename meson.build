@@ -63,6 +63,7 @@ core_library = static_library(
     'agent/rollout/finish.c', 'agent/rollout/plan.c', 'agent/rollout/planner.c',
     'agent/rollout/record.c', 'agent/rollout/roster.c', 'agent/rollout/settings.c',
     'agent/rollout/surge.c', 'agent/rollout/survey.c',
+    'agent/console/head.c', 'agent/console/render.c', 'agent/console/report.c',
     'probes/certs.c', 'probes/checks.c', 'probes/health.c', 'probes/readyz.c', 'probes/targets.c',
     'status/addresses.c', 'status/conditions.c', 'status/losses.c', 'status/metrics.c',
     'status/patch.c',
@@ -86,6 +87,8 @@ runtime = declare_dependency(
       'agent/sidecar/announcer.c', 'agent/sidecar/drainer.c', 'agent/sidecar/executor.c',
       'agent/sidecar/reporter.c', 'agent/sidecar/sidecar.c', 'agent/sidecar/watcher.c',
       'agent/commands/drain.c', 'agent/commands/inject.c', 'agent/commands/install.c',
+      'agent/console/console.c', 'agent/console/kubectl.c',
+      'agent/commands/replace.c', 'agent/commands/rollout.c', 'agent/commands/status.c',
       'agent/commands/command.c', 'agent/commands/probe.c', 'agent/commands/run.c',
     ),
     dependencies: [core, curl, uv, llhttp]),
@@ -93,6 +96,8 @@ runtime = declare_dependency(
 
 raywarden = executable('raywarden', 'agent/main.c', dependencies: runtime, link_depends: purity,
                        pie: not static, c_args: '-fPIE', install: true)
+install_symlink('kubectl-raywarden', pointing_to: 'raywarden', install_dir: get_option('bindir'))
+install_man('docs/raywarden.1')
 
 if get_option('tests')
   subdir('tests/unit')

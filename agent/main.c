@@ -7,8 +7,9 @@
 #include "agent/commands/command.h"
 #include "version.h"
 
-static const struct command *const commands[] = {&run_command, &probe_command, &drain_command,
-                                                 &install_command, &inject_command};
+static const struct command *const commands[] = {
+    &status_command, &rollout_command, &replace_command, &run_command,
+    &probe_command,  &drain_command,   &install_command, &inject_command};
 
 static int print_help(void)
 {

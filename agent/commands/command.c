@@ -164,14 +164,19 @@ bool command_parse(const struct command *command, char **arguments, const struct
 
     struct error error = {0};
     bool good = read_environment(flags, &error);
+    char **many = command->operand && strstr(command->operand, "...") ? arguments : NULL;
     for (char **cursor = arguments; good && *cursor; cursor++) {
         if (**cursor == '-' && (*cursor)[1])
             good = read_flag(flags, &cursor, &error);
+        else if (many)
+            *many++ = *cursor;
         else if (operand && !*operand)
             *operand = *cursor;
         else
             good = fail(&error, "unexpected argument \"%.80s\"; see --help", *cursor);
     }
+    if (many)
+        *many = NULL;
     if (!good)
         *exit_code = complain(EXIT_USAGE, "%s", error.message);
     return good;

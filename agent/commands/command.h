@@ -34,11 +34,13 @@ struct command {
     int (*run)(const struct command *command, char **arguments);
 };
 
+extern const struct command status_command, rollout_command, replace_command;
 extern const struct command run_command, probe_command, drain_command, install_command,
     inject_command;
 
 /* Reads each flag from RAYWARDEN_<FLAG>, then from `arguments`. `flags` ends with a zeroed one.
- * Returns false if the command is over, after --help or a mistake, and then sets `exit_code`. */
+ * Returns false if the command is over, after --help or a mistake, and then sets `exit_code`.
+ * A command whose operand ends in "..." takes many: they are all that is left in `arguments`. */
 bool command_parse(const struct command *command, char **arguments, const struct flag *flags,
                    const char **operand, int *exit_code);
 

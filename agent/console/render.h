@@ -1,0 +1,12 @@
+/* A report as tables for a terminal. */
+#pragma once
+
+#include "agent/base/json.h"
+
+enum colour { PLAIN, RED = 31, GREEN = 32, YELLOW = 33 };
+
+/* Adds `string`, made safe for a terminal. */
+void text_add_coloured(struct text *text, enum colour colour, const char *string);
+
+/* `report` is from report_make(). */
+void text_add_report(struct text *text, const json_t *report, bool coloured);

@@ -1,0 +1,106 @@
+"""The commands for people, as a kubectl plugin, on a real cluster."""
+
+import json
+import subprocess
+
+import pytest
+
+from e2e.harness import manifest
+from e2e.harness.cluster import annotation, is_serving
+from e2e.harness.load import held_workers, release
+from e2e.harness.wait import until
+from testbed.bed import KUBECTL
+from testbed.kube import name_of
+
+TIMEOUT = "--timeout=4m"
+
+
+@pytest.fixture(scope="module")
+def cluster(create_shared):
+    return create_shared(manifest.example(workers=1))
+
+
+@pytest.fixture
+def plugin(cluster, binary, tmp_path):
+    (tmp_path / "kubectl-raywarden").symlink_to(binary)
+    cluster.wait_settled()
+
+    def run(*words, code=0):
+        argv = [KUBECTL, "raywarden", *words, "-n", cluster.namespace]
+        env = cluster.bed.env | {"PATH": f"{tmp_path}:{KUBECTL.parent}"}
+        done = subprocess.run(argv, env=env, capture_output=True, text=True, timeout=300)
+        assert done.returncode == code, done.stdout + done.stderr
+        return done.stderr if code else done.stdout
+
+    return run
+
+
+def assert_replaced(cluster, old):
+    """Waits for nothing: `rollout status` has said that it is so."""
+    (new,) = cluster.workers()
+    assert name_of(new) != name_of(old)
+    assert is_serving(new)
+
+
+def test_status_lists_the_sidecars_checks(cluster, plugin):
+    report = json.loads(plugin("status", "-o", "json"))
+
+    assert {"name": "gcs", "state": "ok", "cause": ""} in report["checks"]
+    assert (report["head"], report["stale"]) == (name_of(cluster.head()), None)
+    assert report["endpoints"]["dashboard"] == "8265"
+    assert [(each["desired"], each["upToDate"]) for each in report["groups"]] == [(1, 1)]
+
+
+def test_restart_waits_while_paused_and_is_done_when_rollout_status_says_so(cluster, plugin):
+    (old,) = cluster.workers()
+
+    plugin("rollout", "pause", "--group", "workers")
+    plugin("rollout", "restart")
+    assert "not done after" in plugin("rollout", "status", "--timeout=1ms", code=1)
+    cluster.wait_condition("WorkersUpToDate", False, "Paused")
+    assert annotation(cluster.workers()[0], "raywarden/drain") is None
+    plugin("rollout", "resume")
+    plugin("rollout", "status", TIMEOUT)
+
+    assert_replaced(cluster, old)
+
+
+def test_status_names_the_task_that_a_replaced_worker_waits_for(cluster, plugin):
+    (old,) = cluster.workers()
+    assert "is a head" in plugin("replace", name_of(old), name_of(cluster.head()), code=1)
+
+    with held_workers(cluster) as load:
+        plugin("replace", name_of(old))
+        until(
+            "the sidecar to say what holds it",
+            lambda: "task" in waits(plugin).get(name_of(old), ""),
+        )
+        release(old)
+        plugin("rollout", "status", TIMEOUT)
+        assert load.finish().lost == []
+
+    assert_replaced(cluster, old)
+
+
+def waits(plugin):
+    report = json.loads(plugin("status", "-o", "json"))
+    return {each["pod"]: each["waitsFor"] for each in report["waiting"]}
+
+
+@pytest.mark.long
+def test_rollout_status_fails_on_a_bad_image_and_passes_once_it_is_mended(cluster, plugin):
+    def set_image(name):
+        change = {"image": name, "imagePullPolicy": "Never"}
+        cluster.edit(lambda obj: manifest.container(manifest.group(obj)).update(change))
+
+    good = manifest.container(manifest.group(cluster.get()))["image"]
+    cluster.annotate({"raywarden/progress-deadline": "1s"})
+    set_image("localhost/missing:1")
+    assert "ProgressDeadlineExceeded" in plugin("rollout", "status", TIMEOUT, code=1)
+    (broken,) = cluster.workers()
+
+    cluster.annotate({"raywarden/progress-deadline": None})
+    set_image(good)
+    plugin("rollout", "status", TIMEOUT)
+
+    assert_replaced(cluster, broken)
