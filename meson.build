@@ -102,4 +102,5 @@ install_man('docs/raywarden.1')
 if get_option('tests')
   subdir('tests/unit')
   subdir('tests/sim')
+  subdir('tests/inject')
 endif

@@ -10,13 +10,13 @@ json_t *originals_of(const json_t *container)
 /* The words after "--" are the user's own exec hook. */
 static json_t *chained_hook(const json_t *command)
 {
-    json_t *words = NULL;
+    AUTO_JSON json_t *words = NULL;
     JSON_FOR_EACH (word, command)
         if (words)
             json_array_append(words, word);
         else if (same(json_text(word), "--"))
             words = json_array();
-    return words ? json_pack("{s{so}}", "exec", "command", words) : NULL;
+    return json_array_size(words) ? json_pack("{s{sO}}", "exec", "command", words) : NULL;
 }
 
 void put_back(json_t *object, const char *key, json_t *original)

@@ -3,6 +3,7 @@
 #include <openssl/sha.h>
 
 #include "agent/base/memory.h"
+#include "agent/model/hook.h"
 #include "agent/model/quantity.h"
 
 /* Values that mean the same as leaving the field out: Kubernetes' defaults, and the zero values
@@ -154,29 +155,13 @@ static void drop_own_items(json_t *array)
     }
 }
 
-/* What follows "--" in the hook's command is the user's own hook. Returns whether there is one. */
-static bool unwrap_users_hook(json_t *command)
-{
-    for (bool found = false; !found && json_array_size(command); json_array_remove(command, 0))
-        found = same(json_text(json_array_get(command, 0)), "--");
-    return json_array_size(command);
-}
-
-/* The hook comes with a container, a volume and a grace period, which all belong to it. */
 static void drop_own_hook(json_t *pod)
 {
+    hook_undo(pod);
     drop_own_items(json_at(pod, "initContainers"));
     drop_own_items(json_at(pod, "volumes"));
-    JSON_FOR_EACH (container, json_at(pod, "containers")) {
+    JSON_FOR_EACH (container, json_at(pod, "containers"))
         drop_own_items(json_at(container, "volumeMounts"));
-        json_t *command = json_at(container, "lifecycle.preStop.exec.command");
-        const char *program = strrchr(json_text(json_array_get(command, 0)), '/');
-        if (program && same(program, "/raywarden")) {
-            if (!unwrap_users_hook(command))
-                json_object_del(json_at(container, "lifecycle"), "preStop");
-            json_object_del(pod, "terminationGracePeriodSeconds");
-        }
-    }
 }
 
 struct revision revision_of(const json_t *group)
