@@ -26,6 +26,14 @@ static bool read_input(const char *path, struct text *input, struct error *error
     return !failed(error);
 }
 
+static int count_files(char **arguments)
+{
+    int count = 0;
+    for (; *arguments; arguments++)
+        count += after_prefix(*arguments, "-f") || after_prefix(*arguments, "--filename");
+    return count;
+}
+
 static int run(const struct command *command, char **arguments)
 {
     const char *path = NULL;
@@ -43,8 +51,8 @@ static int run(const struct command *command, char **arguments)
     int exit_code = 0;
     if (!command_parse(command, arguments, flags, NULL, &exit_code))
         return exit_code;
-    if (!path)
-        return complain(EXIT_USAGE, "-f FILE is needed, or -f - for standard input");
+    if (!path || count_files(arguments) > 1)
+        return complain(EXIT_USAGE, "inject takes one -f FILE, or -f - for standard input");
     if (options.image && !is_word(options.image))
         return complain(EXIT_USAGE, "--image is \"%.80s\", but must be a name such as %s",
                         options.image, DEFAULT_IMAGE);

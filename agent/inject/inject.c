@@ -187,6 +187,12 @@ static bool edit(struct target *target, const struct place *own, const struct pl
         note(target, "left as it is, since it runs on an existing RayCluster");
         return true;
     }
+    JSON_FOR_EACH (owner, json_at(target->object, "metadata.ownerReferences"))
+        if (spec_path(owner)) {
+            note(target, "left as it is, since its spec comes from the %s %s; change that",
+                 json_text_at(owner, "kind"), json_text_at(owner, "name"));
+            return true;
+        }
     if (!json_is_object(target->spec))
         return refuse(target, target->spec, "has no %s", path);
     if (!edit_pods(target))

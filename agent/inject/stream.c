@@ -89,7 +89,8 @@ static bool read_piece(struct stream *stream, const struct text *piece, int line
                 line + count_lines(text, start), json_is_array(document) ? "a list" : "just text");
 }
 
-/* Cuts at each "---", as kubectl does, unless it follows a directive such as "%YAML 1.1". */
+/* Cuts at each "---", as kubectl does, or before the directives that lead up to it, such as
+ * "%YAML 1.1". */
 bool stream_read(struct stream *stream, const struct text *input, struct error *error)
 {
     AUTO(text) whole = {0};
@@ -110,9 +111,10 @@ bool stream_read(struct stream *stream, const struct text *input, struct error *
         text_printf(&content, "%.*s%s", (int)length, text, text[length] ? "\n" : "");
         text += length + (after_prefix(text + length, "\r\n") ? 2 : text[length] != '\0');
 
-        bool cut = is_marker(content.data) && !after_directive;
+        bool directive = after_prefix(content.data, "%YAML") || after_prefix(content.data, "%TAG");
+        bool cut = (is_marker(content.data) || directive) && !after_directive;
         bool only_marker = cut && !content.data[3 + strspn(content.data + 3, BLANK)];
-        after_directive = *content.data == '%';
+        after_directive = directive;
         if (cut) {
             if (!read_piece(stream, &piece, first_line, error))
                 return false;

@@ -274,7 +274,7 @@ def test_aliases_and_merge_keys_share_nothing_afterwards(binary):
         lambda text: text.encode("utf-16"),
         lambda text: ("\ufeff" + text).encode("utf-16-be"),
         lambda text: f"---\n---\n# nothing\n--- # begins\n{text}...\n---\n",
-        lambda text: f"%YAML 1.1\n---\n{text}",
+        lambda text: f"%YAML 1.1\n---\n...\n%YAML 1.1\n---\n{text}",
         lambda text: text.rstrip(),
         lambda text: json.dumps(yaml.safe_load(text), indent="\t"),
         lambda text: yaml.safe_dump(yaml.safe_load(text), default_flow_style=True),
@@ -298,6 +298,14 @@ def test_other_documents_pass_through_with_their_comments(binary):
     assert output.endswith("---\n" + other)
     done = run(binary, other)
     assert (done.stdout.decode(), b"nothing changed" in done.stderr) == (other, True)
+
+
+def test_a_cluster_that_a_service_made_is_left_to_it(binary, cluster):
+    owner = {"apiVersion": "ray.io/v1", "kind": "RayService", "name": "shop"}
+    cluster["metadata"]["ownerReferences"] = [owner]
+    done = run(binary, dump([cluster]))
+    assert parse(done.stdout.decode()) == [cluster]
+    assert b"the RayService shop" in done.stderr
 
 
 def test_lists_and_streams_of_json_are_injected(binary, cluster):
@@ -359,7 +367,7 @@ def test_bad_input_is_named_with_its_line(binary, text, line, cause):
     assert cause in message
 
 
-@pytest.mark.parametrize("flag", ["--grace=0", "--grace=1500ms", "--image=a b", "--image="])
+@pytest.mark.parametrize("flag", ["-f=b", "--grace=0", "--grace=1500ms", "--image=a b", "--image="])
 def test_a_bad_flag_is_a_usage_error(binary, flag):
     done = run(binary, PLAIN, flag)
     assert (done.returncode, done.stdout) == (2, b"")
