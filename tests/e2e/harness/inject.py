@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from e2e.harness import manifest
 from e2e.harness.image import ROOT
 from testbed.kube import Object
 
@@ -62,3 +63,11 @@ def kuberay_samples() -> list[Path]:
     if not found:
         pytest.skip("KubeRay's samples are not in ../shared/kuberay")
     return found
+
+
+def plain_example(workers: int = 0) -> Object:
+    """The test bed's example cluster, without anything of raywarden's."""
+    cluster = manifest.example(workers)
+    for key in ("initContainers", "volumes", "serviceAccountName", "automountServiceAccountToken"):
+        del manifest.pod_spec(manifest.head(cluster))[key]
+    return cluster

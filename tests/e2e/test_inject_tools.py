@@ -1,0 +1,148 @@
+"""The files in container/ that serve other tools, each run by its tool. None needs a cluster."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from e2e.harness import manifest
+from e2e.harness.image import ROOT
+from e2e.harness.inject import dump, inject, parse, plain_example
+from testbed.bed import KUBECTL
+
+CONTAINER = ROOT / "container"
+OBJECTS = [plain_example(), {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}]
+
+
+@pytest.fixture
+def tool(binary, tmp_path):
+    """Runs a program in an empty home, with raywarden on the PATH."""
+    path = os.pathsep.join([str(binary.parent), str(Path(sys.executable).parent), os.defpath])
+
+    def run(*argv, stdin="", **env):
+        env |= {"PATH": path, "HOME": str(tmp_path)}
+        done = subprocess.run(
+            argv, cwd=tmp_path, env=env, input=stdin, capture_output=True, text=True, timeout=120
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+def by_kind(objects):
+    return sorted(objects, key=lambda each: each["kind"])
+
+
+def test_helm_injects_through_the_post_renderer(tool, binary, tmp_path):
+    (tmp_path / "chart/templates").mkdir(parents=True)
+    (tmp_path / "chart/Chart.yaml").write_text("apiVersion: v2\nname: ray\nversion: 1.0.0\n")
+    (tmp_path / "chart/templates/all.yaml").write_text(dump(OBJECTS))
+    tool("helm", "plugin", "install", CONTAINER / "helm")
+    flags = ["--post-renderer", "raywarden", "--post-renderer-args=--image=mine:1"]
+    rendered = parse(tool("helm", "template", "chart", *flags))
+    assert by_kind(rendered) == by_kind(inject(binary, OBJECTS, "--image=mine:1"))
+
+
+def test_kustomize_injects_through_the_component(tool, binary, tmp_path):
+    shutil.copytree(CONTAINER / "kustomize", tmp_path / "raywarden")
+    (tmp_path / "all.yaml").write_text(dump(OBJECTS))
+    kustomization = {
+        "resources": ["all.yaml"],
+        "components": ["raywarden"],
+        "namespace": "ml",
+        "images": [{"name": "localhost/raywarden", "newName": "mine", "newTag": "1"}],
+    }
+    (tmp_path / "kustomization.yaml").write_text(dump([kustomization]))
+    home = str(tmp_path / "raywarden")
+    built = parse(tool(KUBECTL, "kustomize", "--enable-alpha-plugins", KUSTOMIZE_PLUGIN_HOME=home))
+
+    placed = [each | {"metadata": each["metadata"] | {"namespace": "ml"}} for each in OBJECTS]
+    expected = inject(binary, placed, "--image=mine:1")
+    expected[2]["subjects"][0]["namespace"] = "ml"
+    assert by_kind(built) == by_kind(expected)
+
+
+def test_prometheus_accepts_the_configuration(tool, tmp_path):
+    (config,) = manifest.load("prometheus/prometheus.yaml")
+    del config["scrape_configs"][0]["kubernetes_sd_configs"]  # which Debian's build leaves out
+    (tmp_path / "config.yaml").write_text(dump([config]))
+    shutil.copy(CONTAINER / "prometheus/alerts.yaml", tmp_path)
+    assert "5 rules found" in tool("promtool", "check", "config", "config.yaml")
+
+
+@pytest.mark.parametrize(
+    ("alert", "series", "harmless"),
+    [
+        ("RayHeadUnhealthy", 'raywarden_head_state{state="Unhealthy"}', "0"),
+        ("RayHeadCheckFailing", 'raywarden_check_state{check="gcs",state="unknown"}', "0"),
+        ("RayRolloutStuck", 'raywarden_rollout_state{reason="ProgressDeadlineExceeded"}', "_"),
+        ("RayWorkCutShort", 'raywarden_work_cut_short_total{cause="any"}', "0"),
+        ("RaywardenDown", 'up{job="raywarden"}', "1"),
+    ],
+)
+def test_an_alert_fires_only_after_its_cause(tool, tmp_path, alert, series, harmless):
+    harmful = "0" if harmless == "1" else "1"
+    firing = 'count by (alertname) (ALERTS{alertstate="firing"})'
+    fired = [{"labels": f'{{alertname="{alert}"}}', "value": 1}]
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": series, "values": " ".join([harmless] * 20 + [harmful] * 20)}],
+        "promql_expr_test": [
+            {"expr": firing, "eval_time": "19m", "exp_samples": []},
+            {"expr": firing, "eval_time": "35m", "exp_samples": fired},
+        ],
+    }
+    rules = str(CONTAINER / "prometheus/alerts.yaml")
+    (tmp_path / "test.yaml").write_text(dump([{"rule_files": [rules], "tests": [case]}]))
+    assert "SUCCESS" in tool("promtool", "test", "rules", "test.yaml")
+
+
+def lua(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {lua(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "{" + ", ".join(map(lua, value)) + "}"
+    return json.dumps(value)
+
+
+@pytest.mark.parametrize(
+    ("changes", "health"),
+    [
+        ({}, "Healthy"),
+        ({"HeadPodReady": {"status": "False"}}, "Progressing"),
+        ({"HeadServicesReady": {"status": "False", "reason": "Starting"}}, "Progressing"),
+        ({"HeadServicesReady": {"status": "False", "reason": "Unhealthy"}}, "Degraded"),
+        ({"WorkersUpToDate": {"observedGeneration": 1}}, "Progressing"),
+        ({"WorkersUpToDate": {"status": "False", "reason": "RollingOut"}}, "Progressing"),
+        ({"WorkersUpToDate": {"status": "False", "reason": "Paused"}}, "Suspended"),
+        ({"WorkersUpToDate": {"status": "False", "reason": "DrainTimedOut"}}, "Degraded"),
+        (None, "Progressing"),
+    ],
+)
+def test_the_argo_cd_health_check_follows_the_conditions(tool, changes, health):
+    """Argo CD is in neither Debian nor conda-forge, so its script runs in plain Lua 5.1."""
+    obj = {"metadata": {"generation": 2}, "spec": {}}
+    if changes is not None:
+        good = {"status": "True", "reason": "Fine", "observedGeneration": 2}
+        kinds = ["HeadPodReady", "HeadServicesReady", "WorkersUpToDate"]
+        obj["status"] = {"conditions": [good | {"type": k} | changes.get(k, {}) for k in kinds]}
+    (script,) = manifest.load("argocd/health.yaml")[0]["data"].values()
+    program = f"obj = {lua(obj)}\nprint((function()\n{script}\nend)().status)"
+    assert tool("lua5.1", "-", stdin=program).strip() == health
+
+
+def test_argo_cd_ignores_what_raywarden_writes_and_nothing_else(tool):
+    (application,) = manifest.load("argocd/application.yaml")
+    paths = ", ".join(application["spec"]["ignoreDifferences"][0]["jqPathExpressions"])
+    wanted = plain_example()
+    wanted["metadata"]["annotations"] = {"raywarden/paused": "false"}
+    live = yaml.safe_load(dump([wanted]))
+    live["metadata"]["annotations"]["raywarden/revisions"] = "v1:{}"
+    manifest.group(live)["scaleStrategy"] = {"workersToDelete": ["a"]}
+    assert json.loads(tool("jq", f"del({paths})", stdin=json.dumps(live))) == wanted
