@@ -109,8 +109,13 @@ void pod_crash(struct sim *sim, struct fake_pod *pod)
 static void fail_liveness(struct sim *sim, int argument)
 {
     struct fake_pod *pod = still_running(sim, argument);
-    /* While another host holds its replica this would go on for ever, with nothing new in it. */
-    if (pod && (pod->boots < 3 || !pod->stored.marked_at))
+    if (!pod)
+        return;
+    /* While another host holds a marked replica this would go on for ever, with nothing new. */
+    bool marked = false;
+    FOR_EACH_POD (host, sim)
+        marked |= host->replica == pod->replica && host->stored.marked_at;
+    if (pod->boots < 3 || !marked)
         pod_crash(sim, pod);
 }
 
