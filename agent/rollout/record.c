@@ -122,7 +122,7 @@ millis revision_boundary(const struct world *world, const struct group *group)
     const struct pod *head = world_own_head(world);
     millis written_at = world_cluster(world)->groups_written_at;
     if (head && written_at && written_at < head->created_at + SECOND)
-        return MAX(written_at - SECOND, head->created_at - 2 * SECOND);
+        return head->created_at - SECOND;
 
     /* Our reading of the server's clock can be up to a second behind. */
     return whole_seconds(group->revision_seen_at + SECOND);
