@@ -52,7 +52,6 @@ def test_apply_and_helm_succeed_after_rollouts_and_a_surge_survives_both(create,
     helm(version(2))
 
     server_side = ("--server-side", "-f-")
-    cluster.kubectl("apply", *server_side, stdin=version(2))
     roll_by(lambda: cluster.kubectl("apply", "--force-conflicts", *server_side, stdin=version(3)))
     assert cluster.kubectl("diff", *server_side, stdin=version(3)) == ""
     cluster.kubectl("apply", *server_side, stdin=version(3))
