@@ -66,7 +66,8 @@ static void set_extra(struct rollout *rollout, struct action *action, int extra)
 
 void surge_adjust(struct rollout *rollout, struct budget budget)
 {
-    int wanted = MIN(budget.surge, rollout->due);
+    /* Old replicas beyond the group's size need no heirs: the operator is about to delete them. */
+    int wanted = MIN(budget.surge, MIN(rollout->due, rollout->size));
     /* For the operator a Terminating pod counts until it is gone. */
     int missing = rollout->size + rollout->extra - (int)rollout->replicas.count;
     int surplus = rollout->extra - rollout->due;

@@ -170,16 +170,19 @@ void check_eviction(struct sim *sim, struct fake_pod *pod)
 
 /* ---- P7: writes to the spec ---- */
 
-/* How many replicas the operator would delete unasked, of those that raywarden could know. */
+/* How many replicas the operator would delete unasked, as of the decision. */
 static int count_excess(struct sim *sim, const struct group_spec *group)
 {
     int kept = 0;
     FOR_EACH_POD (first, sim) {
         bool counts = first->group == group->id && first->id == first->replica &&
                       first->born_at < sim->decision.pods_at;
-        for (int host = 0; counts && host < sim->hosts[group->id]; host++)
-            counts =
-                first[host].exists && !first[host].awaited && !spec_lists(group, first[host].id);
+        for (int host = 0; counts && host < sim->hosts[group->id]; host++) {
+            const struct fake_pod *pod = first + host;
+            bool present =
+                (pod->exists && !pod->awaited) || pod->deleted_at >= sim->decision.pods_at;
+            counts = present && !spec_lists(group, pod->id);
+        }
         kept += counts;
     }
     return MAX(0, kept - spec_size(group, group->replicas));
