@@ -20,6 +20,10 @@ void text_add_request_target(struct text *text, const struct kube_request *reque
                              const char *namespace)
 {
     const struct resource *resource = request->resource;
+    if (request->path) {
+        text_add(text, request->path);
+        return;
+    }
     text_printf(text, "%s%s/v1", *resource->group ? "/apis/" : "/api", resource->group);
     if (!resource->global) {
         text_add(text, "/namespaces/");

@@ -21,8 +21,9 @@ struct kube_request {
     const char *patch_type;
     json_t *body;
     bool dry_run;
-    bool brief;     /* only the metadata of the answer is wanted */
-    millis timeout; /* 0 for the usual */
+    bool brief;       /* only the metadata of the answer is wanted */
+    millis timeout;   /* 0 for the usual */
+    const char *path; /* in place of the resource's, for what is not an object */
 };
 
 const char *request_method(const struct kube_request *request);

@@ -5,6 +5,7 @@
 #define BURST 30
 #define INTERVAL SECOND
 #define REFLECTION_TIME (2 * SECOND)
+#define SCHEMA_PERIOD (20 * SECOND)
 
 static void forget_version(struct reporter *reporter)
 {
@@ -39,6 +40,38 @@ static void on_done(struct kube_call *call)
     reporter->denied = call->denied;
 }
 
+static void on_schema(struct kube_call *call)
+{
+    struct reporter *reporter = call->owner;
+    const json_t *entry = json_object_get(json_at(call->answer, "paths"), "apis/ray.io/v1");
+    char schema[sizeof reporter->schema];
+    FORMAT(schema, "%s", json_text_at(entry, "serverRelativeURL"));
+    if (!*schema) {
+        /* A new CRD takes a moment to be listed. */
+        if (call->status == 200 && !*reporter->schema)
+            reporter->schema_due_at -= SCHEMA_PERIOD - SECOND;
+        return;
+    }
+    /* The first counts as a change too: the CRD may be newer than the write that found it old. */
+    reporter->doubting |= !same(schema, reporter->schema);
+    FORMAT(reporter->schema, "%s", schema);
+    reporter->context->wake(reporter->context);
+}
+
+/* Sees an upgrade of the CRD without a write. The API server then cuts the CRD's watches short,
+ * but only after some seconds, in which ours may end by itself. The index of OpenAPI documents,
+ * which every account may read, has a hash of each and misses nothing. */
+static void follow_crd(struct reporter *reporter, unsigned interruptions, millis now)
+{
+    reporter->doubting |= reporter->lacks && interruptions != reporter->interruptions;
+    reporter->interruptions = interruptions;
+    if (!reporter->lacks || now < reporter->schema_due_at)
+        return;
+    reporter->schema_due_at = now + SCHEMA_PERIOD;
+    kube_send(&reporter->context->kube, &reporter->schema_call,
+              &(struct kube_request){"get", &rayclusters, .path = "/openapi/v3"});
+}
+
 bool reporter_is_busy(const struct reporter *reporter)
 {
     const struct cluster *cluster = world_cluster(&reporter->context->world);
@@ -54,11 +87,8 @@ void reporter_run(struct reporter *reporter, const struct conditions *conditions
     const struct cluster *cluster = world_cluster(&context->world);
     millis now = loop_now(context->loop);
 
-    /* The API server ends a CRD's watches when it is upgraded. That is the moment to try the
-     * lacking fields again, and it costs no write at rest. */
-    reporter->doubting |= reporter->lacks && interruptions != reporter->interruptions;
-    reporter->interruptions = interruptions;
     reporter->lacks &= ~status_newer_fields(cluster->status);
+    follow_crd(reporter, interruptions, now);
 
     struct status_rules rules = {context->options->no_state,
                                  reporter->doubting ? 0 : reporter->lacks};
@@ -86,11 +116,14 @@ void reporter_run(struct reporter *reporter, const struct conditions *conditions
 
 void reporter_start(struct reporter *reporter, struct context *context)
 {
-    *reporter = (struct reporter){.context = context, .call = {reporter, .on_done = on_done}};
+    *reporter = (struct reporter){.context = context,
+                                  .schema_call = {reporter, .on_done = on_schema},
+                                  .call = {reporter, .on_done = on_done}};
 }
 
 void reporter_stop(struct reporter *reporter)
 {
+    http_call_clear(&reporter->schema_call.http);
     http_call_clear(&reporter->call.http);
     forget_version(reporter);
 }

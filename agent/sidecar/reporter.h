@@ -13,6 +13,10 @@ struct reporter {
     struct error error;     /* of the last write, while it is behind */
     bool denied;
 
+    struct kube_call schema_call;
+    char schema[200];     /* names the version of the CRD, while that lacks a field */
+    millis schema_due_at; /* by the loop's clock */
+
     struct kube_call call;
     unsigned tried;  /* the newer fields in the write under way */
     char *version;   /* that the last write was made for, until the world has moved past it */
