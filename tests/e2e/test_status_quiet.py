@@ -1,0 +1,142 @@
+"""Five minutes in which nothing should be written. All cases share them, and the load."""
+
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from e2e.harness import manifest
+from e2e.harness.mirror import CRD_VERSIONS, Mirror, second_apiserver
+from e2e.harness.observe import HEAD, own_writes, status_history, wait_verdict, writes
+from e2e.harness.processes import frozen
+from e2e.harness.wait import until
+from testbed.bed import DIES_WITH_US, KUBECTL
+from testbed.kube import holds, name_of
+
+pytestmark = pytest.mark.long
+
+WINDOW = 300
+BURNER = Path(__file__).with_name("harness") / "burner.py"
+OPERATORS_WRITE = "PUT rayclusters.ray.io/status"
+
+
+@contextmanager
+def burning(cluster):
+    argv = [*DIES_WITH_US, KUBECTL, "-n", cluster.namespace, "exec", "-i", "-c", "ray-head"]
+    argv += [name_of(cluster.head()), "--", "python", "-c", BURNER.read_text()]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(argv, env=cluster.bed.env, stdin=pipe, stdout=pipe, text=True) as driver:
+        yield driver
+
+
+def cpu_ticks():
+    """The machine's idle time, and all its time."""
+    ticks = list(map(int, Path("/proc/stat").read_text().split()[1:9]))
+    return ticks[3] + ticks[4], sum(ticks)
+
+
+def is_calm(servers):
+    """Whether two counts in a row agree."""
+    first, second = ([own_writes(kube) for kube in servers] for _ in range(2))
+    return first == second
+
+
+def start_mirror(stack, kube, real, binary):
+    mirror = Mirror(kube, real, binary)
+    mirror.add_service("head", clusterIP="None")
+    raywarden = stack.enter_context(mirror.raywarden())
+    until("the endpoints", lambda: len(mirror.status().get("endpoints", {})) == 4)
+    return mirror, raywarden
+
+
+@pytest.fixture(scope="module")
+def window(create_shared, bed, binary):
+    loaded = [create_shared(manifest.example(ray=version)) for version in manifest.RAY_VERSIONS]
+    broken = create_shared(manifest.example())
+    flapping = create_shared(manifest.example(sidecar=False))
+    with ExitStack() as stack:
+        servers = {each: stack.enter_context(second_apiserver(bed, each)) for each in CRD_VERSIONS}
+        servers["flapping"] = stack.enter_context(second_apiserver(bed, CRD_VERSIONS[-1]))
+        for cluster in (*loaded, broken):
+            cluster.wait_settled()
+            wait_verdict(cluster.sidecar, "client", "ok")
+        flapping.wait_pods_ready()
+        stack.enter_context(frozen(broken.head(), "dashboard"))
+        mirrors = {
+            name: start_mirror(stack, kube, flapping if name == "flapping" else loaded[0], binary)
+            for name, kube in servers.items()
+        }
+        drivers = [stack.enter_context(burning(cluster)) for cluster in loaded]
+        assert [driver.stdout.readline() for driver in drivers] == ["burning\n"] * len(drivers)
+        broken.wait_state("unhealthy")
+        until("the operator to notice", lambda: not holds(broken.get(), "HeadPodReady"))
+
+        servers["main"] = bed.kube
+        histories = [
+            stack.enter_context(status_history(bed.kube, cluster.namespace))
+            for cluster in (*loaded, broken)
+        ]
+        pod_events = [len(cluster.history.events) for cluster in loaded]
+        until("the start's last writes", lambda: is_calm(servers.values()))
+        before = {name: own_writes(kube) for name, kube in servers.items()}
+        operators_before, (idle_before, all_before) = writes(bed.kube)[OPERATORS_WRITE], cpu_ticks()
+
+        flaps, ends_at = 0, time.monotonic() + WINDOW
+        while time.monotonic() < ends_at:
+            # Fixed times, because they are the stimulus.
+            with frozen(flapping.head(), "dashboard"):
+                time.sleep(10)
+            time.sleep(3)
+            flaps += 1
+            # An operator reconciles when an annotation changes, and would then undo raywarden.
+            for cluster in (*loaded, broken):
+                nudge = {"nudge": str(flaps)}
+                cluster.edit(lambda obj, nudge=nudge: obj["metadata"]["annotations"].update(nudge))
+
+        idle, everything = cpu_ticks()
+        record = SimpleNamespace(
+            idle=(idle - idle_before) / (everything - all_before),
+            burning=[driver.poll() is None for driver in drivers],
+            flaps=flaps,
+            writes={name: own_writes(kube) - before[name] for name, kube in servers.items()},
+            writes_before=before,
+            operators_writes=writes(bed.kube)[OPERATORS_WRITE] - operators_before,
+            reasons=[history.reasons() for history in histories],
+            states=[history.states() for history in histories],
+            pods=[c.history.events[since:] for c, since in zip(loaded, pod_events, strict=True)],
+            running={name: each[1].process.poll() is None for name, each in mirrors.items()},
+            flapping=mirrors["flapping"][0].condition(HEAD),
+        )
+    print(record)
+    return record
+
+
+def test_a_head_under_full_cpu_load_is_never_called_unhealthy(window):
+    assert all(window.burning)
+    assert window.idle < 0.02
+    assert window.reasons[:2] == [["Ready"], ["Ready"]]
+    assert all(holds(pod, "Ready") for changes in window.pods for _, pod in changes)
+
+
+@pytest.mark.parametrize("version", CRD_VERSIONS)
+def test_nothing_is_written_at_rest(window, version):
+    assert window.running[version]
+    assert window.writes_before[version] > 0
+    assert window.writes[version] == 0
+
+
+def test_neither_raywarden_nor_the_operator_writes_for_a_head_that_stays_as_it_is(window):
+    assert window.states == [["ready"], ["ready"], ["unhealthy"]]
+    assert (window.writes["main"], window.operators_writes) == (0, 0)
+
+
+def test_a_flapping_part_causes_a_bounded_number_of_writes(window):
+    # Reported one by one, each flap would be two writes of the status and two Events. The
+    # probations allow six failures and five recoveries.
+    assert window.flaps >= 20
+    assert 0 < window.writes["flapping"] <= 22
+    assert window.flapping["reason"] == "Unhealthy"
+    assert "(flapping)" in window.flapping["message"]
