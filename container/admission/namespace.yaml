@@ -1,0 +1,97 @@
+# What policy.yaml needs in a namespace. Without it, that namespace's clusters are left as they are.
+#
+# No pod is made from this template: the policy copies its parts. Put your image in both places.
+apiVersion: v1
+kind: PodTemplate
+metadata:
+  name: raywarden
+template:
+  spec:
+    initContainers:
+      - name: raywarden # for the head
+        image: localhost/raywarden:dev
+        restartPolicy: Always
+        args: [run]
+        env:
+          - name: RAYWARDEN_POD
+            valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          - name: RAYWARDEN_NAMESPACE
+            valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+          - name: RAYWARDEN_CLUSTER
+            valueFrom: {fieldRef: {fieldPath: "metadata.labels['ray.io/cluster']"}}
+        ports:
+          - {name: raywarden, containerPort: 9265}
+        readinessProbe:
+          httpGet: {path: /readyz, port: 9265}
+          periodSeconds: 1
+          timeoutSeconds: 3
+          failureThreshold: 2
+        livenessProbe:
+          httpGet: {path: /livez, port: 9265}
+          periodSeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 6
+        resources:
+          requests: {cpu: 10m, memory: 32Mi}
+          limits: {memory: 128Mi}
+        securityContext: &restricted
+          runAsNonRoot: true
+          runAsUser: 65532
+          runAsGroup: 65532
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+          seccompProfile: {type: RuntimeDefault}
+        volumeMounts:
+          - name: raywarden-token
+            mountPath: /var/run/secrets/kubernetes.io/serviceaccount
+            readOnly: true
+    containers:
+      - name: raywarden-install # an init container for the workers
+        image: localhost/raywarden:dev
+        args: [install, /opt/raywarden]
+        resources:
+          requests: {cpu: 100m, memory: 32Mi}
+          limits: {cpu: 100m, memory: 32Mi}
+        securityContext: *restricted
+        volumeMounts:
+          - {name: raywarden-bin, mountPath: /opt/raywarden}
+    volumes:
+      - name: raywarden-token
+        projected:
+          sources:
+            - serviceAccountToken: {path: token}
+            - configMap:
+                name: kube-root-ca.crt
+                items: [{key: ca.crt, path: ca.crt}]
+            - downwardAPI:
+                items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+      - name: raywarden-bin
+        emptyDir: {}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: raywarden
+---
+# The rules of ../rbac.yaml, for every RayCluster in the namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: raywarden
+rules:
+  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch, patch]}
+  - {apiGroups: [ray.io], resources: [rayclusters/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: raywarden
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: raywarden}
+# Add the account of each head that has its own.
+subjects:
+  - {kind: ServiceAccount, name: raywarden}

@@ -1,0 +1,117 @@
+# Injects every RayCluster labelled `raywarden/inject: "true"`, with no webhook server.
+# Apply this once, and namespace.yaml in each namespace that has such clusters.
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: raywarden
+spec:
+  failurePolicy: Fail
+  reinvocationPolicy: Never
+  paramKind: {apiVersion: v1, kind: PodTemplate}
+  matchConstraints:
+    objectSelector:
+      matchLabels: {raywarden/inject: "true"}
+    resourceRules:
+      - apiGroups: [ray.io]
+        apiVersions: [v1]
+        resources: [rayclusters]
+        operations: [CREATE, UPDATE]
+  matchConditions:
+    # A sidecar without the TLS files or the token would be of no use. `raywarden inject` mounts them.
+    - name: needs-no-files
+      expression: >-
+        !object.spec.?tlsOptions.?enabled.orValue(false) &&
+        !object.spec.?authOptions.?enableK8sTokenAuth.orValue(false) &&
+        !object.spec.headGroupSpec.template.spec.containers[0].?env.orValue([]).exists(e,
+          e.name in ["RAY_USE_TLS", "RAY_AUTH_TOKEN_PATH", "RAY_ENABLE_K8S_TOKEN_AUTH"])
+  variables:
+    - name: parts
+      expression: params.template.spec
+    - name: head
+      expression: object.spec.headGroupSpec.template.spec
+    - name: at
+      expression: '"/spec/headGroupSpec/template/spec"'
+    - name: autoscaled
+      expression: object.spec.?enableInTreeAutoscaling.orValue(false)
+    # KubeRay never rebinds a running autoscaler's Role, so its account must not change.
+    - name: needsAccount
+      expression: >-
+        variables.head.?serviceAccountName.orValue(variables.head.?serviceAccount.orValue(""))
+          in ["", "default"] &&
+        (!variables.autoscaled || oldObject == null ||
+          oldObject.spec.headGroupSpec.template.spec.?serviceAccountName.orValue("") == "raywarden")
+    - name: ownToken
+      expression: >-
+        variables.head.containers[0].?env.orValue([])
+          .filter(e, e.name in ["RAY_AUTH_MODE", "RAY_AUTH_TOKEN"])
+    - name: operatorsToken
+      expression: >-
+        object.spec.?authOptions.?mode.orValue("") != "token" ? [] : [
+          dyn({"name": "RAY_AUTH_MODE", "value": "token"}),
+          dyn({"name": dyn("RAY_AUTH_TOKEN"), "valueFrom": dyn({"secretKeyRef": {
+            "name": string(object.spec.authOptions.?secretName.orValue(object.metadata.name)),
+            "key": "auth_token"}})})]
+    # The groups that have no hook, or an exec hook of the user's, which then follows the drain.
+    - name: workers
+      expression: >-
+        object.spec.?workerGroupSpecs.orValue([]).transformList(i, g,
+          !g.template.spec.?initContainers.orValue([]).exists(c, c.name == "raywarden-install") &&
+            g.template.spec.containers[0].?lifecycle.?preStop.orValue({}).all(k, k == "exec"),
+          {"at": dyn("/spec/workerGroupSpecs/" + string(i) + "/template/spec"),
+           "pod": dyn(g.template.spec),
+           "ray": dyn(g.template.spec.containers[0]),
+           "grace": dyn([120, int(g.template.spec.?terminationGracePeriodSeconds.orValue(0))].max())})
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          variables.head.?initContainers.orValue([]).exists(c, c.name == "raywarden") ? [] : [
+            JSONPatch{op: "add", path: variables.at + "/initContainers",
+              value: variables.head.?initContainers.orValue([]) + [variables.parts.initContainers[0]]},
+            JSONPatch{op: "add", path: variables.at + "/volumes",
+              value: variables.head.?volumes.orValue([]) + [variables.parts.volumes[0]]},
+            JSONPatch{op: "add",
+              path: variables.at + "/initContainers/" +
+                string(size(variables.head.?initContainers.orValue([]))) + "/env",
+              value: variables.parts.initContainers[0].env + variables.ownToken +
+                variables.operatorsToken.filter(e, !variables.ownToken.exists(o, o.name == e.name))}]
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          !variables.needsAccount ? [] : [
+            JSONPatch{op: "add", path: variables.at + "/serviceAccountName", value: "raywarden"},
+            JSONPatch{op: "add", path: variables.at + "/automountServiceAccountToken",
+              value: variables.head.?automountServiceAccountToken.orValue(variables.autoscaled)}]
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          variables.workers.map(w, JSONPatch{op: "add", path: w.at + "/initContainers",
+            value: w.pod.?initContainers.orValue([]) + [variables.parts.containers[0]]}) +
+          variables.workers.map(w, has(w.pod.terminationGracePeriodSeconds), JSONPatch{op: "add",
+            path: w.at + "/initContainers/" + string(size(w.pod.?initContainers.orValue([]))) + "/env",
+            value: [{"name": "RAYWARDEN_ORIGINALS", "value": '{"terminationGracePeriodSeconds":' +
+              string(w.pod.terminationGracePeriodSeconds) + '}'}]}) +
+          variables.workers.map(w, JSONPatch{op: "add", path: w.at + "/volumes",
+            value: w.pod.?volumes.orValue([]) + [variables.parts.volumes[1]]}) +
+          variables.workers.map(w, JSONPatch{op: "add", path: w.at + "/terminationGracePeriodSeconds",
+            value: w.grace}) +
+          variables.workers.map(w, JSONPatch{op: "add", path: w.at + "/containers/0/volumeMounts",
+            value: w.ray.?volumeMounts.orValue([]) + [{"name": dyn("raywarden-bin"),
+              "mountPath": dyn("/opt/raywarden"), "readOnly": dyn(true)}]}) +
+          variables.workers.map(w, JSONPatch{op: "add", path: w.at + "/containers/0/lifecycle",
+            value: w.ray.?lifecycle.orValue({})}) +
+          variables.workers.map(w, JSONPatch{op: "add", path: w.at + "/containers/0/lifecycle/preStop",
+            value: {"exec": {"command":
+              ["/opt/raywarden/raywarden", "drain", "--self", "--grace=" + string(w.grace) + "s"] +
+              w.ray.?lifecycle.?preStop.?exec.?command.optMap(own, ["--"] + own).orValue([])}}})
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: raywarden
+spec:
+  policyName: raywarden
+  # Looked up in the cluster's own namespace.
+  paramRef:
+    name: raywarden
+    parameterNotFoundAction: Allow
