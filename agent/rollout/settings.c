@@ -68,7 +68,7 @@ static bool parse_moment(const char *value, void *result)
 }
 
 #define AT(field) offsetof(struct settings, field)
-#define AMOUNT "a count or a percentage, such as 2 or 25%"
+#define AMOUNT "a count or a percentage up to 100%, such as 2 or 25%"
 #define SPAN "a duration with its unit, such as 90s or 1h30m"
 
 static const struct setting {
