@@ -114,6 +114,9 @@ spec:
             - name: raywarden-install
               image: localhost/raywarden:dev
               args: [install, /opt/raywarden]
+              resources:
+                requests: {cpu: 100m, memory: 32Mi}
+                limits: {cpu: 100m, memory: 32Mi}
               securityContext:
                 runAsNonRoot: true
                 runAsUser: 65532
