@@ -46,6 +46,12 @@ const struct node *nodes_head(const struct nodes *nodes)
     return head;
 }
 
+bool node_is_newborn(const struct node *node, millis now)
+{
+    /* Bounded on both sides, so that a skewed clock cannot put a drain off for long. */
+    return llabs(now - node->started_at) < 5 * SECOND / 2;
+}
+
 void tenancy_clear(struct tenancy *tenancy)
 {
     free(tenancy->items);

@@ -66,6 +66,10 @@ struct nodes nodes_of_pod(const struct nodes *nodes, const char *pod);
 /* The living head node that started last, or NULL. */
 const struct node *nodes_head(const struct nodes *nodes);
 
+/* `ray start` looks for its new node once a second. If a drain ends the node before that, it goes
+ * on looking for 30 s, deaf to SIGTERM, and the pod lingers. So such a node's drain is put off. */
+bool node_is_newborn(const struct node *node, millis now);
+
 void tenancy_clear(struct tenancy *tenancy);
 struct tenants *tenancy_add(struct tenancy *tenancy, const struct node_id *node);
 const struct tenants *tenancy_find(const struct tenancy *tenancy, const struct node_id *node);

@@ -115,7 +115,7 @@ static void on_census(void *owner)
         follow_work(drain, node);
     } else if (tenants && tenants->drivers && !drain->order->despite_driver) {
         end(drain, DRAIN_HAS_DRIVER);
-    } else {
+    } else if (!node_is_newborn(node, wall_clock())) {
         drain->node = *node;
         drain->node.pod = NULL;
         follow_work(drain, node);

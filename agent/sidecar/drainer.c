@@ -1,5 +1,7 @@
 #include "agent/sidecar/drainer.h"
 
+#include "agent/base/system.h"
+
 /* Draining a node twice is harmless, so one that still looks open after this is asked again. */
 #define RESEND_TIME (3 * SECOND)
 
@@ -38,7 +40,7 @@ static millis drain_node(struct drainer *drainer, const struct action *action,
 {
     millis now = loop_now(drainer->context->loop);
     struct drain_slot *slot = free_slot(drainer);
-    if (!slot || (sent_at && now < sent_at + RESEND_TIME))
+    if (!slot || (sent_at && now < sent_at + RESEND_TIME) || node_is_newborn(node, wall_clock()))
         return sent_at;
 
     free(slot->pod);
