@@ -157,6 +157,15 @@ TEST(a_node_id_has_exactly_28_bytes)
     assert_string_equal(format_node_id(&id).text, hex + 2);
 }
 
+TEST(a_node_is_newborn_only_briefly_whatever_the_skew)
+{
+    const struct node node = {.started_at = HOUR};
+    assert_true(node_is_newborn(&node, HOUR + 2 * SECOND));
+    assert_true(node_is_newborn(&node, HOUR - SECOND));
+    assert_false(node_is_newborn(&node, HOUR + 3 * SECOND));
+    assert_false(node_is_newborn(&node, HOUR - MINUTE));
+}
+
 int test_model(void)
 {
     const struct CMUnitTest tests[] = {
@@ -170,6 +179,7 @@ int test_model(void)
             the_operators_service_outranks_lookalikes_and_equals_are_not_guessed_between),
         cmocka_unit_test(disruption_budgets_select_as_kubernetes_does),
         cmocka_unit_test(a_node_id_has_exactly_28_bytes),
+        cmocka_unit_test(a_node_is_newborn_only_briefly_whatever_the_skew),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
