@@ -2,74 +2,70 @@
 
 #include "agent/model/names.h"
 
-static struct endangered *find(const struct losses *losses, const struct node_id *node)
+static struct endangered *entry_for(struct losses *losses, const struct pod *pod,
+                                    const struct node_id *node)
 {
     FOR_EACH (entry, losses->endangered)
         if (same_node(&entry->node, node))
             return entry;
-    return NULL;
+    struct endangered *entry = APPEND(losses->endangered);
+    *entry = (struct endangered){.node = *node, .pod = duplicate(pod->object.name)};
+    return entry;
 }
 
-static void describe(struct endangered *entry, const struct worker *worker, const struct node *node,
-                     const struct ray *ray)
+static void endangered_clear(struct endangered *entry)
+{
+    free(entry->pod);
+    text_clear(&entry->work);
+}
+
+static bool has_work(const struct node *node)
+{
+    return !node->idle && (node->busy || node->objects);
+}
+
+static void note_removal(struct losses *losses, const struct worker *worker, const struct ray *ray)
 {
     const struct pod *pod = worker->pod;
     bool forced = worker->listed && pod->marked_at;
-    AUTO(text) report = {0};
-    text_printf(&report, "%s was removed with ", pod->object.name);
-    text_add_work(&report, node, &ray->tenancy);
-
-    /* Without the hook, Ray is stopped at once, after the deadline that a forced drain told it. */
-    entry->deadline = forced && !pod->hooked ? 0 : pod->deadline;
-    if (forced) {
-        entry->cause = LOSS_FORCED;
-        text_add(&report,
-                 "; a longer " KEY_PREFIX "drain-timeout, or " KEY_PREFIX "on-timeout: wait,");
-    } else if (pod->hooked) {
-        entry->cause = LOSS_GRACE;
-        text_printf(&report,
-                    "; a grace period longer than %s (terminationGracePeriodSeconds, and "
-                    "the hook's --grace)",
-                    format_duration(pod->grace).text);
-    } else {
-        entry->cause = LOSS_NO_HOOK;
-        text_add(&report, "; the preStop hook `raywarden drain --self`");
-    }
-    fail(&entry->report, "%s would have saved that", report.data);
-}
-
-static void note_work(struct losses *losses, const struct worker *worker, const struct ray *ray)
-{
     FOR_EACH (node, worker->nodes) {
-        /* Ray kills the work just before the node ends, so an entry is never withdrawn here. */
-        if (!node->busy && !node->objects)
-            continue;
-        struct endangered *entry = find(losses, &node->id);
-        if (!entry) {
-            entry = APPEND(losses->endangered);
-            entry->node = node->id;
-            entry->pod = duplicate(worker->pod->object.name);
+        struct endangered *entry = entry_for(losses, pod, &node->id);
+        entry->cause = pod->hooked ? LOSS_GRACE : LOSS_NO_HOOK;
+        entry->cause = forced ? LOSS_FORCED : entry->cause;
+        entry->grace = pod->grace;
+        /* Without the hook Ray is stopped at once, after the deadline that a forced drain set. */
+        entry->deadline = forced && !pod->hooked ? 0 : pod->deadline;
+        if (has_work(node)) {
+            text_truncate(&entry->work, 0);
+            text_add_work(&entry->work, node, &ray->tenancy);
         }
-        describe(entry, worker, node, ray);
     }
 }
 
-enum fate { FATE_OPEN, FATE_FINISHED, FATE_CUT_SHORT };
-
-static enum fate fate_of(const struct endangered *entry, const struct world *world)
+static void describe(struct error *report, struct endangered *entry, const struct node *node)
 {
-    struct nodes nodes = nodes_of_pod(&world->ray.nodes, entry->pod);
-    FOR_EACH (node, nodes) {
-        if (!same_node(&node->id, &entry->node))
-            continue;
-        /* A node that was killed outright stays alive in GCS for a while, and one that ended well
-         * may be seen to only after its pod has gone. Either way, GCS will tell. */
-        if (node->alive)
-            return FATE_OPEN;
-        /* Ray also calls it a drain when it is stopped after the deadline that it was told. */
-        return node->drained && node->ended_at < entry->deadline ? FATE_FINISHED : FATE_CUT_SHORT;
-    }
-    return FATE_FINISHED; /* another GCS: nothing can be told */
+    char grace[128];
+    FORMAT(grace,
+           "a grace period longer than %s (terminationGracePeriodSeconds, and the hook's --grace)",
+           format_duration(entry->grace).text);
+    const char *const remedies[LOSS_CAUSES] = {
+        [LOSS_NO_HOOK] = "the preStop hook `raywarden drain --self`",
+        [LOSS_GRACE] = grace,
+        [LOSS_FORCED] = "a longer " KEY_PREFIX "drain-timeout, or " KEY_PREFIX "on-timeout: wait,",
+    };
+    if (!entry->work.length)
+        text_add_work(&entry->work, node, &(struct tenancy){0});
+    fail(report, "%s was removed with %s; %s would have saved that", entry->pod, entry->work.data,
+         remedies[entry->cause]);
+}
+
+static const struct node *find_node(const struct endangered *entry, const struct ray *ray)
+{
+    struct nodes nodes = nodes_of_pod(&ray->nodes, entry->pod);
+    FOR_EACH (node, nodes)
+        if (same_node(&node->id, &entry->node))
+            return node;
+    return NULL;
 }
 
 void losses_follow(struct losses *losses, const struct world *world, struct workers roster,
@@ -77,20 +73,24 @@ void losses_follow(struct losses *losses, const struct world *world, struct work
 {
     FOR_EACH (worker, roster)
         if (worker->pod->deadline)
-            note_work(losses, worker, &world->ray);
+            note_removal(losses, worker, &world->ray);
 
     size_t kept = 0;
     FOR_EACH (entry, losses->endangered) {
-        enum fate fate = fate_of(entry, world);
-        if (fate == FATE_OPEN) {
+        const struct node *node = find_node(entry, &world->ray);
+        if (node && node->alive) {
             losses->endangered.items[kept++] = *entry;
             continue;
         }
-        if (fate == FATE_CUT_SHORT) {
+        /* GCS keeps what a dead node was last doing, which a kill at short notice leaves as the
+         * only evidence. It also calls it a drain when a node is stopped after its deadline. */
+        if (node && has_work(node) && !(node->drained && node->ended_at < entry->deadline)) {
+            struct error message;
+            describe(&message, entry, node);
             losses->counts[entry->cause]++;
-            report(owner, entry->pod, entry->report.message);
+            report(owner, entry->pod, message.message);
         }
-        free(entry->pod);
+        endangered_clear(entry);
     }
     losses->endangered.count = kept;
 }
@@ -98,7 +98,7 @@ void losses_follow(struct losses *losses, const struct world *world, struct work
 void losses_clear(struct losses *losses)
 {
     FOR_EACH (entry, losses->endangered)
-        free(entry->pod);
+        endangered_clear(entry);
     free(losses->endangered.items);
 }
 

@@ -6,13 +6,14 @@
 
 enum loss_cause { LOSS_NO_HOOK, LOSS_GRACE, LOSS_FORCED, LOSS_CAUSES };
 
-/* A node that had work on it, when last seen, while its pod was being removed. */
+/* A node whose pod is being removed, until GCS tells how it ended. */
 struct endangered {
     struct node_id node;
     char *pod;
     enum loss_cause cause;
     millis deadline; /* a node that ends after this was stopped, whatever Ray calls it */
-    struct error report;
+    millis grace;
+    struct text work; /* as last seen; empty if it was not seen with any */
 };
 
 struct losses {

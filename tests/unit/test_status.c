@@ -168,6 +168,41 @@ TEST(a_groups_name_stays_text_in_metrics)
                     "\nraywarden_replicas{group=\"a\\\"b\\\\c\\nd\",state=\"desired\"} 2\n");
 }
 
+static void add_report(void *reports, const char *pod, const char *message)
+{
+    text_printf(reports, "%s: %s\n", pod, message);
+}
+
+TEST(a_kill_is_reported_by_what_the_dead_node_was_doing_and_a_finished_drain_is_not)
+{
+    SCENE(s, 3);
+    AUTO(losses) losses = {0};
+    AUTO(text) reports = {0};
+    const char *const pods[] = {"w0", "w1", "w2"};
+    for (size_t i = 0; i < LENGTH(pods); i++)
+        edit_pod(s, pods[i], "{'metadata':{'deletionTimestamp':'2030-01-01T12:00:30Z'}}");
+    replan(s);
+    losses_follow(&losses, &s->world, s->plan.roster, add_report, &reports);
+
+    /* All looked idle. w0 had just got a task, w1 got one and finished it, w2 never had any. */
+    for (size_t i = 0; i < LENGTH(pods); i++) {
+        struct node *node = node_of(s, pods[i]);
+        node->alive = false;
+        node->ended_at = NOON;
+        node->idle = i == 2;
+        node->busy = true;
+        node->drained = i == 1;
+    }
+    replan(s);
+    losses_follow(&losses, &s->world, s->plan.roster, add_report, &reports);
+    losses_follow(&losses, &s->world, s->plan.roster, add_report, &reports);
+
+    assert_string_equal(text_string(&reports),
+                        "w0: w0 was removed with running tasks; the preStop hook "
+                        "`raywarden drain --self` would have saved that\n");
+    assert_int_equal(losses.counts[LOSS_NO_HOOK], 1);
+}
+
 int test_status(void)
 {
     const struct CMUnitTest tests[] = {
@@ -180,6 +215,8 @@ int test_status(void)
         cmocka_unit_test(several_services_are_reported_and_not_guessed_between),
         cmocka_unit_test(an_old_crd_gets_the_rest_once),
         cmocka_unit_test(a_groups_name_stays_text_in_metrics),
+        cmocka_unit_test(
+            a_kill_is_reported_by_what_the_dead_node_was_doing_and_a_finished_drain_is_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
