@@ -1,5 +1,6 @@
 """Ray's mutual TLS, set up by its own variables and a Secret."""
 
+import os
 import secrets
 import subprocess
 import tempfile
@@ -30,7 +31,9 @@ def enable(cluster: Object) -> None:
 
 
 def _openssl(folder: str, *args: str) -> None:
-    subprocess.run(["openssl", *args], cwd=folder, check=True, capture_output=True)
+    # Debian's: conda's later one refuses to issue a certificate that has already expired.
+    env = {"PATH": os.defpath}
+    subprocess.run(["openssl", *args], cwd=folder, env=env, check=True, capture_output=True)
 
 
 def issue(days: int = 1) -> dict[str, str]:
