@@ -11,7 +11,7 @@
 /* A Ray that has run this long without being ready is no longer starting. */
 #define STARTUP_TIME (2 * MINUTE)
 
-static bool is_troubled(const struct check *check)
+bool check_is_troubled(const struct check *check)
 {
     return check->verdict == VERDICT_FAILING || check->verdict == VERDICT_UNKNOWN;
 }
@@ -27,7 +27,7 @@ static void record_good(struct check *check, millis now)
 {
     check->doubted_since = 0;
     check->good_since = check->good_since ? check->good_since : now;
-    if (is_troubled(check) && check->has_passed) {
+    if (check_is_troubled(check) && check->has_passed) {
         if (now < check->good_since + check->probation)
             return;
         check->recovered_at = now;
@@ -153,7 +153,7 @@ enum head_state health_state(const struct health *health)
     if (any_blocks(health))
         return health->started && health_is_known(health) ? HEAD_UNHEALTHY : HEAD_STARTING;
     for (enum check_id id = 0; id < CHECK_COUNT; id++)
-        if (is_troubled(&health->checks[id]))
+        if (check_is_troubled(&health->checks[id]))
             return HEAD_DEGRADED;
     return HEAD_READY;
 }

@@ -62,6 +62,9 @@ enum head_state health_state(const struct health *health);
 /* False during the first round of checks, when the state is `Starting` only for lack of news. */
 bool health_is_known(const struct health *health);
 
+/* Whether it has failed or is unknown, and so has a cause to report. */
+bool check_is_troubled(const struct check *check);
+
 /* Whether this check keeps the head from being ready. */
 bool check_blocks(const struct check *check);
 

@@ -17,8 +17,7 @@ static void add_causes(struct text *message, const struct health *health, bool b
 {
     for (enum check_id id = 0; id < CHECK_COUNT; id++) {
         const struct check *check = &health->checks[id];
-        bool troubled = check->verdict == VERDICT_FAILING || check->verdict == VERDICT_UNKNOWN;
-        if (troubled && check_blocks(check) == blocking) {
+        if (check_is_troubled(check) && check_blocks(check) == blocking) {
             text_separate(message, "; ");
             text_printf(message, "%s%s: %s", check_kinds[id].name,
                         check->verdict == VERDICT_UNKNOWN ? " unknown" : "", check->cause.message);

@@ -63,7 +63,7 @@ static void on_check_change(void *owner, enum check_id id)
 {
     struct context *context = owner;
     const struct check *check = &context->health.checks[id];
-    bool bad = check->verdict == VERDICT_FAILING || check->verdict == VERDICT_UNKNOWN;
+    bool bad = check_is_troubled(check);
     if (id != CHECK_KUBE_API) /* its causes are logged where they arise */
         LOG(&context->log, bad && context->health.started ? "warning" : "info", "check", "name",
             check_kinds[id].name, "state", verdict_name(check->verdict), "cause",
