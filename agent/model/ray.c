@@ -1,5 +1,7 @@
 #include "agent/model/ray.h"
 
+#include "agent/base/sorted.h"
+
 void nodes_clear(struct nodes *nodes)
 {
     FOR_EACH (node, *nodes)
@@ -21,17 +23,15 @@ void nodes_sort(struct nodes *nodes)
     SORT(*nodes, by_pod);
 }
 
+static int by_pod_name(const void *node, const void *pod)
+{
+    return strcmp(((const struct node *)node)->pod, pod);
+}
+
 struct nodes nodes_of_pod(const struct nodes *nodes, const char *pod)
 {
-    size_t first = 0;
-    size_t end = nodes->count;
-    while (first < end) {
-        size_t middle = first + (end - first) / 2;
-        if (strcmp(nodes->items[middle].pod, pod) < 0)
-            first = middle + 1;
-        else
-            end = middle;
-    }
+    size_t first = PLACE_OF(pod, *nodes, by_pod_name);
+    size_t end = first;
     while (end < nodes->count && same(nodes->items[end].pod, pod))
         end++;
     return (struct nodes){end > first ? &nodes->items[first] : NULL, end - first};
@@ -58,20 +58,16 @@ void tenancy_clear(struct tenancy *tenancy)
     *tenancy = (struct tenancy){0};
 }
 
+static int by_node(const void *tenants, const void *node)
+{
+    return memcmp(&((const struct tenants *)tenants)->node, node, sizeof(struct node_id));
+}
+
 /* Finds where `node` is, or belongs. */
 static bool locate(const struct tenancy *tenancy, const struct node_id *node, size_t *index)
 {
-    size_t low = 0;
-    size_t high = tenancy->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (memcmp(&tenancy->items[middle].node, node, sizeof *node) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *index = low;
-    return low < tenancy->count && same_node(&tenancy->items[low].node, node);
+    *index = PLACE_OF(node, *tenancy, by_node);
+    return *index < tenancy->count && same_node(&tenancy->items[*index].node, node);
 }
 
 struct tenants *tenancy_add(struct tenancy *tenancy, const struct node_id *node)

@@ -1,5 +1,7 @@
 #include "agent/model/table.h"
 
+#include "agent/base/sorted.h"
+
 static void destroy(const struct table *table, struct object *object)
 {
     if (table->kind->clear)
@@ -10,20 +12,16 @@ static void destroy(const struct table *table, struct object *object)
     free(object);
 }
 
+static int by_name(const void *slot, const void *name)
+{
+    return strcmp((*(struct object *const *)slot)->name, name);
+}
+
 /* Finds where `name` is, or belongs. */
 static bool locate(const struct table *table, const char *name, size_t *index)
 {
-    size_t low = 0;
-    size_t high = table->objects.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(table->objects.items[middle]->name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    *index = low;
-    return low < table->objects.count && same(table->objects.items[low]->name, name);
+    *index = PLACE_OF(name, table->objects, by_name);
+    return *index < table->objects.count && same(table->objects.items[*index]->name, name);
 }
 
 void table_clear(struct table *table)
