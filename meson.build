@@ -17,8 +17,12 @@ add_project_arguments(
 if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
 endif
-add_project_link_arguments('-Wl,-z,relro,-z,now,--gc-sections', static ? ['-static-pie'] : [],
-                           language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now,--gc-sections', language: 'c')
+if static
+  # Unpacked, OpenSSL's relocations alone are half a MiB that every start reads into memory.
+  add_project_link_arguments(
+    '-static-pie', cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), language: 'c')
+endif
 
 configure_file(output: 'version.h',
                configuration: {'RAYWARDEN_VERSION': '"@0@"'.format(meson.project_version())})
@@ -85,7 +89,8 @@ runtime = declare_dependency(
       'agent/kube/client.c', 'agent/kube/events.c', 'agent/kube/reflector.c',
       'agent/ray/access.c', 'agent/ray/census.c', 'agent/ray/drain.c', 'agent/ray/prober.c',
       'agent/sidecar/announcer.c', 'agent/sidecar/drainer.c', 'agent/sidecar/executor.c',
-      'agent/sidecar/reporter.c', 'agent/sidecar/sidecar.c', 'agent/sidecar/watcher.c',
+      'agent/sidecar/reporter.c', 'agent/sidecar/routes.c', 'agent/sidecar/sidecar.c',
+      'agent/sidecar/watcher.c',
       'agent/commands/drain.c', 'agent/commands/inject.c', 'agent/commands/install.c',
       'agent/console/console.c', 'agent/console/kubectl.c',
       'agent/commands/replace.c', 'agent/commands/rollout.c', 'agent/commands/status.c',

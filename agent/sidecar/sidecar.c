@@ -1,7 +1,6 @@
 #include "agent/sidecar/sidecar.h"
 
 #include "agent/model/names.h"
-#include "agent/net/server.h"
 #include "agent/ray/census.h"
 #include "agent/ray/prober.h"
 #include "agent/rollout/planner.h"
@@ -9,8 +8,8 @@
 #include "agent/sidecar/drainer.h"
 #include "agent/sidecar/executor.h"
 #include "agent/sidecar/reporter.h"
+#include "agent/sidecar/routes.h"
 #include "agent/sidecar/watcher.h"
-#include "probes/readyz.h"
 #include "version.h"
 
 /* How often Ray is asked about its nodes, and so how often a round is made at the least. */
@@ -23,7 +22,7 @@
 
 struct sidecar {
     struct context context; /* first, so that wake() can find the rest */
-    struct server server;
+    struct routes routes;
     struct watcher watcher;
     struct prober prober;
     struct census census;
@@ -178,16 +177,20 @@ static void act(struct sidecar *sidecar, const struct plan *plan,
         schedule(sidecar, SECOND / 4);
 }
 
-static void decide_and_act(struct sidecar *sidecar, struct plan *plan, millis now)
+static void decide(struct sidecar *sidecar, struct plan *plan, millis now)
+{
+    const struct world *world = &sidecar->context.world;
+    if (sidecar->dry_record)
+        json_object_set(world_cluster(world)->annotations, KEY_RECORD, sidecar->dry_record);
+    plan_make(plan, world, now);
+}
+
+static void follow_plan(struct sidecar *sidecar, const struct plan *plan)
 {
     struct context *context = &sidecar->context;
     const struct world *world = &context->world;
     const struct setback *obstacle = executor_obstacle(&sidecar->executor);
-    if (sidecar->dry_record)
-        json_object_set(world_cluster(world)->annotations, KEY_RECORD, sidecar->dry_record);
-
     AUTO(conditions) conditions = {0};
-    plan_make(plan, world, now);
     conditions_make(&conditions, world, &context->health, plan,
                     obstacle ? obstacle->error.message : "");
     announcer_run(&sidecar->announcer, plan, &conditions, sidecar->reporter.lacks);
@@ -196,6 +199,17 @@ static void decide_and_act(struct sidecar *sidecar, struct plan *plan, millis no
     else
         act(sidecar, plan, &conditions);
     events_flush(&context->events);
+}
+
+static void post_bulletin(struct sidecar *sidecar, const struct plan *plan)
+{
+    struct text metrics = {0};
+    metrics_add_api(&metrics, &sidecar->context.kube.counts);
+    watcher_add_metrics(&sidecar->watcher, &metrics);
+    metrics_add_actions(&metrics, &sidecar->actions);
+    metrics_add_losses(&metrics, &sidecar->drainer.losses);
+    metrics_add_plan(&metrics, plan);
+    routes_post(&sidecar->routes, &sidecar->context.health, metrics);
 }
 
 static bool may_exit(struct sidecar *sidecar)
@@ -216,15 +230,18 @@ static void make_round(uv_timer_t *timer)
     world->ray.stirred_at = MIN(world->ray.stirred_at, now); /* the server's clock may step back */
 
     health_follow_world(&context->health, world, now);
+    AUTO(plan) plan = {0};
+    if (world_cluster(world))
+        decide(sidecar, &plan, now);
     if (sidecar->prober.aimed || watcher_has_looked(&sidecar->watcher)) {
-        AUTO(plan) plan = {0};
         aim_checks(sidecar);
         check_kube_api(sidecar);
         if (world->clusters.fresh && world_cluster(world) && !is_bystander(world) &&
             !watcher_is_recovering(&sidecar->watcher))
-            decide_and_act(sidecar, &plan, now);
+            follow_plan(sidecar, &plan);
         ask_ray(sidecar, &plan, now);
     }
+    post_bulletin(sidecar, &plan);
     if (sidecar->exit_at && may_exit(sidecar))
         uv_stop(context->loop);
 
@@ -235,26 +252,7 @@ static void make_round(uv_timer_t *timer)
     schedule(sidecar, waiting ? SECOND / 10 : PACE_AT_REST);
 }
 
-/* ---- Serve, start and stop ---- */
-
-static int answer(void *owner, const char *target, struct text *body)
-{
-    struct sidecar *sidecar = owner;
-    const struct context *context = &sidecar->context;
-    if (!same(target, "/metrics") && !after_prefix(target, "/metrics?"))
-        return health_answer(&context->health, target, body);
-
-    AUTO(plan) plan = {0};
-    if (world_cluster(&context->world))
-        plan_make(&plan, &context->world, kube_now(&context->kube));
-    metrics_add_health(body, &context->health, RAYWARDEN_VERSION);
-    metrics_add_api(body, &context->kube.counts);
-    watcher_add_metrics(&sidecar->watcher, body);
-    metrics_add_actions(body, &sidecar->actions);
-    metrics_add_losses(body, &sidecar->drainer.losses);
-    metrics_add_plan(body, &plan);
-    return 200;
-}
+/* ---- Start and stop ---- */
 
 static void on_signal(uv_signal_t *signal, int number)
 {
@@ -308,7 +306,6 @@ static void start(struct sidecar *sidecar, const struct sidecar_options *options
 
 static void stop(struct sidecar *sidecar)
 {
-    server_stop(&sidecar->server);
     watcher_stop(&sidecar->watcher);
     reporter_stop(&sidecar->reporter);
     drainer_stop(&sidecar->drainer);
@@ -333,12 +330,14 @@ bool sidecar_run(const struct sidecar_options *options, struct error *error)
         return fail(error, "cannot make an event loop");
     start(sidecar, options, &loop);
 
-    bool listening = server_start(&sidecar->server, &loop, options->listen, answer, sidecar, error);
+    bool listening =
+        routes_start(&sidecar->routes, options->listen, &sidecar->context.health, error);
     if (listening) {
         LOG(&sidecar->context.log, "info", "started", "version", RAYWARDEN_VERSION, "namespace",
             options->namespace, "listen", options->listen, "dry-run",
             options->dry_run ? "true" : "");
         uv_run(&loop, UV_RUN_DEFAULT);
+        routes_stop(&sidecar->routes);
     }
     stop(sidecar);
     uv_run(&loop, UV_RUN_DEFAULT);
