@@ -1,12 +1,33 @@
 #include "agent/sidecar/announcer.h"
 
-#include "agent/sidecar/account.h"
 #include "status/patch.h"
 
 struct round {
     struct announcer *announcer;
     const json_t *earlier;
 };
+
+void announce_warning(struct context *context, const char *reason, const char *pod,
+                      const char *message)
+{
+    LOG(&context->log, "warning", reason, "pods", pod, "message", message);
+    events_add(&context->events, TOPIC_WARNINGS, true, reason, message);
+}
+
+void announce_action(struct context *context, const struct account *account)
+{
+    LOG(&context->log, "info", action_name(account->kind), "group", account->group.data, "pods",
+        text_string(&account->pods), "message", account->sentence.data);
+    if (account->event)
+        events_add(&context->events, TOPIC_ACTIONS, false, account->event, account->sentence.data);
+}
+
+void announce_failure(const struct context *context, const struct account *account,
+                      const struct error *error)
+{
+    LOG(&context->log, "warning", "action failed", "action", action_name(account->kind), "group",
+        account->group.data, "pods", text_string(&account->pods), "error", error->message);
+}
 
 static bool is_news(const struct round *round, const char *message)
 {
@@ -17,11 +38,8 @@ static bool is_news(const struct round *round, const char *message)
 
 static void warn(const struct round *round, const char *reason, const char *message)
 {
-    struct context *context = round->announcer->context;
-    if (is_news(round, message)) {
-        LOG(&context->log, "warning", reason, "message", message);
-        events_add(&context->events, TOPIC_WARNINGS, true, reason, message);
-    }
+    if (is_news(round, message))
+        announce_warning(round->announcer->context, reason, "", message);
 }
 
 static void announce_condition(struct announcer *announcer, enum condition_id id,

@@ -1,6 +1,7 @@
 /* Turns what is true now into what is news: each is logged, and made an Event, when it begins. */
 #pragma once
 
+#include "agent/sidecar/account.h"
 #include "agent/sidecar/context.h"
 #include "status/conditions.h"
 
@@ -14,3 +15,12 @@ struct announcer {
 void announcer_run(struct announcer *announcer, const struct plan *plan,
                    const struct conditions *conditions, unsigned lacks);
 void announcer_clear(struct announcer *announcer);
+
+/* These three are for what happens once, and announce it at every call. `pod` may be empty. */
+void announce_warning(struct context *context, const char *reason, const char *pod,
+                      const char *message);
+void announce_action(struct context *context, const struct account *account);
+
+/* It makes no Event: whether the failure deserves one is for the caller to say. */
+void announce_failure(const struct context *context, const struct account *account,
+                      const struct error *error);

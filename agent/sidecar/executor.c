@@ -2,6 +2,7 @@
 
 #include "agent/base/system.h"
 #include "agent/model/names.h"
+#include "agent/sidecar/announcer.h"
 
 /* A decision older than this is not acted on in Ray, where nothing carries a precondition. */
 #define DECISION_LIFETIME (5 * SECOND)
@@ -39,7 +40,6 @@ static struct setback *end_action(struct executor *executor)
 
 static void succeed(struct executor *executor)
 {
-    struct context *context = executor->context;
     const struct account *account = &executor->account;
     struct setback *setback = end_action(executor);
     *setback = (struct setback){setback->kind, .group = setback->group};
@@ -48,10 +48,7 @@ static void succeed(struct executor *executor)
             executor->began_at + (millis)executor->steps.count * STAMP_INTERVAL;
 
     executor->counts->done[account->kind]++;
-    LOG(&context->log, "info", action_name(account->kind), "group", account->group.data, "pods",
-        text_string(&account->pods), "message", account->sentence.data);
-    if (account->event)
-        events_add(&context->events, TOPIC_ACTIONS, false, account->event, account->sentence.data);
+    announce_action(executor->context, account);
 }
 
 /* An empty `error` is a lost race, which the next plan settles. */
@@ -66,9 +63,7 @@ static void give_up(struct executor *executor, const struct error *error, bool d
     }
 
     if (!same(error->message, setback->error.message)) {
-        LOG(&context->log, "warning", "action failed", "action", action_name(account->kind),
-            "group", account->group.data, "pods", text_string(&account->pods), "error",
-            error->message);
+        announce_failure(context, account, error);
         events_add(&context->events, TOPIC_WARNINGS, true, "ActionFailed", error->message);
     }
     executor->counts->failed[account->kind]++;
@@ -91,8 +86,7 @@ static void meet_stranger(struct executor *executor, const char *name, const jso
         fail(&news,
              "group %s: workersToDelete names %s, which is not of this cluster; it is not drained",
              executor->account.group.data, name);
-        LOG(&context->log, "warning", "ForeignPodListed", "message", news.message);
-        events_add(&context->events, TOPIC_WARNINGS, true, "ForeignPodListed", news.message);
+        announce_warning(context, "ForeignPodListed", "", news.message);
     }
     json_object_set_new(executor->strangers, name, json_integer(loop_now(context->loop)));
 }

@@ -6,8 +6,7 @@
 #include "agent/sidecar/context.h"
 #include "agent/sidecar/steps.h"
 
-/* An action that must wait, so that one which keeps failing does not keep the others from running.
- */
+/* An action that must wait, so that one which keeps failing does not hold up the others. */
 struct setback {
     enum action_kind kind;
     char *group;
@@ -20,8 +19,7 @@ struct executor {
     struct context *context;
     struct action_counts *counts;
     LIST(struct setback) setbacks;
-    json_t
-        *strangers; /* listed names that the world lacks, and when each was last found to exist */
+    json_t *strangers; /* listed names that the world lacks, and when each last proved to exist */
 
     struct steps steps; /* of the action under way */
     size_t next;        /* the step being taken; those before it have ended */
