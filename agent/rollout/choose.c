@@ -78,6 +78,13 @@ static int rank(const struct replica *replica)
     return 2 * replica->up + !replica->idle;
 }
 
+/* Ray guards only an idle worker. What keeps another busy may be an actor that has come since the
+ * tenants were last asked for. */
+static bool must_wait_a_moment(const struct ray *ray, const struct replica *replica)
+{
+    return replica->newborn || (!replica->idle && ray->tenancy_seen_at < ray->seen_at);
+}
+
 static void begin(struct rollout *rollout, const struct replica *replica)
 {
     /* Rounded up past any lag in our reading of the clock, so that no timeout comes early. */
@@ -129,10 +136,8 @@ void choose_replica(struct rollout *rollout, struct budget budget)
         best = pdb ? best : replica;
     }
 
-    /* Ray guards only an idle worker. What keeps another busy may be an actor that has come since
-     * the tenants were last asked for. */
     rollout->progress = progress;
-    if (best && !best->idle && world->ray.tenancy_seen_at < world->ray.seen_at)
+    if (best && must_wait_a_moment(&world->ray, best))
         progress_note(progress, STANDING_ROLLING_OUT, "draining %s", best->name);
     else if (best)
         begin(rollout, best);

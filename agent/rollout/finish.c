@@ -76,7 +76,7 @@ void unmark_orphans(struct plan *plan, const struct ray *ray)
  * crashed before sending it, or the container has restarted since. */
 static void mend_drain(struct rollout *rollout, const struct replica *replica)
 {
-    if (!drain_would_show(&rollout->world->ray, replica->marked_at))
+    if (replica->newborn || !drain_would_show(&rollout->world->ray, replica->marked_at))
         return;
 
     /* A drain cannot be undone, so once one host of a replica drains, the others follow. */

@@ -31,7 +31,7 @@ static void drain_doomed(struct plan *plan, millis now)
 {
     FOR_EACH (worker, plan->roster) {
         plan->draining |= worker_is_leaving(worker) && worker->nodes.count;
-        if (!worker->doomed || worker->phase != PHASE_OPEN)
+        if (!worker->doomed || worker->phase != PHASE_OPEN || worker_is_newborn(worker, now))
             continue;
         struct action *action = plan_action(plan, ACTION_DRAIN, worker->group);
         *APPEND(action->workers) = worker;

@@ -14,7 +14,7 @@ struct replica {
     int starting, open, draining; /* its pods in each phase; the rest are released */
     bool doomed, leaving;
     bool up, available; /* Ready and open; and that for min-ready */
-    bool idle;
+    bool idle, newborn;
 };
 
 struct rollout {

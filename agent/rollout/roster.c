@@ -104,6 +104,14 @@ bool worker_is_leaving(const struct worker *worker)
     return worker->doomed || worker->pod->marked_at || worker->phase == PHASE_DRAINING;
 }
 
+bool worker_is_newborn(const struct worker *worker, millis now)
+{
+    FOR_EACH (node, worker->nodes)
+        if (node_is_newborn(node, now))
+            return true;
+    return false;
+}
+
 void text_add_worker_work(struct text *text, const struct worker *worker, const struct ray *ray)
 {
     FOR_EACH (node, worker->nodes) {

@@ -38,5 +38,8 @@ struct workers workers_take_replica(struct workers *workers);
 /* Whether it takes no more work, or is about to. */
 bool worker_is_leaving(const struct worker *worker);
 
+/* Whether its drain must be put off, for a node that node_is_newborn(). */
+bool worker_is_newborn(const struct worker *worker, millis now);
+
 /* Adds what runs on its nodes. */
 void text_add_worker_work(struct text *text, const struct worker *worker, const struct ray *ray);

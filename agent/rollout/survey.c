@@ -56,6 +56,7 @@ static struct replica describe(struct rollout *rollout, struct workers workers, 
         replica.open += worker->phase == PHASE_OPEN;
         replica.draining += worker->phase == PHASE_DRAINING;
         replica.leaving |= worker_is_leaving(worker);
+        replica.newborn |= worker_is_newborn(worker, rollout->now);
         replica.up &= up_at != 0;
         proven &= !min_ready || rollout->now >= up_at + min_ready;
         FOR_EACH (node, worker->nodes)

@@ -1,6 +1,6 @@
 #include "agent/sidecar/drainer.h"
 
-#include "agent/base/system.h"
+#include "agent/sidecar/announcer.h"
 
 /* Draining a node twice is harmless, so one that still looks open after this is asked again. */
 #define RESEND_TIME (3 * SECOND)
@@ -9,20 +9,16 @@ static void on_done(struct grpc_call *call)
 {
     struct drain_slot *slot = call->owner;
     struct context *context = slot->drainer->context;
-    struct error news = {0};
+    struct error error = {0};
     context->world.ray.stirred_at = kube_now(&context->kube);
     context->wake(context);
 
-    if (!gcs_succeeded(call, &news)) {
+    if (!gcs_succeeded(call, &error)) {
         slot->drainer->counts->failed[ACTION_DRAIN]++;
-        LOG(&context->log, "warning", "action failed", "action", action_name(ACTION_DRAIN), "group",
-            slot->group, "pods", slot->pod, "error", news.message);
+        announce_failure(context, &slot->account, &error);
     } else if (!slot->again) {
         slot->drainer->counts->done[ACTION_DRAIN]++;
-        fail(&news, "draining %s: %s", slot->pod, slot->cause);
-        LOG(&context->log, "info", action_name(ACTION_DRAIN), "group", slot->group, "pods",
-            slot->pod, "message", news.message);
-        events_add(&context->events, TOPIC_ACTIONS, false, "DrainStarted", news.message);
+        announce_action(context, &slot->account);
     }
 }
 
@@ -40,14 +36,15 @@ static millis drain_node(struct drainer *drainer, const struct action *action,
 {
     millis now = loop_now(drainer->context->loop);
     struct drain_slot *slot = free_slot(drainer);
-    if (!slot || (sent_at && now < sent_at + RESEND_TIME) || node_is_newborn(node, wall_clock()))
+    if (!slot || (sent_at && now < sent_at + RESEND_TIME))
         return sent_at;
 
-    free(slot->pod);
-    free(slot->group);
-    slot->pod = duplicate(worker->pod->object.name);
-    slot->group = duplicate(worker->pod->group);
-    slot->cause = action->cause;
+    account_clear(&slot->account);
+    account_make(
+        &slot->account,
+        &(struct action){ACTION_DRAIN, action->group, {&worker, 1}, .cause = action->cause});
+    if (!action->group) /* the spec no longer has it */
+        text_add(&slot->account.group, worker->pod->group);
     slot->again = sent_at != 0;
     struct message request = encode_drain_request(&node->id, false, worker->until, action->cause);
     ray_send_drain(&drainer->context->ray, &slot->call, &request, RESEND_TIME);
@@ -56,9 +53,7 @@ static millis drain_node(struct drainer *drainer, const struct action *action,
 
 static void report_loss(void *owner, const char *pod, const char *message)
 {
-    struct context *context = owner;
-    LOG(&context->log, "warning", "WorkCutShort", "pods", pod, "message", message);
-    events_add(&context->events, TOPIC_WARNINGS, true, "WorkCutShort", message);
+    announce_warning(owner, "WorkCutShort", pod, message);
 }
 
 void drainer_run(struct drainer *drainer, const struct plan *plan)
@@ -96,8 +91,7 @@ void drainer_stop(struct drainer *drainer)
 {
     for (size_t i = 0; i < LENGTH(drainer->slots); i++) {
         grpc_call_clear(&drainer->slots[i].call);
-        free(drainer->slots[i].pod);
-        free(drainer->slots[i].group);
+        account_clear(&drainer->slots[i].account);
     }
     json_decref(drainer->sent);
     losses_clear(&drainer->losses);

@@ -2,13 +2,13 @@
  * for the API server nor for each other. Where that race is lost, it reports the work. */
 #pragma once
 
+#include "agent/sidecar/account.h"
 #include "agent/sidecar/context.h"
 
 struct drain_slot {
     struct drainer *drainer;
     struct grpc_call call;
-    char *pod, *group;
-    const char *cause;
+    struct account account;
     bool again;
 };
 

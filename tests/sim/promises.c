@@ -269,6 +269,8 @@ void check_drain(struct sim *sim, struct fake_node *node)
 {
     const struct fake_pod *pod = &sim->pods[node->pod];
     REQUIRE(sim, pod->group >= 0, "P4: %s is drained, but is no worker", pod->name);
+    REQUIRE(sim, sim->now >= node->born_at + 2 * SECOND || sim->skewed,
+            "P5: %s is drained before `ray start` has seen its node", pod->name);
     bool doomed = pod->ever_doomed || pod->stored.deadline;
     /* The drainer has no precondition, so it may not know yet that the group has been removed. */
     for (int host = 0; spec_group(&sim->view.spec, pod->group) && host < sim->hosts[pod->group];

@@ -182,6 +182,22 @@ TEST(the_last_open_worker_is_drained_only_when_idle)
     assert_true(s->plan.actions.items->only_if_idle);
 }
 
+TEST(no_drain_reaches_a_newborn_node)
+{
+    SCENE(s, 2);
+    change_template(s);
+    node_of(s, "w0")->started_at = s->now;
+    EXPECT(s, "", "RollingOut", "w0");
+    s->now += 3 * SECOND;
+    EXPECT(s, "begin-drain w0", "RollingOut", "w0");
+
+    node_of(s, "w1")->started_at = s->now;
+    edit_pod(s, "w1", TERMINATING);
+    EXPECT(s, "", "RollingOut", "w1");
+    s->now += 3 * SECOND;
+    EXPECT(s, "drain w1", "RollingOut", "w1");
+}
+
 TEST(a_disruption_budget_counts_drains_that_it_cannot_see)
 {
     SCENE(s, 3);
@@ -348,6 +364,7 @@ int test_planner(void)
         cmocka_unit_test(broken_workers_go_first_and_then_idle_ones),
         cmocka_unit_test(actors_and_drivers_keep_their_workers_open),
         cmocka_unit_test(the_last_open_worker_is_drained_only_when_idle),
+        cmocka_unit_test(no_drain_reaches_a_newborn_node),
         cmocka_unit_test(a_disruption_budget_counts_drains_that_it_cannot_see),
         cmocka_unit_test(a_late_drain_waits_unless_it_is_forced),
         cmocka_unit_test(a_multi_host_replica_goes_as_one),
