@@ -2,6 +2,9 @@
 
 #include "agent/model/names.h"
 
+/* Each confirmation is a request, during which the view of Ray grows older. */
+#define MOST_CONFIRMED 16
+
 static struct step *add_step(struct steps *steps, enum step_kind kind, const struct table *table,
                              const struct object *object, struct kube_request request)
 {
@@ -143,6 +146,17 @@ static void begin(struct steps *steps, const struct world *world, const struct a
     }
 }
 
+/* If a pod has been deleted and replaced unseen, lowering `replicas` for it would make the operator
+ * delete another, busy or not. */
+static void list(struct steps *steps, const struct world *world, const struct action *action)
+{
+    FOR_EACH (worker, action->workers)
+        if (action->record && steps->count < MOST_CONFIRMED)
+            add_step(steps, STEP_CONFIRM, &world->pods, &(*worker)->pod->object,
+                     (struct kube_request){"get", .resource = &pods});
+    patch_group(steps, STEP_WRITE, world, action);
+}
+
 /* The world holds only this cluster's pods, and may be behind, so each absence is asked for. */
 static void unlist(struct steps *steps, const struct world *world, const struct action *action)
 {
@@ -164,6 +178,8 @@ void steps_make(struct steps *steps, const struct world *world, const struct act
         unlist(steps, world, action);
         break;
     case ACTION_LIST:
+        list(steps, world, action);
+        break;
     case ACTION_SCALE:
         patch_group(steps, STEP_WRITE, world, action);
         break;

@@ -7,7 +7,7 @@
 #include "agent/rollout/plan.h"
 
 enum step_kind {
-    STEP_CONFIRM,  /* the cluster must still have the version that the planner saw */
+    STEP_CONFIRM,  /* the object must still have the version that the planner saw */
     STEP_ABSENT,   /* the pod must not exist */
     STEP_REHEARSE, /* the write, as a dry run, must succeed */
     STEP_WRITE,

@@ -201,6 +201,13 @@ static void check_replicas(struct sim *sim, const struct group_spec *before,
             "P7: %s is raised to %d replicas, past its surge", name, group->replicas);
     REQUIRE(sim, count_excess(sim, group) <= count_excess(sim, before),
             "P1: %s is scaled down, so that the operator will delete a pod undrained", name);
+    for (int i = 0; i < group->listed_count; i++) {
+        const struct fake_pod *pod = &sim->pods[group->listed[i]];
+        REQUIRE(sim,
+                spec_lists(before, pod->id) || !pod->deleted_at ||
+                    pod->deleted_at >= sim->decision.asked_at,
+                "P1: %s is scaled down for %s, which may have an heir by now", name, pod->name);
+    }
     if (group->replicas == group->wanted)
         sim->reach->feats[FEAT_SURGE_ENDED]++;
     else

@@ -168,8 +168,10 @@ static void take_step(struct sim *sim, int unused)
     users_interfere(sim);
     if (!sim->sidecar.running)
         return;
-    if (!sim->sidecar.next)
+    if (!sim->sidecar.next) {
+        sim->decision.asked_at = sim->now;
         sim->decision.spec = sim->spec;
+    }
     struct step *step = &sim->sidecar.steps.items[sim->sidecar.next++];
     if (step->kind == STEP_DRAIN)
         send_drain(sim, step);

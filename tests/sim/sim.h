@@ -130,7 +130,8 @@ struct decision {
     int group; /* id, or GROUPS for none */
     millis at, pods_at, nodes_at, tenants_at;
     int pdb_minimum;
-    struct spec spec; /* the true one, when its first request arrived */
+    millis asked_at;  /* when its first request arrived */
+    struct spec spec; /* the true one, then */
 };
 
 struct sidecar {

@@ -321,6 +321,21 @@ TEST(a_name_is_unlisted_once_its_absence_is_confirmed_and_an_empty_list_goes_who
     assert_json(steps.items[1].request.body, "[" PRECONDITION ",{'op':'remove'," LIST_PATH "}]");
 }
 
+TEST(replicas_is_lowered_only_once_the_listed_pod_is_confirmed)
+{
+    SCENE(s, 1);
+    annotate(s, "'raywarden/max-surge':'1'");
+    change_template(s);
+    scale(s);
+    add_worker(s, "x0", s->now);
+    drain(s, "w0");
+    node_of(s, "w0")->alive = false;
+    AUTO(steps) steps = first_steps(s);
+    CHECK(steps.count == 2, "%zu steps", steps.count);
+    assert_int_equal(steps.items[0].kind, STEP_CONFIRM);
+    assert_string_equal(steps.items[0].name, "w0");
+}
+
 TEST(eviction_names_the_uid_and_never_writes_the_spec)
 {
     SCENE(s, 2);
@@ -374,6 +389,7 @@ int test_planner(void)
         cmocka_unit_test(a_drain_is_rehearsed_and_marked_before_it_is_sent),
         cmocka_unit_test(
             a_name_is_unlisted_once_its_absence_is_confirmed_and_an_empty_list_goes_whole),
+        cmocka_unit_test(replicas_is_lowered_only_once_the_listed_pod_is_confirmed),
         cmocka_unit_test(eviction_names_the_uid_and_never_writes_the_spec),
         cmocka_unit_test(ownership_of_the_groups_is_given_back),
     };
