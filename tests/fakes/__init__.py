@@ -1,0 +1,1 @@
+"""Fakes of what surrounds raywarden, for the tests of faults and of scale."""

@@ -1,11 +1,13 @@
 """A small Kubernetes client: JSON in, JSON out."""
 
+import copy
 import http.client
 import json
 import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -18,6 +20,8 @@ GROUPS = {
     "rayclusters": "apis/ray.io/v1",
     "roles": "apis/rbac.authorization.k8s.io/v1",
     "rolebindings": "apis/rbac.authorization.k8s.io/v1",
+    "clusterroles": "apis/rbac.authorization.k8s.io/v1",
+    "clusterrolebindings": "apis/rbac.authorization.k8s.io/v1",
     "poddisruptionbudgets": "apis/policy/v1",
 }
 
@@ -61,13 +65,26 @@ class Kube:
         self._tls = ssl.create_default_context(cafile=self.ca_file)
         token = config["users"][0]["user"]["token"]
         self._headers = {"Authorization": f"Bearer {token}", "User-Agent": agent}
+        self._kept: http.client.HTTPSConnection | None = None
+
+    def _connect(self) -> http.client.HTTPSConnection:
+        return http.client.HTTPSConnection(urlsplit(self.url).netloc, context=self._tls, timeout=60)
+
+    @contextmanager
+    def kept_alive(self) -> Iterator["Kube"]:
+        """A client for one thread, which sends all its calls over one connection."""
+        kube = copy.copy(self)
+        with closing(self._connect()) as kube._kept:
+            yield kube
 
     def _send(
         self, method: str, url: str, body: object = None, media: str = "json"
     ) -> http.client.HTTPResponse:
-        host = urlsplit(self.url).netloc
-        connection = http.client.HTTPSConnection(host, context=self._tls, timeout=60)
-        headers = self._headers | {"Content-Type": f"application/{media}", "Connection": "close"}
+        connection = self._kept or self._connect()
+        headers = self._headers | {
+            "Content-Type": f"application/{media}",
+            "Connection": "keep-alive" if self._kept else "close",
+        }
         connection.request(method, url, None if body is None else json.dumps(body), headers)
         response = connection.getresponse()
         if response.status >= 300:
@@ -92,6 +109,10 @@ class Kube:
 
     def create(self, namespace: str, obj: Object) -> Object:
         return self.call("POST", path(obj["kind"].lower() + "s", namespace), obj)
+
+    def token(self, namespace: str, account: str) -> str:
+        url = path("serviceaccounts", namespace, f"{account}/token")
+        return str(self.call("POST", url, {"spec": {}})["status"]["token"])
 
     def patch(self, url: str, patch: Object | list[Object]) -> Object:
         """A list is a JSON patch, and a dictionary a merge patch."""

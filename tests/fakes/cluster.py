@@ -1,0 +1,270 @@
+"""A RayCluster whose objects are in a real API server, with a fake operator, kubelet and Ray."""
+
+import itertools
+import json
+import secrets
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from e2e.harness import manifest
+from e2e.harness.wait import DEADLINE, until
+from fakes.head import FakeHead, own_address
+from fakes.kubelet import report_running
+from fakes.node import DRAINED_IDLE, PREEMPTED
+from testbed.kube import UNAVAILABLE, Kube, Object, condition, name_of, path
+from testbed.sidecar import Sidecar, running_sidecar
+from testbed.standin import objects, pods
+
+ACCOUNT = "example-raywarden"
+LONG_AGO = "2020-01-01T00:00:00Z"
+THREADS = 4
+
+
+def revision_of(cluster: Object) -> int:
+    """How often `roll` has changed the workers' template."""
+    return int(manifest.container(manifest.group(cluster))["env"][0]["value"])
+
+
+class FakeCluster:
+    """The example cluster, in a namespace of its own. `with` runs its operator.
+
+    `pod_bytes` pads each worker to about that size. `budget` is its max-unavailable, and `settings`
+    are its other raywarden/ annotations.
+    """
+
+    name = "example"
+
+    def __init__(
+        self,
+        kube: Kube,
+        head: FakeHead,
+        workers: int,
+        pod_bytes: int = 0,
+        busy: bool = False,
+        budget: int = 1,
+        settings: Mapping[str, str] | None = None,
+    ) -> None:
+        self.kube, self.head, self.size, self.budget = kube, head, workers, budget
+        self.namespace = f"fake-{secrets.token_hex(4)}"
+        self.url = path("rayclusters", self.namespace, self.name)
+        self.workers: dict[str, int] = {}  # the revision of each
+        self.removed: list[str] = []
+        self.broken: list[str] = []  # promises
+        self.lock = threading.RLock()  # whoever holds it holds up the operator
+        self._settings = {"max-unavailable": str(budget), **(settings or {})}
+        self._numbers = itertools.count()
+        self._padding = 0
+        self._stops: list[threading.Event] = []
+
+        kube.create("", {"kind": "Namespace", "metadata": {"name": self.namespace}})
+        for obj in manifest.load("rbac.yaml"):
+            kube.create(self.namespace, obj)
+        self._cluster = self.create()
+        kube.create(self.namespace, objects.head_service(self._cluster))
+        self.head_pod = self.add_head(head)
+        if pod_bytes:
+            url = path("pods", self.namespace, dryRun="All")
+            bare = kube.call("POST", url, self._worker("bare"))
+            status = len(json.dumps(self.head_pod["status"])) * 2  # with its managed fields
+            self._padding = pod_bytes - len(json.dumps(bare, separators=(",", ":"))) - status
+        self.add_workers(workers, busy)
+
+    def __enter__(self) -> "FakeCluster":
+        self._stops.append(self.kube.watch("rayclusters", self.namespace, self._on_cluster))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for stop in self._stops:
+            stop.set()
+
+    # ---- Objects ----
+
+    def create(self, revision: int = 0) -> Object:
+        """Creates the RayCluster alone."""
+        cluster = manifest.load("raycluster.yaml")[0]
+        annotations = {f"raywarden/{key}": value for key, value in self._settings.items()}
+        cluster["metadata"]["annotations"] = annotations
+        manifest.group(cluster).update(replicas=self.size, maxReplicas=2 * self.size + 10)
+        manifest.set_env(manifest.container(manifest.group(cluster)), REVISION=str(revision))
+        return self.kube.create(self.namespace, cluster)
+
+    def add_head(self, head: FakeHead) -> Object:
+        pod = self.kube.create(self.namespace, pods.head(self._cluster))
+        head.add_node(name_of(pod), head.ip, head=True)
+        return report_running(self.kube, pod, head.ip, LONG_AGO)
+
+    def _worker(self, name: str) -> Object:
+        pod = pods.worker(self._cluster, manifest.group(self._cluster), {})
+        pod["metadata"]["name"] = name
+        if self._padding > 0:  # in many small values, as in a real pod
+            values = {f"PADDING_{n:04}": "x" * 30 for n in range(self._padding // 102)}
+            manifest.set_env(pod["spec"]["containers"][0], **values)
+        return pod
+
+    def add_workers(self, count: int, busy: bool = False) -> None:
+        def add(names: list[str]) -> None:
+            with self.kube.kept_alive() as kube:
+                for name in names:
+                    ip = own_address()
+                    report_running(kube, kube.create(self.namespace, self._worker(name)), ip)
+                    self.head.add_node(name, ip, busy=busy)
+                    self.workers[name] = revision_of(self._cluster)
+
+        names = [f"example-workers-worker-{next(self._numbers):05}" for _ in range(count)]
+        with self.lock, ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(add, [names[n::THREADS] for n in range(min(THREADS, count))]))
+
+    def get(self) -> Object:
+        return self.kube.get(self.url)
+
+    def pod_url(self, name: str) -> str:
+        return path("pods", self.namespace, name)
+
+    def annotate(self, key: str, value: str | None, pod: str = "") -> None:
+        url = self.pod_url(pod) if pod else self.url
+        self.kube.patch(url, {"metadata": {"annotations": {f"raywarden/{key}": value}}})
+
+    def annotation(self, key: str, pod: str = "") -> str:
+        metadata = self.kube.get(self.pod_url(pod) if pod else self.url)["metadata"]
+        return str(metadata.get("annotations", {}).get(f"raywarden/{key}", ""))
+
+    def condition(self, kind: str) -> Object:
+        return condition(self.get(), kind)
+
+    # ---- Rollouts ----
+
+    def roll(self) -> None:
+        """Changes the workers' template."""
+        where = "/spec/workerGroupSpecs/0/template/spec/containers/0/env/0/value"
+        value = str(revision_of(self.get()) + 1)
+        with self.lock:
+            change = {"op": "replace", "path": where, "value": value}
+            self._cluster = self.kube.patch(self.url, [change])
+
+    def old_workers(self) -> list[str]:
+        with self.lock:
+            revision = revision_of(self._cluster)
+            return [name for name, own in self.workers.items() if own != revision]
+
+    def draining(self) -> list[str]:
+        """The workers that Ray is draining, or has released."""
+        with self.lock, self.head.lock:
+            nodes = map(self.head.node, self.workers)
+            return [n.pod for n in nodes if n.draining or n.death in (PREEMPTED, DRAINED_IDLE)]
+
+    def wait_reason(self, kind: str, reason: str, seconds: float = DEADLINE) -> Object:
+        def found() -> Object | None:
+            said = self.condition(kind)
+            return said if said.get("reason") == reason else None
+
+        return until(f"{kind} to say {reason}", found, seconds)
+
+    def wait_adopted(self, seconds: float = DEADLINE) -> None:
+        """Until raywarden has recorded the template, so that it would see a change."""
+        until("the record", lambda: self.annotation("revisions"), seconds)
+        self.wait_reason("WorkersUpToDate", "UpToDate", seconds)
+
+    def finish_rollout(self, seconds: float = DEADLINE) -> None:
+        """Ends each worker's task once it drains, until no old worker is left."""
+
+        def done() -> bool:
+            for name in self.draining():
+                self.head.finish(name)
+            return not self.old_workers()
+
+        until("the old workers to be replaced", done, seconds)
+        self.wait_reason("WorkersUpToDate", "UpToDate", seconds)
+
+    # ---- The operator ----
+
+    def follow_evictions(self) -> None:
+        """Also replaces workers that others delete. That takes a watch of every pod."""
+
+        def on_pod(kind: str, pod: Object) -> None:
+            if kind == "DELETED":
+                self._persist(lambda: self._reconcile([name_of(pod)]))
+
+        self._stops.append(self.kube.watch("pods", self.namespace, on_pod))
+
+    def _on_cluster(self, kind: str, cluster: Object) -> None:
+        def version(obj: Object) -> int:
+            return int(obj["metadata"]["resourceVersion"])
+
+        with self.lock:
+            self._cluster = max(self._cluster, cluster, key=version)
+        listed = manifest.group(cluster).get("scaleStrategy", {}).get("workersToDelete", [])
+        if kind != "DELETED":
+            self._persist(lambda: self._reconcile(listed))
+
+    def _persist(self, action: Callable[[], None]) -> None:
+        while not self._stops or not self._stops[0].is_set():
+            with suppress(*UNAVAILABLE), self.lock:
+                return action()
+            time.sleep(0.5)
+
+    def _reconcile(self, leaving: list[str]) -> None:
+        if name_of(self.head_pod) in leaving:
+            self.broken.append("the head was listed")
+        if leaving := [name for name in leaving if name in self.workers]:
+            self._check_budget()
+        for name in leaving:
+            self._remove(name)
+        replicas = manifest.group(self._cluster)["replicas"]
+        for name in list(self.workers)[replicas:]:
+            self._remove(name)
+        if len(self.workers) < replicas:
+            self.add_workers(replicas - len(self.workers))
+
+    def _remove(self, name: str) -> None:
+        node = self.head.node(name)
+        if node.alive and node.busy:
+            self.broken.append(f"{name} was removed with work on it")
+        if self.workers[name] == revision_of(self._cluster):
+            self.broken.append(f"{name} was removed though it was up to date")
+        self.kube.delete(self.pod_url(name))
+        self.head.kill_node(name)
+        del self.workers[name]
+        self.removed.append(name)
+
+    # ---- Promises ----
+
+    def _check_budget(self) -> None:
+        """Only a replacement gives budget back, so the worst moment is just before one."""
+        draining = self.draining()
+        if draining and len(self.workers) - len(draining) < self.size - self.budget:
+            self.broken.append(f"{draining} were drained at once, with a budget of {self.budget}")
+
+    def check_promises(self) -> None:
+        with self.lock:
+            self._check_budget()
+            assert not self.broken, self.broken
+            needless = set(self.head.drains) - {*self.removed, *self.old_workers()}
+            assert not needless, f"{needless} were drained for no reason"
+
+    @contextmanager
+    def raywarden(
+        self,
+        binary: Path,
+        *flags: str,
+        wrap: Sequence[str | Path] = (),
+        env: Mapping[str, str] | None = None,
+        head_pod: Object | None = None,
+    ) -> Iterator[Sidecar]:
+        """Runs it under the Role, as the argument of `wrap`. A failure prints what it said."""
+        pod = head_pod or self.head_pod
+        with (
+            tempfile.NamedTemporaryFile() as log,
+            running_sidecar(
+                [*wrap, binary], self.kube, pod, ACCOUNT, Path(log.name), *flags, env=env
+            ) as sidecar,
+        ):
+            try:
+                yield sidecar
+            except Exception:
+                print(sidecar.log()[-20000:])
+                raise
