@@ -112,7 +112,7 @@ struct target target_of(enum check_id id, const struct head_facts *facts)
         target.off = included ? target.off : "include-dashboard is false";
     }
     /* Ray 2.54's client server listens on the node's address alone. */
-    const char *ip = facts->node ? facts->node->ip : facts->pod_ip;
+    const char *ip = facts->node && *facts->node->ip ? facts->node->ip : facts->pod_ip;
     if (ip && (id == CHECK_CLIENT || (id == CHECK_DASHBOARD &&
                                       !is_on_loopback(option_of(facts, "dashboard-host").value))))
         FORMAT(target.ip, "%s", ip);

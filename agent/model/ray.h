@@ -16,8 +16,8 @@ struct node_id_text {
 
 struct node {
     struct node_id id;
-    char *pod; /* the instance id, which KubeRay sets to the pod's name; else the host name */
-    char ip[46];
+    char *pod;   /* the instance id, which KubeRay sets to the pod's name; else the host name */
+    char ip[46]; /* "" if it goes by a host name */
     millis started_at, ended_at; /* by Ray's clocks */
     bool alive, head, draining, idle;
     bool drained; /* it ended by a drain */

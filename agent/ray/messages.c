@@ -107,6 +107,13 @@ static bool read_activity(pb_istream_t *stream, const pb_field_t *field, void **
     return true;
 }
 
+/* `ray start --node-ip-address` takes a host name too. */
+static bool is_address(const char *string)
+{
+    return !string[strspn(string,
+                          strchr(string, ':') ? "0123456789abcdefABCDEF.:" : "0123456789.")];
+}
+
 bool decode_node(struct findings *findings, const uint8_t *field, size_t size)
 {
     struct node node = {0};
@@ -120,7 +127,7 @@ bool decode_node(struct findings *findings, const uint8_t *field, size_t size)
 
     memcpy(node.id.bytes, wire->id.bytes, sizeof node.id.bytes);
     node.pod = duplicate(*wire->instance_id ? wire->instance_id : wire->hostname);
-    FORMAT(node.ip, "%.*s", (int)strspn(wire->ip, "0123456789abcdefABCDEF.:"), wire->ip);
+    FORMAT(node.ip, "%s", is_address(wire->ip) ? wire->ip : "");
     node.started_at = (millis)MIN(wire->started_at, (uint64_t)INT64_MAX / 2);
     node.ended_at = (millis)MIN(wire->ended_at, (uint64_t)INT64_MAX / 2);
     node.drained =

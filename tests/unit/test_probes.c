@@ -71,6 +71,14 @@ TEST(ports_come_from_the_command_the_params_the_pod_and_the_service)
     assert_int_equal(target_of(CHECK_AGENT, &(struct head_facts){.node = &node}).port, 7);
 }
 
+TEST(the_client_server_is_asked_at_the_nodes_address_or_else_the_pods)
+{
+    struct head_facts facts = {.pod_ip = "10.0.0.1", .node = &(struct node){.ip = "10.0.0.2"}};
+    assert_string_equal(target_of(CHECK_CLIENT, &facts).ip, "10.0.0.2");
+    facts.node = &(struct node){0};
+    assert_string_equal(target_of(CHECK_CLIENT, &facts).ip, "10.0.0.1");
+}
+
 static const char *after(struct scene *s, enum check_id id, enum finding finding, millis now)
 {
     health_record(&s->health, id, finding, "why", now);
@@ -218,6 +226,7 @@ int test_probes(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_outcome_has_its_finding),
         cmocka_unit_test(ports_come_from_the_command_the_params_the_pod_and_the_service),
+        cmocka_unit_test(the_client_server_is_asked_at_the_nodes_address_or_else_the_pods),
         cmocka_unit_test(a_refusal_fails_fast_and_a_wrong_answer_slowly),
         cmocka_unit_test(the_head_passes_through_five_states),
         cmocka_unit_test(a_flapping_part_changes_the_state_a_bounded_number_of_times),

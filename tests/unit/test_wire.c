@@ -129,6 +129,24 @@ TEST(nodes_are_decoded_and_malformed_ones_refused)
     nodes_clear(&found.nodes);
 }
 
+/* The hook takes a refusal at this address for the node's end, so it must not be a wrong one. */
+TEST(a_node_that_goes_by_a_name_has_no_address)
+{
+    static const char *const rows[][2] = {{"10.0.0.7", "10.0.0.7"},
+                                          {"fd00::a7", "fd00::a7"},
+                                          {"10-0-0-7.workers.ml.svc", ""},
+                                          {"db1", ""}};
+    EACH (row, rows) {
+        struct findings found = {0};
+        AUTO(text) field = {0};
+        int length = (int)strlen((*row)[0]);
+        text_printf(&field, "\022%c\012\034" ID "\022%c%s", 32 + length, length, (*row)[0]);
+        assert_true(decode_node(&found, (const uint8_t *)field.data, field.length));
+        assert_string_equal(found.nodes.items->ip, (*row)[1]);
+        nodes_clear(&found.nodes);
+    }
+}
+
 TEST(only_living_work_makes_a_tenant)
 {
     struct findings found = {0};
@@ -154,6 +172,7 @@ int test_wire(void)
         cmocka_unit_test(a_grpc_request_begins_with_its_length),
         cmocka_unit_test(a_drain_request_has_the_bytes_that_gcs_expects),
         cmocka_unit_test(nodes_are_decoded_and_malformed_ones_refused),
+        cmocka_unit_test(a_node_that_goes_by_a_name_has_no_address),
         cmocka_unit_test(only_living_work_makes_a_tenant),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
