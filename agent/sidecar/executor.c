@@ -4,14 +4,7 @@
 #include "agent/model/names.h"
 #include "agent/sidecar/announcer.h"
 
-/* A decision older than this is not acted on in Ray, where nothing carries a precondition. */
-#define DECISION_LIFETIME (5 * SECOND)
-
-/* How long a watch may take to show a write. By then Ray's own view shows any drain. */
-#define REFLECTION_TIME (10 * SECOND)
-
 #define STAMP_INTERVAL (SECOND / 20)
-#define STRANGER_TIME (5 * SECOND)
 
 static void take_step(struct executor *executor);
 
@@ -95,24 +88,16 @@ static void on_kube_done(struct kube_call *call)
 {
     struct executor *executor = call->owner;
     struct step *step = &executor->steps.items[executor->next++];
-    bool good = !failed(&call->error);
-    bool unchanged = same(json_text_at(call->answer, "metadata.resourceVersion"), step->version);
-    bool gone = call->status == 404 && same(json_text_at(call->answer, "details.name"), step->name);
-    bool raced = call->status == 409 || gone || (step->kind == STEP_CONFIRM && good && !unchanged);
+    enum step_result result = step_conclude(
+        step,
+        (struct step_answer){call->status, json_text_at(call->answer, "metadata.resourceVersion"),
+                             json_text_at(call->answer, "details.name")});
+    if (result == STEP_RACED && step->kind == STEP_ABSENT)
+        meet_stranger(executor, step->name, call->answer);
 
-    /* There is a change to wait for after a write that took effect, and after a lost race. */
-    if (step->kind == STEP_ABSENT || !(raced || (step->kind == STEP_WRITE && good && !unchanged)))
-        step->table = NULL;
-    if (step->kind == STEP_ABSENT) {
-        raced = good;
-        good = call->status == 404;
-        if (raced)
-            meet_stranger(executor, step->name, call->answer);
-    }
-
-    if (raced)
+    if (result == STEP_RACED)
         give_up(executor, &(struct error){0}, false);
-    else if (good)
+    else if (result == STEP_DONE)
         take_step(executor);
     else
         give_up(executor, &call->error, call->denied);
@@ -192,10 +177,9 @@ bool executor_is_busy(struct executor *executor)
 {
     if (executor->steps.count && !executor->ended)
         return true;
-    if (loop_now(executor->context->loop) < executor->ended_at + REFLECTION_TIME)
-        for (size_t i = 0; i < executor->next; i++)
-            if (executor->steps.items[i].table && !step_is_reflected(&executor->steps.items[i]))
-                return true;
+    if (loop_now(executor->context->loop) < executor->ended_at + WRITE_REFLECTION_TIME &&
+        !steps_are_reflected(&executor->steps, executor->next))
+        return true;
     steps_clear(&executor->steps);
     executor->next = 0;
     return false;

@@ -218,8 +218,32 @@ void steps_clear(struct steps *steps)
     *steps = (struct steps){0};
 }
 
-bool step_is_reflected(const struct step *step)
+enum step_result step_conclude(struct step *step, struct step_answer answer)
 {
-    const struct object *object = table_find(step->table, step->name);
-    return !object || !same(object->version, step->version);
+    bool good = answer.status / 100 == 2;
+    if (step->kind == STEP_ABSENT) {
+        step->table = NULL;
+        if (answer.status == 404)
+            return STEP_DONE;
+        return good ? STEP_RACED : STEP_FAILED;
+    }
+
+    bool changed = good && !same(answer.version, step->version);
+    bool gone = answer.status == 404 && same(answer.subject, step->name);
+    if (answer.status == 409 || gone || (step->kind == STEP_CONFIRM && changed))
+        return STEP_RACED;
+    if (step->kind != STEP_WRITE || !changed)
+        step->table = NULL;
+    return good ? STEP_DONE : STEP_FAILED;
+}
+
+bool steps_are_reflected(const struct steps *steps, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct step *step = &steps->items[i];
+        const struct object *object = step->table ? table_find(step->table, step->name) : NULL;
+        if (object && same(object->version, step->version))
+            return false;
+    }
+    return true;
 }

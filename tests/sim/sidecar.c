@@ -1,15 +1,11 @@
-/* Drives the real planner and the real steps by the rules of agent/sidecar's executor and drainer.
- * It plans when something changes and at growing intervals after that, not several times a second.
- */
+/* Drives the real planner and the real steps by the rules of the executor and the drainer. It
+ * plans when something changes and at growing intervals after that, not several times a second. */
 #include <pb_decode.h>
 
 #include "ray.pb.h"
 #include "tests/sim/sim.h"
 
-#define DECISION_LIFETIME (5 * SECOND)
-#define REFLECTION_TIME (10 * SECOND)
 #define RESEND_TIME (3 * SECOND)
-#define STRANGER_TIME (5 * SECOND)
 
 /* After a sleep this long, every timeout in a history has passed. */
 #define LONGEST_POLL (15 * MINUTE)
@@ -57,19 +53,17 @@ static int id_of_group(const struct group *group)
 
 /* ---- The executor ---- */
 
-enum ending { DONE, RACED, FAILED };
-
-static void end_action(struct sim *sim, enum ending ending)
+static void end_action(struct sim *sim, enum step_result ending)
 {
     struct sidecar *sidecar = &sim->sidecar;
     struct backoff *setback = &sidecar->setbacks[sim->decision.kind][sim->decision.group];
     sidecar->acting = false;
     sidecar->ended_at = sim->now;
-    if (ending == DONE) {
+    if (ending == STEP_DONE) {
         *setback = (struct backoff){0};
         sim->reach->actions[sim->decision.kind]++;
         sidecar_wake(sim);
-    } else if (ending == RACED) {
+    } else if (ending == STEP_RACED) {
         setback->until = sim->now + SECOND / 20;
         sim->reach->feats[FEAT_CONFLICT]++;
         within(sim, sidecar->poll / 16, make_round);
@@ -84,12 +78,12 @@ static void continue_action(struct sim *sim)
     struct sidecar *sidecar = &sim->sidecar;
     const struct step *step = &sidecar->steps.items[sidecar->next];
     if (sidecar->next == sidecar->steps.count) {
-        end_action(sim, DONE);
+        end_action(sim, STEP_DONE);
     } else if (step->kind != STEP_DRAIN) {
         after(sim, span(sim, 1, fault(sim) ? 10 * SECOND : 20), take_step, 0);
     } else if (step[-1].kind != STEP_DRAIN && sim->now > sim->decision.at + DECISION_LIFETIME) {
         TRACE(sim, "raywarden: too late to drain");
-        end_action(sim, FAILED);
+        end_action(sim, STEP_FAILED);
     } else {
         after(sim, span(sim, 1, fault(sim) ? DECISION_LIFETIME : 20), take_step, 0);
     }
@@ -116,27 +110,18 @@ static void send_request(struct sim *sim, struct step *step)
         sim->sidecar.eviction_refused[sim->decision.group] = status == 429;
     sim->reach->feats[FEAT_EVICTION_REFUSED] += status == 429;
 
-    bool ok = status == 200;
-    bool unchanged = version == strtol(step->version, NULL, 10);
-    bool raced = status == 409 || status == 404;
-    if (step->kind == STEP_ABSENT) {
-        raced = ok;
-        ok = status == 404;
-        if (raced) {
-            sim->sidecar.met_at[pod_named(sim, step->name)->id] = sim->now;
-            within(sim, SECOND / 4, make_round);
-        }
-    } else if (step->kind == STEP_CONFIRM) {
-        raced |= ok && !unchanged;
+    char version_text[12];
+    FORMAT(version_text, "%d", version);
+    enum step_result result =
+        step_conclude(step, (struct step_answer){status, version_text, step->name});
+    if (result == STEP_RACED && step->kind == STEP_ABSENT) {
+        sim->sidecar.met_at[pod_named(sim, step->name)->id] = sim->now;
+        within(sim, SECOND / 4, make_round);
     }
-    bool written = step->kind == STEP_WRITE && ok && !unchanged;
-    if (!written && (!raced || step->kind == STEP_ABSENT))
-        step->table = NULL;
-
-    if (raced || !ok)
-        end_action(sim, raced ? RACED : FAILED);
-    else
+    if (result == STEP_DONE)
         continue_action(sim);
+    else
+        end_action(sim, result);
 }
 
 static void send_drain(struct sim *sim, const struct step *step)
@@ -159,7 +144,7 @@ static void send_drain(struct sim *sim, const struct step *step)
     if (result == DRAIN_ACCEPTED && !fault(sim))
         continue_action(sim);
     else
-        end_action(sim, result == DRAIN_REFUSED ? RACED : FAILED);
+        end_action(sim, result == DRAIN_REFUSED ? STEP_RACED : STEP_FAILED);
 }
 
 static void take_step(struct sim *sim, int unused)
@@ -184,9 +169,9 @@ static bool executor_is_busy(struct sim *sim)
     struct sidecar *sidecar = &sim->sidecar;
     if (sidecar->acting)
         return true;
-    for (size_t i = 0; sim->now < sidecar->ended_at + REFLECTION_TIME && i < sidecar->next; i++)
-        if (sidecar->steps.items[i].table && !step_is_reflected(&sidecar->steps.items[i]))
-            return true;
+    if (sim->now < sidecar->ended_at + WRITE_REFLECTION_TIME &&
+        !steps_are_reflected(&sidecar->steps, sidecar->next))
+        return true;
     steps_clear(&sidecar->steps);
     sidecar->next = 0;
     return false;
