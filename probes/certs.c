@@ -4,6 +4,8 @@
 #include <openssl/pem.h>
 #include <openssl/x509.h>
 
+#include "agent/base/memory.h"
+
 /* Everything that one check allocates, so that it can return from anywhere. */
 struct parts {
     BIO *certificate_pem, *key_pem, *authority_pem;
@@ -38,7 +40,8 @@ static X509 *next_certificate(BIO *pem)
 bool certs_are_sound(const char *certificate, const char *key, const char *authority, millis now,
                      struct error *error)
 {
-    __attribute__((cleanup(parts_clear))) struct parts parts = {
+    AUTO(parts)
+    parts = {
         .certificate_pem = BIO_new_mem_buf(certificate, -1),
         .key_pem = BIO_new_mem_buf(key, -1),
         .authority_pem = BIO_new_mem_buf(authority, -1),

@@ -1,5 +1,16 @@
 #include "agent/model/hook.h"
 
+static const json_t *hook_command(const json_t *container)
+{
+    return json_at(container, "lifecycle.preStop.exec.command");
+}
+
+bool container_is_hooked(const json_t *container)
+{
+    const char *program = strrchr(json_text(json_array_get(hook_command(container), 0)), '/');
+    return program && same(program, "/raywarden");
+}
+
 json_t *originals_of(const json_t *container)
 {
     const json_t *variable = json_find(json_at(container, "env"), "name", ORIGINALS_VARIABLE);
@@ -33,11 +44,9 @@ bool hook_undo(json_t *pod)
     AUTO_JSON json_t *originals =
         originals_of(json_find(json_at(pod, "initContainers"), "name", HOOK_INSTALLER));
     JSON_FOR_EACH (container, json_at(pod, "containers")) {
-        const json_t *command = json_at(container, "lifecycle.preStop.exec.command");
-        const char *program = strrchr(json_text(json_array_get(command, 0)), '/');
-        if (!program || !same(program, "/raywarden"))
+        if (!container_is_hooked(container))
             continue;
-        AUTO_JSON json_t *chained = chained_hook(command);
+        AUTO_JSON json_t *chained = chained_hook(hook_command(container));
         json_t *stored = json_at(originals, "preStop");
         put_back(json_at(container, "lifecycle"), "preStop", stored ? stored : chained);
         put_back(pod, GRACE_PERIOD, json_at(originals, GRACE_PERIOD));

@@ -1,4 +1,4 @@
-/* The workers' preStop hook, as far as both `inject` and a group's revision must know it. */
+/* The workers' preStop hook, as far as `inject`, a pod and a group's revision must know it. */
 #pragma once
 
 #include "agent/base/json.h"
@@ -8,6 +8,9 @@
 
 /* A variable of raywarden's containers: the user's values that `inject` overwrote, in JSON. */
 #define ORIGINALS_VARIABLE "RAYWARDEN_ORIGINALS"
+
+/* Whether a container's preStop hook is raywarden. */
+bool container_is_hooked(const json_t *container);
 
 /* A new object, which is empty if the container stores none. */
 json_t *originals_of(const json_t *container);

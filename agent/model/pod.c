@@ -1,5 +1,6 @@
 #include "agent/model/pod.h"
 
+#include "agent/model/hook.h"
 #include "agent/model/names.h"
 
 static char *flatten_labels(json_t *labels)
@@ -85,13 +86,6 @@ static void parse_annotations(struct pod *pod, const json_t *annotations)
     parse_boolean(json_text(replace), &pod->replace);
     if (mark)
         parse_instant(mark, &pod->marked_at);
-}
-
-bool container_is_hooked(const json_t *container)
-{
-    const json_t *command = json_at(container, "lifecycle.preStop.exec.command");
-    const char *program = strrchr(json_text(json_array_get(command, 0)), '/');
-    return program && same(program, "/raywarden");
 }
 
 static void parse_pod(void *object, const json_t *json, const void *previous, millis now)

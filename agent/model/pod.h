@@ -37,8 +37,5 @@ struct pod {
 
 extern const struct kind pod_kind;
 
-/* Whether a container's preStop hook is raywarden. */
-bool container_is_hooked(const json_t *container);
-
 /* `value` may be NULL, for any. */
 bool pod_has_label(const struct pod *pod, const char *key, const char *value);

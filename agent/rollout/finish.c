@@ -1,5 +1,4 @@
 /* The second half of a replacement: from a begun drain to the pod's removal. */
-#include "agent/model/names.h"
 #include "agent/rollout/rollout.h"
 
 /* How long after a drain was sent GCS is sure to show it. */

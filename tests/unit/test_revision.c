@@ -1,4 +1,3 @@
-#include "agent/model/names.h"
 #include "agent/rollout/record.h"
 #include "tests/unit/scene.h"
 
