@@ -38,7 +38,7 @@ static bool evicts(const json_t *object)
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach (json_at(object, "metadata.annotations"), key, value)
-        if (strstr(key, "raywarden/removal") && same(json_text(value), "evict"))
+        if (strstr(key, "raywarden/removal") && strcasestr(json_text(value), "evict"))
             return true;
     return false;
 }

@@ -79,6 +79,15 @@ TEST(injecting_changes_no_revision_and_hides_no_difference)
     }
 }
 
+TEST(eviction_is_granted_for_every_spelling_that_the_sidecar_takes)
+{
+    AUTO(text) manifest = {0};
+    text_add(&manifest, clusters[0]);
+    *strstr(manifest.data, "evict") = 'E';
+    assert_true(apply(&manifest, (struct inject_options){0}));
+    assert_contains(manifest.data, "pods/eviction");
+}
+
 static size_t below(size_t limit, uint64_t *seed)
 {
     *seed = *seed * 6364136223846793005U + 1442695040888963407U;
@@ -119,6 +128,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(injecting_changes_no_revision_and_hides_no_difference),
+        cmocka_unit_test(eviction_is_granted_for_every_spelling_that_the_sidecar_takes),
         cmocka_unit_test(a_damaged_manifest_is_refused_with_a_line_or_injected_for_good),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
