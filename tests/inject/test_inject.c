@@ -85,7 +85,7 @@ TEST(eviction_is_granted_for_every_spelling_that_the_sidecar_takes)
     text_add(&manifest, clusters[0]);
     *strstr(manifest.data, "evict") = 'E';
     assert_true(apply(&manifest, (struct inject_options){0}));
-    assert_contains(manifest.data, "pods/eviction");
+    assert_non_null(strstr(manifest.data, "pods/eviction"));
 }
 
 static size_t below(size_t limit, uint64_t *seed)
