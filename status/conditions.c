@@ -169,10 +169,10 @@ void conditions_make(struct conditions *conditions, const struct world *world,
                      const struct health *health, const struct plan *plan, const char *obstacle)
 {
     *conditions = (struct conditions){{
-        [CONDITION_HEAD].type = "HeadServicesReady",
-        [CONDITION_JOINED].type = "WorkersJoined",
-        [CONDITION_UP_TO_DATE].type = "WorkersUpToDate",
-        [CONDITION_DRAINING].type = "WorkersDraining",
+        [CONDITION_HEAD].type = HEAD_CONDITION,
+        [CONDITION_JOINED].type = JOINED_CONDITION,
+        [CONDITION_UP_TO_DATE].type = ROLLOUT_CONDITION,
+        [CONDITION_DRAINING].type = DRAINING_CONDITION,
     }};
     describe_head(&conditions->all[CONDITION_HEAD], world, health);
     describe_joined(&conditions->all[CONDITION_JOINED], world, plan);

@@ -4,6 +4,11 @@
 #include "agent/rollout/plan.h"
 #include "probes/health.h"
 
+#define HEAD_CONDITION "HeadServicesReady"
+#define JOINED_CONDITION "WorkersJoined"
+#define ROLLOUT_CONDITION "WorkersUpToDate"
+#define DRAINING_CONDITION "WorkersDraining"
+
 enum condition_id {
     CONDITION_HEAD,
     CONDITION_JOINED,

@@ -29,8 +29,7 @@ static int install(const struct command *command, char **arguments)
     if (!folder || !*folder)
         return complain(EXIT_USAGE, "install needs a folder");
 
-    /* By renaming, so that a hook never finds half a program, and a running one is not disturbed.
-     */
+    /* By renaming, so that a hook never finds half a program, and a running one is left alone. */
     AUTO(text) draft = {0};
     AUTO(text) target = {0};
     text_printf(&draft, "%s/.raywarden.XXXXXX", folder);

@@ -4,8 +4,8 @@
 #include <strings.h>
 
 #include "agent/console/console.h"
+#include "agent/console/outlook.h"
 #include "agent/console/render.h"
-#include "agent/console/report.h"
 #include "agent/model/names.h"
 
 static void print_line(enum colour colour, const char *label, const char *string)

@@ -1,12 +1,7 @@
 /* The sidecar as Kubernetes sees it, and from that, whether to believe its conditions. */
 #pragma once
 
-#include "agent/model/world.h"
-
-#define HEAD_CONDITION "HeadServicesReady"
-#define JOINED_CONDITION "WorkersJoined"
-#define ROLLOUT_CONDITION "WorkersUpToDate"
-#define DRAINING_CONDITION "WorkersDraining"
+#include "status/conditions.h"
 
 struct pod_with_sidecar {
     struct pod pod;
@@ -23,6 +18,5 @@ const struct pod_with_sidecar *find_head(const struct world *world);
 /* NULL if the status lacks it. */
 const json_t *cluster_condition(const struct cluster *cluster, const char *type);
 
-/* Why raywarden's conditions may no longer be true, or NULL. A sidecar cannot report its own end.
- */
+/* Why the conditions may no longer be true, or NULL. A sidecar cannot report its own end. */
 const char *why_stale(const struct world *world);

@@ -15,10 +15,11 @@ struct worker {
     const struct group *group; /* NULL if the spec no longer has it */
     struct nodes nodes;        /* the living ones */
     enum phase phase;
-    bool lost;    /* its present container had a node, which has died */
-    bool listed;  /* in its own group's workersToDelete */
-    bool doomed;  /* it, or a pod of its replica, is listed or Terminating */
-    millis until; /* when its drain times out or it is killed; 0 if never */
+    bool lost;         /* its present container had a node, which has died */
+    bool listed;       /* in its own group's workersToDelete */
+    bool doomed;       /* it, or a pod of its replica, is listed or Terminating */
+    millis until;      /* when its drain times out or it is killed; 0 if never */
+    const char *cause; /* why raywarden is to replace it, once a plan is made; else NULL */
 };
 
 /* A slice of the roster, or the whole of it. */

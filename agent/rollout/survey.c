@@ -48,9 +48,9 @@ static struct replica describe(struct rollout *rollout, struct workers workers, 
     bool withheld = false;
     bool proven = true;
     FOR_EACH (worker, workers) {
-        const char *cause = cause_to_replace(rollout, worker->pod, since, &withheld);
         millis up_at = up_since(rollout, worker);
-        replica.cause = replica.cause ? replica.cause : cause;
+        worker->cause = cause_to_replace(rollout, worker->pod, since, &withheld);
+        replica.cause = replica.cause ? replica.cause : worker->cause;
         replica.marked_at = MAX(replica.marked_at, worker->pod->marked_at);
         replica.starting += worker->phase == PHASE_STARTING;
         replica.open += worker->phase == PHASE_OPEN;

@@ -35,8 +35,7 @@ void add_worker(struct scene *scene, const char *name, millis created_at);
 struct node *node_of(struct scene *scene, const char *pod);
 struct tenants *tenants_of(struct scene *scene, const char *pod);
 
-/* Plans with a fresh view of Ray, unless Ray has trouble. Gives the actions, as "list w0; record".
- */
+/* Plans with a fresh view of Ray, unless that has trouble. Gives the actions: "list w0; record". */
 const char *replan(struct scene *scene);
 
 /* Stores the record and the stamps for as long as one of them is the most urgent action. */

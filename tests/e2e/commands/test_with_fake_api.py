@@ -131,6 +131,16 @@ def test_status_shows_checks_endpoints_groups_and_waiting_pods(api, user):
     } <= set(lines)
 
 
+@pytest.mark.parametrize(("strategy", "waiting"), [("None", ["old"]), ("Recreate", [])])
+def test_status_promises_a_turn_only_to_pods_that_raywarden_replaces(api, user, strategy, waiting):
+    changed = cluster()
+    changed["spec"]["upgradeStrategy"] = {"type": strategy}
+    api.put("rayclusters", changed)
+    api.put("pods", pod(annotations={"raywarden/revision": "v1:unknown"}))
+
+    assert [entry["pod"] for entry in user.report()["waiting"]] == waiting
+
+
 def test_status_without_the_pod_proxy_still_names_the_failing_check(api, user):
     api.put("rayclusters", cluster(HeadServicesReady=("False", "Unhealthy", "gcs: refused")))
 
