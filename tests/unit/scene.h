@@ -8,6 +8,11 @@
 
 #define NOON ((millis)1893499200000) /* 2030-01-01T12:00:00Z */
 
+/* Edits for a pod. */
+#define TERMINATING "{'metadata':{'deletionTimestamp':'2030-01-01T13:00:00Z'}}"
+#define READY "{'status':{'conditions':[{'type':'Ready','status':'True'}]}}"
+#define UNREADY "{'status':{'conditions':[]}}"
+
 struct scene {
     struct world world;
     struct health health;

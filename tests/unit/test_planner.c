@@ -10,9 +10,6 @@
         assert_contains(text_string(&(scene)->plan.groups.items->detail), says); \
     } while (0)
 
-#define TERMINATING "{'metadata':{'deletionTimestamp':'2030-01-01T13:00:00Z'}}"
-#define READY "{'status':{'conditions':[{'type':'Ready','status':'True'}]}}"
-#define UNREADY "{'status':{'conditions':[]}}"
 #define SETTING(entries) "{'metadata':{'annotations':{" entries "}}}"
 
 static void mark(struct scene *s, const char *pod)

@@ -109,7 +109,7 @@ TEST(the_head_passes_through_five_states)
     assert_string_equal(after(s, CHECK_SERVE, FINDING_ABSENT, MINUTE), "Ready");
     assert_string_equal(after(s, CHECK_GCS, FINDING_UNSURE, MINUTE), "Degraded");
     assert_string_equal(after(s, CHECK_RAYLET, FINDING_BAD, MINUTE), "Unhealthy");
-    edit_pod(s, "head", "{'metadata':{'deletionTimestamp':'2030-01-01T13:00:00Z'}}");
+    edit_pod(s, "head", TERMINATING);
     health_follow_world(&s->health, &s->world, NOON);
     assert_int_equal(health_state(&s->health), HEAD_STOPPING);
 }

@@ -3,8 +3,6 @@
 #include "status/patch.h"
 #include "tests/unit/scene.h"
 
-#define UNREADY "{'status':{'conditions':[]}}"
-
 /* Stores the status patch, and returns whether there was one. */
 static bool report(struct scene *s, struct status_rules rules)
 {
