@@ -1,4 +1,4 @@
-"""How soon a killed or frozen part of the head is noticed, and what the sidecar costs at rest.
+"""How soon a killed or frozen part of the head is noticed.
 
     scripts/bench health
 
@@ -13,7 +13,6 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from e2e.harness import manifest, processes
 from e2e.harness.cluster import Cluster
@@ -26,7 +25,6 @@ from testbed.operators import REAL_OPERATOR, running_operator
 
 PARTS = ("gcs", "raylet", "dashboard", "agent")
 PATIENCE = {"frozen": 130, "killed": 15}
-REST = 30
 # raywarden checks on whole seconds. This spreads eight faults evenly over that beat.
 STAGGER = 0.125
 
@@ -107,23 +105,6 @@ def measure(heads: list[Head], fault: str, turn: int = 0) -> None:
             print(f"| {head.ray} | {head.part} | {fault} | {show(trial.named)} | {theirs} |")
 
 
-def measure_rest(heads: list[Head]) -> None:
-    folders = [Path(f"/proc/{processes.pid_of(h.cluster.head(), 'raywarden')}") for h in heads]
-
-    def cpu_seconds(folder: Path) -> float:
-        ticks = (folder / "stat").read_text().rpartition(")")[2].split()[11:13]
-        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-
-    before = sum(map(cpu_seconds, folders))
-    time.sleep(REST)
-    cores = (sum(map(cpu_seconds, folders)) - before) / REST / len(folders)
-    pages = max(int((folder / "statm").read_text().split()[1]) for folder in folders)
-    resident = pages * os.sysconf("SC_PAGESIZE") / 2**20
-    print(
-        f"At rest for {REST} s: {cores * 1000:.1f} millicores (mean), {resident:.1f} MiB RSS (most)"
-    )
-
-
 def main() -> None:
     image = image_dir()
     with running_bed() as bed, running_operator(bed):
@@ -134,8 +115,7 @@ def main() -> None:
             Head(ray, part, create(bed, ray)) for ray in manifest.RAY_VERSIONS for part in PARTS
         ]
         settle(heads)
-        measure_rest(heads)
-        print("\n| Ray | Part | Fault | raywarden names it | Ray's container is unready |")
+        print("| Ray | Part | Fault | raywarden names it | Ray's container is unready |")
         print("|---|---|---|---|---|")
         measure(heads, "frozen")
         settle(heads)
