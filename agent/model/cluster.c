@@ -112,14 +112,6 @@ int group_size(const struct group *group, int replicas)
     return group->suspended ? 0 : CLAMP(replicas, group->min_replicas, group->max_replicas);
 }
 
-bool group_lists(const struct group *group, const char *pod_name)
-{
-    JSON_FOR_EACH (name, group->listed)
-        if (same(json_text(name), pod_name))
-            return true;
-    return false;
-}
-
 const struct group *cluster_group(const struct cluster *cluster, const char *name)
 {
     FOR_EACH (group, cluster->groups)

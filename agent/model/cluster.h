@@ -34,5 +34,4 @@ extern const struct kind cluster_kind;
 /* How many replicas the operator makes when the spec asks for `replicas`. */
 int group_size(const struct group *group, int replicas);
 
-bool group_lists(const struct group *group, const char *pod_name);
 const struct group *cluster_group(const struct cluster *cluster, const char *name);

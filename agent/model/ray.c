@@ -28,13 +28,21 @@ static int by_pod_name(const void *node, const void *pod)
     return strcmp(((const struct node *)node)->pod, pod);
 }
 
+struct nodes nodes_take_pod(struct nodes *rest, const char *pod)
+{
+    struct nodes taken = {0};
+    for (int order = 0; rest->count && (order = by_pod_name(rest->items, pod)) <= 0;
+         rest->items++, rest->count--)
+        if (order == 0 && !taken.count++)
+            taken.items = rest->items;
+    return taken;
+}
+
 struct nodes nodes_of_pod(const struct nodes *nodes, const char *pod)
 {
     size_t first = PLACE_OF(pod, *nodes, by_pod_name);
-    size_t end = first;
-    while (end < nodes->count && same(nodes->items[end].pod, pod))
-        end++;
-    return (struct nodes){end > first ? &nodes->items[first] : NULL, end - first};
+    struct nodes rest = {first ? nodes->items + first : nodes->items, nodes->count - first};
+    return nodes_take_pod(&rest, pod);
 }
 
 const struct node *nodes_head(const struct nodes *nodes)

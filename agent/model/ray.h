@@ -63,6 +63,9 @@ void nodes_sort(struct nodes *nodes);
  * two of them can be alive. */
 struct nodes nodes_of_pod(const struct nodes *nodes, const char *pod);
 
+/* The same, for pods asked for in order: it drops from `rest` all up to and including them. */
+struct nodes nodes_take_pod(struct nodes *rest, const char *pod);
+
 /* The living head node that started last, or NULL. */
 const struct node *nodes_head(const struct nodes *nodes);
 

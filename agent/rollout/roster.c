@@ -1,24 +1,56 @@
 #include "agent/rollout/roster.h"
 
+#include "agent/base/sorted.h"
+
 /* How long a pod with no node is given to join, before it counts as broken. */
 #define JOIN_TIME (2 * MINUTE)
 
-/* Whether a living worker node belongs to no known pod. It might be anyone's. */
-static bool has_stray_node(const struct world *world)
+static size_t count_living_workers(struct nodes nodes)
 {
-    FOR_EACH (node, world->ray.nodes)
-        if (node->alive && !node->head && !table_find(&world->pods, node->pod))
-            return true;
-    return false;
+    size_t count = 0;
+    FOR_EACH (node, nodes)
+        count += node->alive && !node->head;
+    return count;
+}
+
+/* Gives each worker all the nodes that its pod has had, in one pass over both sorted lists. Returns
+ * whether a living worker node belongs to no known pod. It might be anyone's. */
+static bool enrol(struct workers *roster, const struct world *world, const struct node *head)
+{
+    struct nodes rest = world->ray.nodes;
+    size_t strays = count_living_workers(rest);
+    FOR_EACH_OBJECT (struct pod, pod, &world->pods) {
+        struct nodes nodes = nodes_take_pod(&rest, pod->object.name);
+        strays -= count_living_workers(nodes);
+        if (pod->role == POD_WORKER && !(head && same(head->pod, pod->object.name)))
+            *APPEND(*roster) = (struct worker){pod, cluster_group(world_cluster(world), pod->group),
+                                               nodes, .until = pod->deadline};
+    }
+    return strays;
+}
+
+static int by_name(const void *worker, const void *name)
+{
+    return strcmp(((const struct worker *)worker)->pod->object.name, name);
+}
+
+/* The roster is still in the order of the pods' names. */
+static void find_listed(struct workers roster, const struct group *group)
+{
+    JSON_FOR_EACH (name, group->listed) {
+        size_t index = PLACE_OF(json_text(name), roster, by_name);
+        if (index < roster.count && by_name(&roster.items[index], json_text(name)) == 0)
+            roster.items[index].listed |= roster.items[index].group == group;
+    }
 }
 
 static void find_phase(struct worker *worker, const struct ray *ray, millis ray_started_at,
                        bool strays)
 {
     const struct pod *pod = worker->pod;
-    struct nodes all = nodes_of_pod(&ray->nodes, pod->object.name);
+    const struct nodes all = worker->nodes;
     bool open = false;
-    worker->nodes.items = all.items;
+    worker->nodes.count = 0;
     FOR_EACH (node, all) {
         worker->nodes.count += node->alive;
         open |= node->alive && !node->draining;
@@ -60,23 +92,24 @@ static void spread_doom(struct workers rest)
     }
 }
 
+static bool is_sorted(struct workers roster)
+{
+    for (size_t i = 1; i < roster.count; i++)
+        if (by_replica(&roster.items[i - 1], &roster.items[i]) > 0)
+            return false;
+    return true;
+}
+
 void roster_build(struct workers *roster, const struct world *world)
 {
-    const struct cluster *cluster = world_cluster(world);
     const struct node *head = nodes_head(&world->ray.nodes);
-    bool strays = has_stray_node(world);
-
-    FOR_EACH_OBJECT (struct pod, pod, &world->pods) {
-        if (pod->role != POD_WORKER || (head && same(head->pod, pod->object.name)))
-            continue;
-        struct worker *worker = APPEND(*roster);
-        worker->pod = pod;
-        worker->group = cluster_group(cluster, pod->group);
-        worker->listed = worker->group && group_lists(worker->group, pod->object.name);
-        worker->until = pod->deadline;
+    bool strays = enrol(roster, world, head);
+    FOR_EACH (group, world_cluster(world)->groups)
+        find_listed(*roster, group);
+    FOR_EACH (worker, *roster)
         find_phase(worker, &world->ray, head ? head->started_at : world->ray.seen_at, strays);
-    }
-    SORT(*roster, by_replica);
+    if (!is_sorted(*roster)) /* KubeRay's names begin with the group's, so it mostly is */
+        SORT(*roster, by_replica);
     spread_doom(*roster);
 }
 
