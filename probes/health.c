@@ -102,9 +102,10 @@ bool health_judge_portless_raylet(const struct health *health, const struct ray 
                                   enum finding *finding, struct error *cause)
 {
     if (ray->seen_at) {
+        const struct node *head = nodes_head(&ray->nodes);
         *finding = FINDING_BAD;
         fail(cause, "GCS knows no living head node");
-        return true;
+        return !head || !head->raylet_port; /* else the check is about to be aimed at it */
     }
     *finding = FINDING_UNSURE;
     fail(cause, "only GCS can tell its port");

@@ -17,6 +17,13 @@ millis wall_clock(void)
     return now.tv_sec * SECOND + now.tv_nsec / 1000000;
 }
 
+double thread_cpu_seconds(void)
+{
+    struct timespec used = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
 uint64_t random_number(void)
 {
     uint64_t number = 0;

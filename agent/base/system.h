@@ -8,6 +8,7 @@
 void close_descriptor(const int *descriptor);
 
 millis wall_clock(void);
+double thread_cpu_seconds(void);
 uint64_t random_number(void);
 
 /* The variable's value, or "". */

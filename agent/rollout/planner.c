@@ -218,6 +218,25 @@ static void plan_group(struct rollout *rollout, const struct situation *situatio
         advance(rollout, situation);
 }
 
+/* A listing costs four writes of the spec, however many it names. So while drains can still begin,
+ * released workers wait until they make a batch. */
+static void put_off_short_listings(struct plan *plan)
+{
+    FOR_EACH (begin, plan->actions) {
+        if (begin->kind != ACTION_BEGIN)
+            continue;
+        for (struct action *list = plan->actions.items; list < begin; list++) {
+            if (list->kind != ACTION_LIST || list->group != begin->group ||
+                list->workers.count >= BATCH)
+                continue;
+            const struct action put_off = *list;
+            memmove(list, list + 1, (size_t)(begin - list) * sizeof *list);
+            *begin = put_off;
+            break;
+        }
+    }
+}
+
 static void warn_of_unknown_keys(struct plan *plan, const struct cluster *cluster)
 {
     const char *key = NULL;
@@ -274,5 +293,6 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
         plan_action(plan, ACTION_DISOWN, NULL);
     if (record.changed && !situation.halt.standing)
         plan_action(plan, ACTION_RECORD, NULL)->record = record_format(&record, cluster);
+    put_off_short_listings(plan);
     text_clear(&situation.halt.detail);
 }

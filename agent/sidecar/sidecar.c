@@ -1,5 +1,6 @@
 #include "agent/sidecar/sidecar.h"
 
+#include "agent/base/system.h"
 #include "agent/model/names.h"
 #include "agent/ray/census.h"
 #include "agent/ray/prober.h"
@@ -225,7 +226,7 @@ static void make_round(uv_timer_t *timer)
     struct sidecar *sidecar = timer->data;
     struct context *context = &sidecar->context;
     struct world *world = &context->world;
-    uint64_t began = uv_hrtime();
+    double began = thread_cpu_seconds();
     millis now = kube_now(&context->kube);
     world->ray.stirred_at = MIN(world->ray.stirred_at, now); /* the server's clock may step back */
 
@@ -245,8 +246,10 @@ static void make_round(uv_timer_t *timer)
     if (sidecar->exit_at && may_exit(sidecar))
         uv_stop(context->loop);
 
-    /* However many pods there are and however fast they change, rounds take a tenth of the time. */
-    sidecar->calm_until = loop_now(context->loop) + (millis)((uv_hrtime() - began) / 100000);
+    /* However many pods there are and however fast they change, rounds take a tenth of a core.
+     * The time that passed would also count a wait for that core, which can be seconds. */
+    sidecar->calm_until =
+        loop_now(context->loop) + (millis)(10 * (thread_cpu_seconds() - began) * SECOND);
     bool waiting =
         !sidecar->prober.aimed || sidecar->exit_at || watcher_is_recovering(&sidecar->watcher);
     schedule(sidecar, waiting ? SECOND / 10 : PACE_AT_REST);

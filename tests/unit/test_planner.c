@@ -363,6 +363,22 @@ TEST(ownership_of_the_groups_is_given_back)
         ",{'op':'remove','path':'/metadata/managedFields/1/fieldsV1/f:spec/f:workerGroupSpecs'}]");
 }
 
+TEST(drains_begin_first_until_enough_workers_can_share_a_write_of_the_spec)
+{
+    SCENE(s, 40);
+    annotate(s, "'raywarden/max-unavailable':'39'");
+    change_template(s);
+    for (int released = 1; released <= 32; released++) {
+        char name[8];
+        FORMAT(name, "w%d", released);
+        drain(s, name);
+        node_of(s, name)->alive = false;
+        const char *actions = replan(s);
+        CHECK(after_prefix(actions, released < 32 ? "begin-drain w0; list w1" : "list w1"), "%s",
+              actions);
+    }
+}
+
 int test_planner(void)
 {
     const struct CMUnitTest tests[] = {
@@ -389,6 +405,7 @@ int test_planner(void)
         cmocka_unit_test(replicas_is_lowered_only_once_the_listed_pod_is_confirmed),
         cmocka_unit_test(eviction_names_the_uid_and_never_writes_the_spec),
         cmocka_unit_test(ownership_of_the_groups_is_given_back),
+        cmocka_unit_test(drains_begin_first_until_enough_workers_can_share_a_write_of_the_spec),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

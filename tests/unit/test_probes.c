@@ -221,6 +221,19 @@ TEST(certificates_must_match_and_be_in_date)
     }
 }
 
+TEST(a_raylet_that_gcs_has_just_named_is_not_failed_before_it_is_asked)
+{
+    SCENE(s, 0);
+    enum finding finding = FINDING_GOOD;
+    struct error cause = {0};
+    replan(s);
+    node_of(s, "head")->raylet_port = 4000;
+    assert_false(health_judge_portless_raylet(&s->health, &s->world.ray, &finding, &cause));
+    node_of(s, "head")->alive = false;
+    assert_true(health_judge_portless_raylet(&s->health, &s->world.ray, &finding, &cause));
+    assert_int_equal(finding, FINDING_BAD);
+}
+
 int test_probes(void)
 {
     const struct CMUnitTest tests[] = {
@@ -233,6 +246,7 @@ int test_probes(void)
         cmocka_unit_test(the_dashboard_gates_only_where_the_service_keeps_unready_pods),
         cmocka_unit_test(readyz_answers_as_the_api_servers_does),
         cmocka_unit_test(certificates_must_match_and_be_in_date),
+        cmocka_unit_test(a_raylet_that_gcs_has_just_named_is_not_failed_before_it_is_asked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
