@@ -89,7 +89,11 @@ def measure(bed: Bed, binary: Path) -> None:
         f"{mebibytes(sidecar, 'VmHWM'):.1f} MiB",
         f"one `ray health-check`: {health_check.mebibytes:.0f} MiB",
     )
-    row("CPU at rest", f"{own:.1f} millicores", f"KubeRay's two `wget` probes: {wget_millicores:.1f}")
+    row(
+        "CPU at rest",
+        f"{own:.1f} millicores",
+        f"KubeRay's two `wget` probes: {wget_millicores:.1f}",
+    )
     row(
         "CPU for a round of checks",
         f"{round_of_checks:.1f} ms, or 1/{health_check.milliseconds / round_of_checks:.0f}",
