@@ -19,7 +19,7 @@ REAL_CRDS = os.environ.get("KUBERAY_CRDS")
 def running_operator(bed: Bed) -> Iterator[subprocess.Popen[bytes]]:
     if bool(REAL_OPERATOR) != bool(REAL_CRDS):
         raise RuntimeError("set both KUBERAY_OPERATOR and KUBERAY_CRDS, or neither")
-    bed.kubectl("create", "-f", REAL_CRDS or str(HERE / "standin/crd.yaml"))
+    bed.kubectl("apply", "--server-side", "-f", REAL_CRDS or str(HERE / "standin/crd.yaml"))
     bed.kubectl("wait", "--for=condition=Established", "crd", "--all")
     if REAL_OPERATOR:
         argv = [REAL_OPERATOR, "--enable-leader-election=false", "--metrics-addr=0"]
