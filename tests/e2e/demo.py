@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from e2e.harness import manifest, report
 from e2e.harness.cluster import Cluster, is_serving
+from e2e.harness.console import console_in
 from e2e.harness.image import image_dir
-from e2e.harness.load import busy_workers
 from e2e.harness.processes import frozen
 from e2e.harness.wait import until
 from testbed.bed import running_bed
@@ -74,13 +74,14 @@ def show_rollout(narrator: Narrator) -> bool:
     cluster.wait_settled()
     old = set(map(name_of, cluster.workers()))
     step("Keeping every worker busy with tasks that cannot be retried")
-    with busy_workers(cluster) as load:
+    with console_in(cluster) as ray:
+        ray.start_load(cluster.workers())
         narrator.kubectl("get", "pods")
         step("Changing the worker template")
         cluster.change_template()
         narrator.follow("the rollout to begin", lambda obj: not holds(obj, "WorkersUpToDate"))
         narrator.follow("the rollout to end", lambda obj: holds(obj, "WorkersUpToDate"))
-        outcome = load.finish()
+        outcome = ray.finish_load()
     narrator.kubectl("get", "pods")
     narrator.kubectl("get", "raycluster")
     replaced = len(old.intersection(cluster.history.deleted()))

@@ -6,7 +6,7 @@ import pytest
 
 from e2e.harness import http, manifest, processes, tls
 from e2e.harness.cluster import SIDECAR_PORT
-from e2e.harness.observe import HEAD, events, sidecar_log, verdicts, wait_verdict
+from e2e.harness.observe import HEAD, events, verdicts, wait_verdict
 from e2e.harness.outside import raywarden_outside
 from e2e.harness.processes import frozen
 from e2e.harness.wait import until
@@ -163,7 +163,7 @@ def test_a_head_with_a_token_passes_every_check_and_the_token_is_shown_nowhere(h
 
     secret = cluster.kube.get(path("secrets", cluster.namespace, cluster.name))
     token = base64.b64decode(secret["data"]["auth_token"]).decode()
-    said = [sidecar_log(cluster), cluster.status(), events(cluster.kube, cluster.namespace)]
+    said = [cluster.sidecar_log(), cluster.status(), events(cluster.kube, cluster.namespace)]
     assert token not in str([*said, cluster.sidecar("/metrics")])
 
 
@@ -181,7 +181,7 @@ def test_with_a_wrong_token_the_head_stays_ready_and_readyz_says_so(heads):
     cluster.wait_state("ready")
     assert cluster.sidecar("/readyz").status == 200
     assert cluster.condition("WorkersJoined")["status"] == "Unknown"
-    assert "not-what-ray-has" not in sidecar_log(cluster) + str(cluster.status())
+    assert "not-what-ray-has" not in cluster.sidecar_log() + str(cluster.status())
 
 
 def test_tls_files_are_checked_and_may_rotate(heads):

@@ -160,7 +160,6 @@ def without_defaults(admitted, expected):
     return admitted
 
 
-@pytest.mark.long
 def test_the_admission_policy_adds_what_inject_adds(cluster, binary):
     def admit(obj):
         url = path("rayclusters", cluster.namespace, dryRun="All")

@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from e2e.harness import manifest, processes
 from e2e.harness.cluster import annotation
 from e2e.harness.outside import raywarden_outside
@@ -10,12 +12,7 @@ from testbed.kube import name_of, path
 
 
 def wait_for_a_fresh_verdict(cluster):
-    """Raises the generation with an edit that is no template change, and waits for the answer."""
-
-    def raise_maximum(obj):
-        manifest.group(obj)["maxReplicas"] += 1
-
-    generation = cluster.edit(raise_maximum)
+    generation = cluster.raise_generation()
     until(
         f"raywarden to judge generation {generation}",
         lambda: cluster.condition("WorkersUpToDate").get("observedGeneration") == generation,
@@ -34,8 +31,17 @@ def assert_untouched(cluster, workers):
     assert "scaleStrategy" not in manifest.group(cluster.get())
 
 
-def test_installing_on_a_running_cluster_replaces_no_worker(create):
-    cluster = create(manifest.example(workers=1, sidecar=False))
+@pytest.fixture(scope="module")
+def clusters(create_shared):
+    """They start together, and each is one test's own."""
+    return {
+        use: create_shared(manifest.example(workers=1, sidecar=use == "restart"))
+        for use in ("install", "beside", "restart")
+    }
+
+
+def test_installing_on_a_running_cluster_replaces_no_worker(clusters):
+    cluster = clusters["install"]
     cluster.wait_pods_ready()
     workers = list(stamps(cluster))
 
@@ -49,8 +55,8 @@ def test_installing_on_a_running_cluster_replaces_no_worker(create):
     assert_untouched(cluster, workers)
 
 
-def test_starting_beside_a_running_cluster_replaces_no_worker(create, binary):
-    cluster = create(manifest.example(workers=1, sidecar=False))
+def test_starting_beside_a_running_cluster_replaces_no_worker(clusters, binary):
+    cluster = clusters["beside"]
     cluster.wait_pods_ready()
     workers = list(stamps(cluster))
     # The worker already differs from its template, which raywarden cannot know.
@@ -64,8 +70,8 @@ def test_starting_beside_a_running_cluster_replaces_no_worker(create, binary):
     assert_untouched(cluster, workers)
 
 
-def test_restarting_raywarden_replaces_no_worker(create):
-    cluster = create(manifest.example(workers=1))
+def test_restarting_raywarden_replaces_no_worker(clusters):
+    cluster = clusters["restart"]
     cluster.wait_settled()
     before = stamps(cluster)
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from e2e.harness import manifest
-from e2e.harness.load import busy_workers
+from e2e.harness.console import console_in
 from e2e.harness.wait import until
 from testbed.kube import name_of, path
 
@@ -24,14 +24,15 @@ def without_ray(workers):
 
 def test_listing_a_busy_worker_with_no_drain_loses_tasks(create):
     """The control for the rollout tests: the same load, and no raywarden."""
-    cluster = create(manifest.example(workers=3, sidecar=False))
+    cluster = create(manifest.example(workers=2, sidecar=False))
     cluster.wait_pods_ready()
     victim = name_of(cluster.workers()[0])
 
-    with busy_workers(cluster) as load:
+    with console_in(cluster) as ray:
+        ray.start_load(cluster.workers())
         cluster.list_for_deletion(victim)
         until("the pod to go", lambda: victim not in map(name_of, cluster.workers()))
-        outcome = load.finish()
+        outcome = ray.finish_load()
 
     assert outcome.lost
     assert outcome.finished

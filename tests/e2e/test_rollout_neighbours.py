@@ -9,7 +9,7 @@ import pytest
 
 from e2e.harness import manifest, processes
 from e2e.harness.console import console_in
-from e2e.harness.group import Group
+from e2e.harness.group import Group, has_version
 from e2e.harness.wait import until
 from testbed.kube import name_of
 
@@ -69,10 +69,6 @@ def test_apply_and_helm_succeed_after_rollouts_and_a_surge_survives_both(create,
     cluster.kubectl("apply", "-f-", stdin=version(4))
 
 
-def has_version(pod, number):
-    return {"name": "VERSION", "value": str(number)} in pod["spec"]["containers"][0]["env"]
-
-
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_the_autoscaler_scales_up_and_down_beside_a_rollout(create, version):
     spec = manifest.example(workers=2)
@@ -109,4 +105,4 @@ def test_the_autoscaler_scales_up_and_down_beside_a_rollout(create, version):
     until("two new workers and an empty list", at_rest, seconds=180)
     cluster.wait_settled()
     assert sorted(group.drained()) == sorted(map(name_of, old))
-    assert cluster.head()["status"]["containerStatuses"][0]["restartCount"] == 0
+    assert cluster.ray_restarts() == 0

@@ -6,16 +6,8 @@ import signal
 import pytest
 import yaml
 
-from e2e.harness import http, manifest, processes
-from e2e.harness.cluster import SIDECAR_PORT
-from e2e.harness.observe import (
-    HEAD,
-    OWN_CONDITIONS,
-    events,
-    sidecar_log,
-    status_history,
-    wait_verdict,
-)
+from e2e.harness import manifest, processes
+from e2e.harness.observe import HEAD, OWN_CONDITIONS, events, status_history, wait_verdict
 from e2e.harness.processes import frozen
 from e2e.harness.wait import until
 from testbed.kube import condition, holds, name_of, path
@@ -36,16 +28,9 @@ def cluster(heads):
     return heads["shared"]
 
 
-def raise_generation(cluster):
-    def raise_maximum(obj):
-        manifest.group(obj)["maxReplicas"] += 1
-
-    return cluster.edit(raise_maximum)
-
-
 def make_both_write(cluster):
     """Returns once the operator and raywarden have each written the status for a new spec."""
-    generation = raise_generation(cluster)
+    generation = cluster.raise_generation()
 
     def written():
         obj = cluster.get()
@@ -140,7 +125,7 @@ def test_without_its_role_the_head_stays_ready_and_readyz_names_the_rule(cluster
     try:
 
         def denied():
-            raise_generation(cluster)  # which gives raywarden something to write
+            cluster.raise_generation()  # which gives raywarden something to write
             return "add the rule {apiGroups:" in cluster.sidecar("/readyz?verbose").body
 
         until("/readyz to name a rule", denied)
@@ -218,24 +203,3 @@ def cluster_of(create, kind, fields):
     cluster.name = cluster.head()["metadata"]["labels"]["ray.io/cluster"]
     cluster.url = path("rayclusters", cluster.namespace, cluster.name)
     return cluster
-
-
-def test_without_the_api_server_the_head_stays_ready_and_readyz_says_so(cluster, bed):
-    restarts, since = cluster.sidecar_restarts(), len(cluster.history.events)
-    address = cluster.head()["status"]["podIP"]
-
-    def get(route):
-        return http.request(address, SIDECAR_PORT, route)
-
-    bed.apiserver("stop")
-    try:
-        wait_verdict(get, "kube-api", "failed", saying="connection refused")
-        assert get("/readyz").status == 200
-        assert get("/livez").status == 200
-    finally:
-        bed.apiserver("start")
-
-    make_both_write(cluster)
-    cluster.wait_settled()
-    assert_stayed_ready(cluster, restarts, since)
-    assert "watch restored" in sidecar_log(cluster)

@@ -1,35 +1,25 @@
 """Five minutes in which nothing should be written. All cases share them, and the load."""
 
-import subprocess
+import os
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from e2e.harness import manifest
+from e2e.harness.console import console_in
 from e2e.harness.mirror import CRD_VERSIONS, Mirror, second_apiserver
 from e2e.harness.observe import HEAD, own_writes, status_history, wait_verdict, writes
 from e2e.harness.processes import frozen
 from e2e.harness.wait import until
-from testbed.bed import DIES_WITH_US, KUBECTL
-from testbed.kube import holds, name_of
+from testbed.kube import holds
 
 pytestmark = pytest.mark.long
 
 WINDOW = 300
-BURNER = Path(__file__).with_name("harness") / "burner.py"
 OPERATORS_WRITE = "PUT rayclusters.ray.io/status"
-
-
-@contextmanager
-def burning(cluster):
-    argv = [*DIES_WITH_US, KUBECTL, "-n", cluster.namespace, "exec", "-i", "-c", "ray-head"]
-    argv += [name_of(cluster.head()), "--", "python", "-c", BURNER.read_text()]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(argv, env=cluster.bed.env, stdin=pipe, stdout=pipe, text=True) as driver:
-        yield driver
 
 
 def cpu_ticks():
@@ -69,8 +59,10 @@ def window(create_shared, bed, binary):
             name: start_mirror(stack, kube, flapping if name == "flapping" else loaded[0], binary)
             for name, kube in servers.items()
         }
-        drivers = [stack.enter_context(burning(cluster)) for cluster in loaded]
-        assert [driver.stdout.readline() for driver in drivers] == ["burning\n"] * len(drivers)
+        drivers = [stack.enter_context(console_in(cluster)) for cluster in loaded]
+        for ray in drivers:
+            ray(f"load = Load(burn, {2 * len(os.sched_getaffinity(0))}, seconds=1, cpus=0)")
+            until("the load", lambda ray=ray: ray.load_so_far().finished)
         broken.wait_state("unhealthy")
         until("the operator to notice", lambda: not holds(broken.get(), "HeadPodReady"))
 
@@ -99,7 +91,7 @@ def window(create_shared, bed, binary):
         idle, everything = cpu_ticks()
         record = SimpleNamespace(
             idle=(idle - idle_before) / (everything - all_before),
-            burning=[driver.poll() is None for driver in drivers],
+            burning=[ray("load.is_alive() and not load.lost") for ray in drivers],
             flaps=flaps,
             writes={name: own_writes(kube) - before[name] for name, kube in servers.items()},
             writes_before=before,

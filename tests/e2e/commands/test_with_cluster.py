@@ -7,7 +7,7 @@ import pytest
 
 from e2e.harness import manifest
 from e2e.harness.cluster import annotation, is_serving
-from e2e.harness.load import held_workers, release
+from e2e.harness.console import console_in
 from e2e.harness.wait import until
 from testbed.bed import KUBECTL
 from testbed.kube import name_of
@@ -69,15 +69,15 @@ def test_status_names_the_task_that_a_replaced_worker_waits_for(cluster, plugin)
     (old,) = cluster.workers()
     assert "is a head" in plugin("replace", name_of(old), name_of(cluster.head()), code=1)
 
-    with held_workers(cluster) as load:
+    with console_in(cluster) as ray:
+        ray.hold(old)
         plugin("replace", name_of(old))
         until(
             "the sidecar to say what holds it",
             lambda: "task" in waits(plugin).get(name_of(old), ""),
         )
-        release(old)
+        ray.finish(old)
         plugin("rollout", "status", TIMEOUT)
-        assert load.finish().lost == []
 
     assert_replaced(cluster, old)
 

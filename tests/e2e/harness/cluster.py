@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable
 
-from e2e.harness import http, manifest
+from e2e.harness import http, manifest, observe
 from e2e.harness.history import PodHistory
 from e2e.harness.wait import DEADLINE, until
 from testbed.bed import Bed
@@ -63,9 +63,8 @@ class Cluster:
         return http.request(address, SIDECAR_PORT, route, method)
 
     def events(self, reason: str) -> list[str]:
-        """The messages of the namespace's Events with that reason."""
-        found = self.kube.items("events", self.namespace)
-        return [event["message"] for event in found if event["reason"] == reason]
+        """The messages of raywarden's Events with that reason."""
+        return [event["note"] for event in observe.events(self.kube, self.namespace, reason)]
 
     def wait_event(self, reason: str, saying: str) -> str:
         found = until(
@@ -73,13 +72,20 @@ class Cluster:
         )
         return found[0]
 
+    def sidecar_log(self) -> str:
+        return self.kubectl("logs", name_of(self.head()), "-c", "raywarden")
+
+    def ray_restarts(self) -> int:
+        return int(self.head()["status"]["containerStatuses"][0]["restartCount"])
+
     def sidecar_restarts(self) -> int:
         return int(self.head()["status"]["initContainerStatuses"][0]["restartCount"])
 
-    def python(self, script: str) -> str:
-        """Runs a script in the head's Ray container, and returns what it printed."""
-        head = name_of(self.head())
-        return self.kubectl("exec", "-c", "ray-head", head, "--", "python", "-c", script)
+    def python(self, script: str, pod: Object | None = None) -> str:
+        """Runs a script in the Ray container of the head or of `pod`, and returns its output."""
+        pod = pod or self.head()
+        ray = pod["spec"]["containers"][0]["name"]
+        return self.kubectl("exec", "-c", ray, name_of(pod), "--", "python", "-c", script)
 
     # Changing
 
@@ -104,6 +110,14 @@ class Cluster:
             manifest.set_env(manifest.container(manifest.group(cluster, group)), VERSION=version)
 
         return self.edit(change)
+
+    def raise_generation(self) -> int:
+        """An edit of the spec that changes no pod."""
+
+        def raise_maximum(cluster: Object) -> None:
+            manifest.group(cluster)["maxReplicas"] += 1
+
+        return self.edit(raise_maximum)
 
     def list_for_deletion(self, *pods: str, group: int = 0) -> None:
         strategy = {"workersToDelete": pods}

@@ -35,14 +35,14 @@ class Group:
             for key in [key for key in annotations if key.startswith(f"{self.name}.")]:
                 del annotations[key]
 
-        self.cluster.edit(drop)
+        generation = self.cluster.edit(drop)
+        if self.pods():
+            until(
+                "the operator to forget the group",
+                lambda: self.cluster.status()["observedGeneration"] >= generation,
+            )
         pods = path("pods", self.cluster.namespace, labelSelector=f"ray.io/group={self.name}")
-
-        def gone() -> bool:
-            self.cluster.kube.call("DELETE", pods, {"gracePeriodSeconds": 1})
-            return not self.pods()
-
-        until(f"the pods of {self.name} to go", gone)
+        self.cluster.kube.call("DELETE", pods, {"gracePeriodSeconds": 0})
 
     def _in(self, obj: Object) -> Object:
         groups: list[Object] = obj["spec"]["workerGroupSpecs"]
@@ -120,6 +120,11 @@ class Group:
 
 def names(pods: list[Object]) -> list[str]:
     return [name_of(pod) for pod in pods]
+
+
+def has_version(pod: Object, version: object) -> bool:
+    """Whether it was made from the template of `change_template(version)`."""
+    return {"name": "VERSION", "value": str(version)} in pod["spec"]["containers"][0]["env"]
 
 
 def is_marked(pod: Object) -> bool:

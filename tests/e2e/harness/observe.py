@@ -1,4 +1,4 @@
-"""What raywarden says about a head: routes, metrics, Events, logs, and every status it wrote."""
+"""What raywarden says about a head: routes, metrics, Events, and every status it wrote."""
 
 import itertools
 import re
@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from e2e.harness.cluster import Cluster
 from e2e.harness.http import Reply
 from e2e.harness.wait import until
 from testbed.kube import Kube, Object, condition, name_of
@@ -47,10 +46,6 @@ def events(kube: Kube, namespace: str, reason: str = "") -> list[Object]:
     found = kube.get(f"/apis/events.k8s.io/v1/namespaces/{namespace}/events")["items"]
     own = (event for event in found if event.get("reportingController") == "raywarden")
     return [event for event in own if reason in ("", event["reason"])]
-
-
-def sidecar_log(cluster: Cluster) -> str:
-    return cluster.kubectl("logs", name_of(cluster.head()), "-c", "raywarden")
 
 
 def writes(kube: Kube) -> dict[str, int]:

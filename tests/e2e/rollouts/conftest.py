@@ -47,4 +47,4 @@ def add_group(cluster: Cluster) -> Iterator[Callable[..., Group]]:
     for group in added:
         group.remove()
     assert Group(cluster).created() == Group(cluster).names(), "another group's pod was touched"
-    assert cluster.sidecar_restarts() == 0
+    assert cluster.sidecar_restarts() == cluster.ray_restarts() == 0

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from e2e.harness import manifest
 from e2e.harness.cluster import annotation, is_serving
-from e2e.harness.group import names
+from e2e.harness.group import has_version, names
 from e2e.harness.wait import until
 from testbed.kube import condition, name_of, path
 
@@ -123,7 +123,7 @@ def test_a_second_change_in_mid_rollout_replaces_each_pod_once(ray, add_group):
     ray.finish(old)
     group.wait_replaced([old])
 
-    assert {"name": "VERSION", "value": "3"} in group.pods()[0]["spec"]["containers"][0]["env"]
+    assert has_version(group.pods()[0], 3)
 
 
 def test_a_multi_host_replica_drains_and_goes_as_one(cluster, ray, add_group):

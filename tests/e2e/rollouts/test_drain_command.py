@@ -2,9 +2,8 @@
 
 import subprocess
 
-from e2e.harness.console import ip_of, python_in
+from e2e.harness.console import console_in, ip_of
 from e2e.harness.processes import frozen
-from e2e.rollouts.test_work import DRIVER
 from testbed.bed import KUBECTL
 from testbed.kube import name_of
 
@@ -22,11 +21,9 @@ def test_a_person_drains_by_name_or_id_and_is_told_what_holds_the_node(cluster, 
     (node,) = ray(living.format(ip_of(pod)))
     ray.hold(pod)
 
-    with python_in(cluster, pod, DRIVER) as driver:
-        assert any(line == "connected\n" for line in driver.stdout)
+    with console_in(cluster, pod):
         code, output = drain(cluster, name_of(pod))
         assert (code, "runs a job's driver" in output) == (1, True)
-        driver.communicate(timeout=60)
 
     code, output = drain(cluster, name_of(pod), "--timeout=2s", "--force")
     assert code == 3

@@ -40,6 +40,30 @@ def test_a_removed_worker_finishes_its_task_first(cluster, ray, add_group, way):
     assert not [message for message in cluster.events("WorkCutShort") if name_of(pod) in message]
 
 
+def with_fake_hook(spec):
+    """It waits for a drain, but begins none."""
+    script = "while ps -C raylet -o stat= | grep -qv Z; do sleep 0.2; done"
+    manifest.container(spec)["lifecycle"] = {
+        "preStop": {"exec": {"command": ["bash", "-c", script]}}
+    }
+    manifest.pod_spec(spec)["terminationGracePeriodSeconds"] = 600
+
+
+def test_a_pod_listed_by_someone_else_is_drained(cluster, ray, add_group):
+    group = add_group(1, with_fake_hook)
+    (pod,) = group.wait_up()
+    ray.hold(pod)
+
+    removal.list_by_hand(group, pod)
+    cluster.wait_condition("WorkersDraining", True, "Draining", saying=name_of(pod))
+    ray.finish(pod)
+
+    # Only a drain ends the raylet, and so the hook, before the grace period does.
+    wait_gone(group, pod)
+    until("an empty list", lambda: "scaleStrategy" not in group.spec())
+    cluster.wait_condition("WorkersDraining", False, "NoDrains")
+
+
 @pytest.mark.parametrize(
     ("shape", "cause", "remedy"),
     [

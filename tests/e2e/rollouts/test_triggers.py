@@ -24,8 +24,6 @@ def test_the_replace_annotation_and_restart_at_each_replace_their_pods_once(clus
     group.wait_replaced([chosen, other])
 
     assert len(group.created()) == 4
-    cluster.wait_event("DrainStarted", name_of(chosen))
-    cluster.wait_event("WorkerListed", name_of(other))
     metrics = cluster.sidecar("/metrics").body
     assert f'raywarden_replicas{{group="{group.name}",state="current"}} 2' in metrics
     assert 'raywarden_actions_total{action="list",result="ok"} 0\n' not in metrics

@@ -1,16 +1,35 @@
 """What runs on a worker decides when it may go."""
 
-from e2e.harness.console import ip_of, python_in
+from e2e.harness.cluster import annotation
+from e2e.harness.console import console_in, ip_of
+from e2e.harness.group import has_version, names
 from e2e.harness.wait import until
 from testbed.kube import name_of
 
-DRIVER = """
-import ray, sys
-ray.init(logging_level="ERROR", log_to_driver=False)
-print("connected", flush=True)
-sys.stdin.read()
-print("alive", len(ray.nodes()) > 0, flush=True)
-"""
+
+def test_template_change_replaces_busy_workers_one_by_one_and_loses_no_task(
+    cluster, ray, add_group
+):
+    """The control, with no raywarden, is in test_operator.py."""
+    group = add_group(3)
+    head, old = cluster.head(), group.wait_up()
+    ray.start_load(cluster.workers())
+    try:
+        start = len(cluster.history.events)
+        group.change_template()
+        group.wait_says("RollingOut")
+        group.wait_replaced(old)
+    finally:
+        outcome = ray.finish_load()
+
+    assert outcome.lost == []
+    assert set(outcome.finished) >= set(names(old))
+    assert len(group.created()) == 6
+    assert min(group.open_counts(start)) == 2
+    assert name_of(cluster.head()) == name_of(head)
+    for pod in group.pods():
+        assert has_version(pod, 2)
+        assert annotation(pod, "raywarden/revision") != annotation(old[0], "raywarden/revision")
 
 
 def test_an_actor_a_placement_group_and_a_driver_each_keep_a_worker_open(cluster, ray, add_group):
@@ -28,8 +47,7 @@ def test_an_actor_a_placement_group_and_a_driver_each_keep_a_worker_open(cluster
     ray("ray.kill(keeper)")
     group.wait_says("WorkersBusy", "stays open for 1 placement group bundle")
 
-    with python_in(cluster, pod, DRIVER) as driver:
-        assert any(line == "connected\n" for line in driver.stdout)
+    with console_in(cluster, pod) as driver:
         ray("ray.util.remove_placement_group(bundles)")
         group.wait_says("WorkersBusy", "stays open for 1 job driver")
         # Ray would not wait for a driver, so even `always` does.
@@ -38,7 +56,7 @@ def test_an_actor_a_placement_group_and_a_driver_each_keep_a_worker_open(cluster
         group.configure(paused=None)
         group.wait_says("WorkersBusy", "stays open for 1 job driver")
         assert group.drained() == []
-        assert "alive True" in driver.communicate(timeout=60)[0]
+        assert driver("len(ray.nodes())") > 0
 
     group.wait_replaced([pod])
 
