@@ -1,0 +1,1 @@
+"""Rollouts and faults for an hour, with one raywarden. Run as `scripts/soak`."""
