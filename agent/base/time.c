@@ -7,6 +7,10 @@
 #include "agent/base/memory.h"
 #include "agent/base/text.h"
 
+/* The years 0000 to 9999. An offset can lead out of them, to what no one could read back. */
+#define FIRST_INSTANT (-62167219200 * SECOND)
+#define LAST_INSTANT (253402300800 * SECOND - 1)
+
 /* Reads exactly `width` digits, and then one of `separators` if any are given. */
 static bool take_number(const char **cursor, int width, const char *separators, int *result)
 {
@@ -69,7 +73,7 @@ bool parse_instant(const char *string, millis *result)
     if (!parse_offset(string, &offset) || normal.tm_mon != t.tm_mon ||
         normal.tm_mday != t.tm_mday || normal.tm_min != t.tm_min)
         return false;
-    *result = seconds * SECOND + fraction - offset;
+    *result = CLAMP(seconds * SECOND + fraction - offset, FIRST_INSTANT, LAST_INSTANT);
     return true;
 }
 
@@ -112,7 +116,7 @@ static struct time_text format_with(millis instant, const char *fraction)
 {
     struct time_text result;
     struct tm t = {0};
-    gmtime_r(&(time_t){instant / SECOND}, &t);
+    gmtime_r(&(time_t){whole_seconds(instant) / SECOND}, &t);
     FORMAT(result.text, "%04d-%02d-%02dT%02d:%02d:%02d%sZ", t.tm_year + 1900, t.tm_mon + 1,
            t.tm_mday, t.tm_hour, t.tm_min, t.tm_sec, fraction);
     return result;
@@ -126,7 +130,7 @@ struct time_text format_instant(millis instant)
 struct time_text format_precise_instant(millis instant)
 {
     char fraction[8];
-    FORMAT(fraction, ".%03d000", (int)(instant % SECOND));
+    FORMAT(fraction, ".%03d000", (int)(instant - whole_seconds(instant)));
     return format_with(instant, fraction);
 }
 

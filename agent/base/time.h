@@ -17,9 +17,10 @@ struct time_text {
     char text[40];
 };
 
+/* Rounds down, also before 1970. */
 static inline millis whole_seconds(millis time)
 {
-    return time - time % SECOND;
+    return time - (time % SECOND + SECOND) % SECOND;
 }
 
 /* RFC 3339, with any offset and fraction. Writes the result only on success. */

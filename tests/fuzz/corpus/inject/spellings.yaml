@@ -1,0 +1,18 @@
+# Only a comment
+---
+{kind: ConfigMap, data: {a: b}} # passes through
+...
+%YAML 1.1
+---
+apiVersion: ray.io/v1
+kind: RayService
+metadata: {name: a}
+spec:
+  8080: [0755, 1e3, -0, ~, on, "on", !!str 5, "\e\0é"]
+  folded: >
+    a
+    b
+  kept: |+
+    c
+
+  rayClusterConfig: {headGroupSpec: {template: {spec: {containers: [{}]}}}}

@@ -1,0 +1,128 @@
+/* The input is a protobuf message. It is read as each of Ray's replies, with a gRPC header before
+ * it, and also as it is, for a header of its own. */
+#include "agent/net/frame.h"
+#include "agent/ray/messages.h"
+#include "tests/fuzz/fuzz.h"
+
+struct reading {
+    struct frame frame;
+    struct text fields;
+    size_t count;
+    struct findings *findings; /* NULL if the fields are not to be decoded */
+};
+
+static void reading_clear(struct reading *reading)
+{
+    frame_clear(&reading->frame);
+    text_clear(&reading->fields);
+}
+
+static void decode_as_each(struct findings *findings, const uint8_t *field, size_t size)
+{
+    size_t nodes = findings->nodes.count;
+    bool decoded = decode_node(findings, field, size);
+    HOLDS(findings->nodes.count <= nodes + decoded);
+    decode_version(findings, field, size);
+    decode_actor(findings, field, size);
+    decode_placement_group(findings, field, size);
+    decode_job(findings, field, size);
+
+    bool flag = true;
+    decode_drain_accepted(&flag, field, size);
+    decode_serving(&flag, field, size);
+    HOLDS(flag);
+}
+
+static bool on_field(void *owner, const uint8_t *field, size_t size)
+{
+    struct reading *reading = owner;
+    text_add_bytes(&reading->fields, field, size);
+    reading->count++;
+    if (reading->findings) {
+        AUTO_FREE uint8_t *alone = memcpy(allocate(size), field, size);
+        decode_as_each(reading->findings, alone, size);
+    }
+    return true;
+}
+
+static const char *feed(void *owner, const char *data, size_t size)
+{
+    struct reading *reading = owner;
+    return frame_feed(&reading->frame, data, size, on_field, reading);
+}
+
+static bool reads_whole(struct reading *reading, const struct text *reply, enum pace pace)
+{
+    return !*deliver(reply, pace, feed, reading) && frame_is_whole(&reading->frame);
+}
+
+static void check_reply(const struct text *reply, struct findings *findings)
+{
+    AUTO(reading) at_once = {.findings = findings};
+    bool whole = reads_whole(&at_once, reply, PACE_AT_ONCE);
+    for (enum pace pace = PACE_BYTEWISE; pace < PACES; pace++) {
+        AUTO(reading) cut = {0};
+        HOLDS(reads_whole(&cut, reply, pace) == whole);
+        HOLDS(!whole || (cut.count == at_once.count && same_bytes(&cut.fields, &at_once.fields)));
+    }
+    if (!whole)
+        return;
+
+    /* Nothing was skipped, and a reply that is cut short or runs on never passes for whole. */
+    AUTO(text) other = {0};
+    AUTO(reading) shorter = {0};
+    AUTO(reading) longer = {0};
+    text_add_frame(&other, at_once.fields.data, at_once.fields.length);
+    HOLDS(same_bytes(&other, reply));
+    text_add(&other, "\x08\x01");
+    HOLDS(!reads_whole(&longer, &other, PACE_UNEVEN));
+    text_truncate(&other, reply->length - 1);
+    HOLDS(!reads_whole(&shorter, &other, PACE_UNEVEN));
+}
+
+static void check_node(const struct node *node, const struct ray *ray)
+{
+    struct node_id id;
+    HOLDS(parse_node_id(format_node_id(&node->id).text, &id) && same_node(&id, &node->id));
+    HOLDS(strspn(node->ip, "0123456789abcdefABCDEF.:") == strlen(node->ip)); /* it goes in URLs */
+    HOLDS(node->started_at >= 0 && node->ended_at >= 0);
+    struct nodes namesakes = nodes_of_pod(&ray->nodes, node->pod);
+    HOLDS(node >= namesakes.items && node < namesakes.items + namesakes.count);
+}
+
+/* With the worker "w" marked as draining, so that Ray's words reach the conditions. */
+static void check_findings(struct findings *findings)
+{
+    AUTO(world) world;
+    AUTO_JSON json_t *mark = json_pack("{ss}", "raywarden/drain", "v1:2030-01-01T11:59:00Z");
+    AUTO_JSON json_t *cluster =
+        json_pack("{s{s[{ss si}]}}", "spec", "workerGroupSpecs", "groupName", "g", "replicas", 1);
+    world_start(&world);
+    table_put(&world.clusters, cluster, NOON - HOUR);
+    world_add_pod(&world, "head", "", NULL);
+    world_add_pod(&world, "w", "g", mark);
+    nodes_clear(&world.ray.nodes);
+    world.ray.nodes = findings->nodes;
+    world.ray.tenancy = findings->tenancy;
+    FORMAT(world.ray.version, "%s", findings->version);
+    nodes_sort(&world.ray.nodes);
+
+    HOLDS(is_tame(findings->version, ""));
+    FOR_EACH (node, world.ray.nodes)
+        check_node(node, &world.ray);
+    FOR_EACH (tenants, world.ray.tenancy)
+        HOLDS(tenancy_find(&world.ray.tenancy, &tenants->node) == tenants &&
+              tenants->actors + tenants->bundles + tenants->drivers > 0);
+    if (world.ray.nodes.count || *world.ray.version)
+        check_decisions(&world);
+}
+
+void fuzz(const struct text *input)
+{
+    struct findings findings = {0};
+    AUTO(text) reply = {0};
+    text_add_frame(&reply, input->data, input->length);
+    check_reply(&reply, &findings);
+    check_reply(input, NULL);
+    check_findings(&findings);
+}
