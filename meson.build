@@ -109,4 +109,6 @@ if get_option('tests')
   subdir('tests/unit')
   subdir('tests/sim')
   subdir('tests/inject')
+  subdir('tests/fuzz')
+  subdir('tests/faults')
 endif

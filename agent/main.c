@@ -1,7 +1,10 @@
 #include <fcntl.h>
+#include <jansson.h>
+#include <openssl/crypto.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "agent/base/memory.h"
 #include "agent/commands/command.h"
@@ -32,8 +35,30 @@ static void fill_standard_descriptors(void)
         close(descriptor);
 }
 
+static void *reallocate_for_openssl(void *memory, size_t size, const char *file, int line)
+{
+    (void)file;
+    (void)line;
+    return reallocate(memory, size);
+}
+
+static void *allocate_for_openssl(size_t size, const char *file, int line)
+{
+    return reallocate_for_openssl(NULL, size, file, line);
+}
+
+/* jansson's NULL would pass for a missing value, and make a wrong hash or patch; OpenSSL's and
+ * libuv's can leave them broken for good. libcurl is given the same in http_client_start(). */
+static void make_libraries_abort_without_memory(void)
+{
+    json_set_alloc_funcs(allocate_raw, free);
+    uv_replace_allocator(allocate_raw, reallocate, allocate_array, free);
+    CRYPTO_set_mem_functions(allocate_for_openssl, reallocate_for_openssl, NULL);
+}
+
 int main(int argc, char **argv)
 {
+    make_libraries_abort_without_memory();
     fill_standard_descriptors();
     signal(SIGPIPE, SIG_IGN);
     if (argc < 2)

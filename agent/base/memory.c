@@ -7,6 +7,19 @@ void *allocate(size_t size)
     return memset(reallocate(NULL, size), 0, size);
 }
 
+void *allocate_array(size_t count, size_t size)
+{
+    size_t total = 0;
+    if (__builtin_mul_overflow(count, size, &total))
+        abort();
+    return allocate(total);
+}
+
+void *allocate_raw(size_t size)
+{
+    return reallocate(NULL, size);
+}
+
 void *reallocate(void *memory, size_t size)
 {
     memory = realloc(memory, size ? size : 1);

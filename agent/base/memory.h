@@ -41,6 +41,10 @@
 
 /* Zeroed memory. */
 NEVER_NULL void *allocate(size_t size);
+NEVER_NULL void *allocate_array(size_t count, size_t size);
+
+/* Memory as malloc() leaves it. */
+NEVER_NULL void *allocate_raw(size_t size);
 NEVER_NULL void *reallocate(void *memory, size_t size);
 NEVER_NULL char *duplicate(const char *string);
 

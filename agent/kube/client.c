@@ -1,6 +1,7 @@
 #include "agent/kube/client.h"
 
 #include "agent/base/system.h"
+#include "agent/model/world.h"
 
 #define USUAL_TIMEOUT (10 * SECOND)
 
@@ -16,6 +17,9 @@ static void follow_clock(struct kube *kube, const struct kube_call *call)
     uv_update_time(kube->client->loop);
     millis lowest = call->http.date - loop_now(kube->client->loop);
     millis highest = call->http.date + SECOND - call->sent_at;
+    if (kube->clock_offset &&
+        (kube->clock_offset < lowest - CLOCK_JUMP || kube->clock_offset > highest + CLOCK_JUMP))
+        kube->clock_jumped_at = call->http.date;
     if (!kube->clock_offset || kube->clock_offset < lowest || kube->clock_offset > highest)
         kube->clock_offset = lowest;
 }

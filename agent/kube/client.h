@@ -11,6 +11,7 @@ struct kube {
     const char *url, *token_file, *ca_file, *namespace;
 
     millis clock_offset; /* the server's clock less the loop's; 0 before its first answer */
+    millis clock_jumped_at;
     struct api_counts counts;
 };
 

@@ -51,6 +51,7 @@ struct ray {
     /* A drain shows in GCS only a moment after it is accepted. This is the last time at which one
      * may have been: when one was sent, or when GCS came back into view. */
     millis stirred_at;
+    millis forgot_at; /* when GCS last left out a node that it had listed as alive */
     char version[32];
     struct error trouble; /* of the last attempt, at the nodes or the tenants */
     bool unreachable;     /* that trouble was a refusal or silence, not a bad answer */

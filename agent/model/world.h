@@ -9,11 +9,15 @@
 #include "agent/model/ray.h"
 #include "agent/model/service.h"
 
+/* A change of the API server's clock by more than this is a jump, and not a correction. */
+#define CLOCK_JUMP (10 * SECOND)
+
 struct world {
     const char *own_pod; /* "" outside a pod, for whichever pod is the head */
     struct table clusters, pods, services, pdbs;
     struct table cordons; /* empty unless they are watched */
     struct ray ray;
+    millis clock_jumped_at; /* as the clock read after its last jump; 0 if none was seen */
 };
 
 void world_init(struct world *world, const char *own_pod);

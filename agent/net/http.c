@@ -154,7 +154,8 @@ static int set_timer(CURLM *multi, long delay, void *owner)
 
 void http_client_start(struct http_client *client, uv_loop_t *loop)
 {
-    curl_global_init(CURL_GLOBAL_DEFAULT);
+    curl_global_init_mem(CURL_GLOBAL_DEFAULT, allocate_raw, free, reallocate, duplicate,
+                         allocate_array);
     *client = (struct http_client){.loop = loop, .multi = curl_multi_init()};
     if (!client->multi)
         abort();

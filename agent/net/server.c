@@ -1,6 +1,7 @@
 #include "agent/net/server.h"
 
 #include <llhttp.h>
+#include <sys/resource.h>
 
 #include "agent/base/memory.h"
 #include "agent/base/time.h"
@@ -132,6 +133,14 @@ static void on_time_up(uv_timer_t *timer)
     drop(timer->data);
 }
 
+/* Where descriptors are scarce, most are left to the checks and the watches. */
+static size_t most_connections(void)
+{
+    struct rlimit descriptors = {RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    return CLAMP(descriptors.rlim_cur / 4, 1, MOST_CONNECTIONS);
+}
+
 static void on_connection(uv_stream_t *listener, int status)
 {
     static const llhttp_settings_t callbacks = {.on_url = on_url,
@@ -139,7 +148,7 @@ static void on_connection(uv_stream_t *listener, int status)
     struct server *server = listener->data;
     if (status < 0)
         return;
-    if (server->count == MOST_CONNECTIONS)
+    while (server->count >= most_connections())
         drop(TAILQ_FIRST(&server->connections));
 
     struct connection *connection = allocate(sizeof *connection);

@@ -1,5 +1,8 @@
 #include "agent/ray/census.h"
 
+/* Of nodes, and of nodes with tenants. It bounds the memory that an endless answer can take. */
+#define MOST_NODES 20000
+
 enum { ASK_VERSION, ASK_NODES };
 
 static const struct question {
@@ -30,10 +33,30 @@ static void ask(struct census *census)
                   &request, census->timeout);
 }
 
+static bool is_too_much(const struct findings *findings)
+{
+    return MAX(findings->nodes.count, findings->tenancy.count) > MOST_NODES;
+}
+
 static bool on_field(void *owner, const uint8_t *field, size_t size)
 {
     struct census *census = owner;
-    return questions[census->question].decode(&census->findings, field, size);
+    return questions[census->question].decode(&census->findings, field, size) &&
+           !is_too_much(&census->findings);
+}
+
+/* A node that ends is listed as dead. One that is simply missing may well be at work. */
+static bool misses_a_living_node(const struct nodes *earlier, const struct nodes *later)
+{
+    FOR_EACH (node, *earlier) {
+        struct nodes of_pod = nodes_of_pod(later, node->pod);
+        bool missing = node->alive;
+        for (size_t i = 0; missing && i < of_pod.count; i++)
+            missing = !same_node(&of_pod.items[i].id, &node->id);
+        if (missing)
+            return true;
+    }
+    return false;
 }
 
 static void publish(struct census *census)
@@ -43,8 +66,10 @@ static void publish(struct census *census)
     if (census->question == ASK_VERSION) {
         FORMAT(ray->version, "%s", *findings->version ? findings->version : "unknown");
     } else if (census->question == ASK_NODES) {
-        nodes_clear(&ray->nodes);
         nodes_sort(&findings->nodes);
+        if (misses_a_living_node(&ray->nodes, &findings->nodes))
+            ray->forgot_at = census->began_at;
+        nodes_clear(&ray->nodes);
         ray->nodes = findings->nodes;
         findings->nodes = (struct nodes){0};
         ray->stirred_at = ray->seen_at ? ray->stirred_at : MAX(ray->stirred_at, census->began_at);
@@ -64,7 +89,9 @@ static void on_answer(struct grpc_call *call)
     enum outcome outcome = call->http.reply.outcome;
     struct error error = {0};
 
-    if (gcs_succeeded(call, &error)) {
+    if (is_too_much(&census->findings))
+        fail(&error, "it names more than %d nodes", MOST_NODES);
+    if (!failed(&error) && gcs_succeeded(call, &error)) {
         publish(census);
         if (census->question++ < census->last_question) {
             ask(census);

@@ -12,6 +12,10 @@
 #define FIRST_SILENCE (4 * SECOND)
 #define LATER_SILENCE (15 * SECOND)
 
+/* A fault-tolerant GCS may be back after this, with the work unharmed. One that is not is most
+ * likely being deleted, which then takes no longer than a pod's usual grace period. */
+#define RESTART_TIME (30 * SECOND)
+
 struct drain {
     const struct drain_order *order;
     struct error *detail;
@@ -19,6 +23,7 @@ struct drain {
     bool over, accepted;
     struct node node; /* a copy, without its pod; `alive` once it has been found */
     millis began_at, answered_at, refused_since;
+    millis least_patience;
     struct text work;
 
     uv_loop_t loop;
@@ -100,13 +105,19 @@ static void follow_work(struct drain *drain, const struct node *node)
 static void on_census(void *owner)
 {
     struct drain *drain = owner;
+    const struct node *node = find_node(drain);
+    /* A released node is listed as dead, and a whole list has a head. Less is no answer. */
+    if (!failed(&drain->ray.trouble) && !node &&
+        (drain->node.alive || !nodes_head(&drain->ray.nodes))) {
+        fail(drain->detail, drain->node.alive ? "it no longer lists the node" : "it lists no head");
+        return;
+    }
     if (!heard_from_gcs(drain, &drain->census.call))
         return;
-    const struct node *node = find_node(drain);
     const struct tenants *tenants = node ? tenancy_find(&drain->ray.tenancy, &node->id) : NULL;
 
     if (!node) {
-        end(drain, drain->node.alive ? DRAIN_RELEASED : DRAIN_NO_NODE);
+        end(drain, DRAIN_NO_NODE);
     } else if (node->head) {
         end(drain, DRAIN_IS_HEAD);
     } else if (!node->alive) {
@@ -138,6 +149,23 @@ static void look_from_inside(struct drain *drain)
                       check_kinds[CHECK_GCS].path, &empty, 2 * SECOND);
 }
 
+/* KubeRay sets this variable only on the workers of a cluster with GCS fault tolerance. */
+static millis time_for_restart(const struct drain_order *order)
+{
+    int seconds = 0;
+    parse_integer(environment("RAY_gcs_rpc_server_reconnect_timeout_s"), 0, INT32_MAX, &seconds);
+    millis time = MIN(seconds * SECOND, RESTART_TIME);
+    return order->timeout ? MIN(time, order->timeout) : time;
+}
+
+static bool has_lost_gcs(const struct drain *drain, millis now)
+{
+    millis silence = now - drain->answered_at;
+    return silence >= drain->least_patience &&
+           ((drain->refused_since && now >= drain->refused_since + REFUSAL_TIME) ||
+            silence >= (drain->node.alive ? LATER_SILENCE : FIRST_SILENCE));
+}
+
 static void on_tick(uv_timer_t *timer)
 {
     struct drain *drain = timer->data;
@@ -145,8 +173,7 @@ static void on_tick(uv_timer_t *timer)
     millis now = (millis)uv_now(&drain->loop);
     bool asking = census_is_busy(&drain->census) || http_call_is_busy(&drain->gcs.http);
 
-    if ((drain->refused_since && now >= drain->refused_since + REFUSAL_TIME) ||
-        now >= drain->answered_at + (drain->node.alive ? LATER_SILENCE : FIRST_SILENCE)) {
+    if (has_lost_gcs(drain, now)) {
         if (!failed(drain->detail))
             fail(drain->detail, "no answer in time");
         end(drain, DRAIN_NO_GCS);
@@ -175,6 +202,7 @@ enum drain_result drain_and_wait(const struct drain_order *order, struct error *
     drain->access.gcs_port = order->gcs_port;
     drain->order = order;
     drain->detail = detail;
+    drain->least_patience = time_for_restart(order);
     drain->began_at = drain->answered_at = (millis)uv_now(&drain->loop);
     drain->census = (struct census){&drain->access, &drain->ray, LATER_SILENCE, drain, on_census};
     drain->gcs = (struct grpc_call){drain, on_gcs};

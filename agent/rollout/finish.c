@@ -57,7 +57,8 @@ static void note_wait(struct rollout *rollout, const struct replica *replica, bo
 
 static bool drain_would_show(const struct ray *ray, millis marked_at)
 {
-    return ray->seen_at >= MAX(marked_at, ray->stirred_at) + SETTLING_TIME;
+    bool clock_went_back = marked_at > ray->seen_at + CLOCK_JUMP;
+    return ray->seen_at >= MAX(clock_went_back ? 0 : marked_at, ray->stirred_at) + SETTLING_TIME;
 }
 
 void unmark_orphans(struct plan *plan, const struct ray *ray)
@@ -95,7 +96,9 @@ static void follow_drain(struct rollout *rollout, struct removal *removal,
                          const struct replica *replica)
 {
     const struct settings *settings = &rollout->settings;
-    millis until = replica->marked_at + settings->drain_timeout;
+    /* Time that the clock skipped was not given to the work: after a jump the wait begins anew. */
+    millis began_at = MAX(replica->marked_at, rollout->world->clock_jumped_at);
+    millis until = began_at + settings->drain_timeout;
     bool late = rollout->now >= until;
     FOR_EACH (worker, replica->workers)
         worker->until = until;

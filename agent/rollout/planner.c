@@ -88,8 +88,9 @@ static millis follow_revision(struct rollout *rollout, bool *recorded)
 {
     struct memory *memory = rollout->memory;
     *recorded = same(memory->revision.hash, rollout->group->revision.hash);
+    /* After the clock has gone back past it, each replacement would be made before the boundary. */
     if (*recorded)
-        return memory->since;
+        return memory->since > rollout->now + CLOCK_JUMP ? 0 : memory->since;
 
     /* Where the operator or a RayService makes the pods anew, they are simply adopted. */
     bool adopt = rollout->cluster->recreates || rollout->cluster->under_ray_service;

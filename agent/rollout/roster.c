@@ -62,7 +62,8 @@ static void find_phase(struct worker *worker, const struct ray *ray, millis ray_
         return;
     }
 
-    millis chance_began = MAX(MAX(pod->created_at, pod->running_since), ray_started_at);
+    millis chance_began =
+        MAX(MAX(pod->created_at, pod->running_since), MAX(ray_started_at, ray->forgot_at));
     bool overdue = ray->seen_at > chance_began + JOIN_TIME;
     bool released = pod->running_since ? worker->lost || (overdue && (all.count || !strays))
                                        : *pod->trouble || overdue;

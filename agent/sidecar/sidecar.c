@@ -229,6 +229,7 @@ static void make_round(uv_timer_t *timer)
     double began = thread_cpu_seconds();
     millis now = kube_now(&context->kube);
     world->ray.stirred_at = MIN(world->ray.stirred_at, now); /* the server's clock may step back */
+    world->clock_jumped_at = context->kube.clock_jumped_at;
 
     health_follow_world(&context->health, world, now);
     AUTO(plan) plan = {0};

@@ -21,13 +21,17 @@ from testbed.sidecar import Sidecar, running_sidecar
 from testbed.standin import objects, pods
 
 ACCOUNT = "example-raywarden"
-LONG_AGO = "2020-01-01T00:00:00Z"
+AGE = 3  # seconds that a new node claims, since raywarden puts off the drain of a newborn
 THREADS = 4
 
 
 def revision_of(cluster: Object) -> int:
     """How often `roll` has changed the workers' template."""
     return int(manifest.container(manifest.group(cluster))["env"][0]["value"])
+
+
+def _listed(cluster: Object) -> list[str]:
+    return list(manifest.group(cluster).get("scaleStrategy", {}).get("workersToDelete", []))
 
 
 class FakeCluster:
@@ -62,8 +66,7 @@ class FakeCluster:
         self._stops: list[threading.Event] = []
 
         kube.create("", {"kind": "Namespace", "metadata": {"name": self.namespace}})
-        for obj in manifest.load("rbac.yaml"):
-            kube.create(self.namespace, obj)
+        self.grant("rbac.yaml")
         self._cluster = self.create()
         kube.create(self.namespace, objects.head_service(self._cluster))
         self.head_pod = self.add_head(head)
@@ -84,6 +87,16 @@ class FakeCluster:
 
     # ---- Objects ----
 
+    def grant(self, file: str) -> None:
+        """Applies a manifest of container/. What is in no namespace is named after this one."""
+        for obj in manifest.load(file):
+            if obj["kind"] == "ClusterRoleBinding":
+                obj["roleRef"]["name"] = obj["subjects"][0]["namespace"] = self.namespace
+            if obj["kind"].startswith("Cluster"):
+                self.kube.create("", obj | {"metadata": {"name": self.namespace}})
+            else:
+                self.kube.create(self.namespace, obj)
+
     def create(self, revision: int = 0) -> Object:
         """Creates the RayCluster alone."""
         cluster = manifest.load("raycluster.yaml")[0]
@@ -96,7 +109,7 @@ class FakeCluster:
     def add_head(self, head: FakeHead) -> Object:
         pod = self.kube.create(self.namespace, pods.head(self._cluster))
         head.add_node(name_of(pod), head.ip, head=True)
-        return report_running(self.kube, pod, head.ip, LONG_AGO)
+        return report_running(self.kube, pod, head.ip, time.time() - 3600)
 
     def _worker(self, name: str) -> Object:
         pod = pods.worker(self._cluster, manifest.group(self._cluster), {})
@@ -111,8 +124,9 @@ class FakeCluster:
             with self.kube.kept_alive() as kube:
                 for name in names:
                     ip = own_address()
-                    report_running(kube, kube.create(self.namespace, self._worker(name)), ip)
-                    self.head.add_node(name, ip, busy=busy)
+                    pod = kube.create(self.namespace, self._worker(name))
+                    report_running(kube, pod, ip, time.time() - 2 * AGE)
+                    self.head.add_node(name, ip, busy=busy).started_at -= AGE * 1000
                     self.workers[name] = revision_of(self._cluster)
 
         names = [f"example-workers-worker-{next(self._numbers):05}" for _ in range(count)]
@@ -132,6 +146,12 @@ class FakeCluster:
     def annotation(self, key: str, pod: str = "") -> str:
         metadata = self.kube.get(self.pod_url(pod) if pod else self.url)["metadata"]
         return str(metadata.get("annotations", {}).get(f"raywarden/{key}", ""))
+
+    def listed(self) -> list[str]:
+        return _listed(self.get())
+
+    def events(self, reason: str = "") -> list[Object]:
+        return [e for e in self.kube.items("events", self.namespace) if reason in e["reason"]]
 
     def condition(self, kind: str) -> Object:
         return condition(self.get(), kind)
@@ -169,15 +189,14 @@ class FakeCluster:
         until("the record", lambda: self.annotation("revisions"), seconds)
         self.wait_reason("WorkersUpToDate", "UpToDate", seconds)
 
+    def finish_drains(self) -> list[str]:
+        """Ends the task of each worker that drains. Returns the old workers."""
+        for name in self.draining():
+            self.head.finish(name)
+        return self.old_workers()
+
     def finish_rollout(self, seconds: float = DEADLINE) -> None:
-        """Ends each worker's task once it drains, until no old worker is left."""
-
-        def done() -> bool:
-            for name in self.draining():
-                self.head.finish(name)
-            return not self.old_workers()
-
-        until("the old workers to be replaced", done, seconds)
+        until("the old workers to be replaced", lambda: not self.finish_drains(), seconds)
         self.wait_reason("WorkersUpToDate", "UpToDate", seconds)
 
     # ---- The operator ----
@@ -197,9 +216,8 @@ class FakeCluster:
 
         with self.lock:
             self._cluster = max(self._cluster, cluster, key=version)
-        listed = manifest.group(cluster).get("scaleStrategy", {}).get("workersToDelete", [])
         if kind != "DELETED":
-            self._persist(lambda: self._reconcile(listed))
+            self._persist(lambda: self._reconcile(_listed(cluster)))
 
     def _persist(self, action: Callable[[], None]) -> None:
         while not self._stops or not self._stops[0].is_set():
@@ -226,7 +244,7 @@ class FakeCluster:
             self.broken.append(f"{name} was removed with work on it")
         if self.workers[name] == revision_of(self._cluster):
             self.broken.append(f"{name} was removed though it was up to date")
-        self.kube.delete(self.pod_url(name))
+        self.kube.delete(f"{self.pod_url(name)}?gracePeriodSeconds=0")
         self.head.kill_node(name)
         del self.workers[name]
         self.removed.append(name)

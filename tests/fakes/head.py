@@ -33,6 +33,7 @@ class FakeHead:
         self.ip = ip
         self.version = b"2.54.0"
         self.token: str | None = None  # that GCS asks for
+        self.intercept: Callable[[Request], Reply | None] | None = None  # in place of GCS
         self.tamper: Tamper | None = None
         self.drains: list[str] = []  # each pod once, when it is first asked to drain
         self.fatal: list[Request] = []  # calls that would have crashed a real Ray
@@ -159,6 +160,8 @@ class FakeHead:
         with self.lock:
             self.calls[request.method] += 1
         self._thawed.wait()
+        if (intercept := self.intercept) and (instead := intercept(request)):
+            return instead
         offered = request.headers.get("authorization", "")
         if self.token and offered != f"Bearer {self.token}":
             return Reply(status=grpc.UNAUTHENTICATED, detail=f"not the token: {offered}")

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from testbed.kube import Kube, Object, name_of, path
 
 
-def report_running(kube: Kube, pod: Object, ip: str, since: str = "") -> Object:
+def report_running(kube: Kube, pod: Object, ip: str, started_at: float) -> Object:
     """Makes it Running and Ready, and returns it."""
-    since = since or datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    since = datetime.fromtimestamp(started_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     containers = [
         {
             "name": container["name"],

@@ -10,6 +10,7 @@ import pytest
 from e2e.harness.image import image_dir
 from fakes.cluster import FakeCluster
 from fakes.head import FakeHead, fake_head
+from fakes.proxy import Proxy
 from testbed.apiserver import private_network, running_apiserver
 from testbed.kube import Kube
 
@@ -48,3 +49,9 @@ def cluster(kube: Kube, head: FakeHead) -> Iterator[FakeCluster]:
     with FakeCluster(kube, head, workers=3, busy=True) as running:
         yield running
         running.check_promises()
+
+
+@pytest.fixture
+def proxy(kube: Kube, tmp_path: Path) -> Iterator[Proxy]:
+    with Proxy(kube, tmp_path) as running:
+        yield running

@@ -67,20 +67,20 @@ class Kube:
         self._headers = {"Authorization": f"Bearer {token}", "User-Agent": agent}
         self._kept: http.client.HTTPSConnection | None = None
 
-    def _connect(self) -> http.client.HTTPSConnection:
+    def connect(self) -> http.client.HTTPSConnection:
         return http.client.HTTPSConnection(urlsplit(self.url).netloc, context=self._tls, timeout=60)
 
     @contextmanager
     def kept_alive(self) -> Iterator["Kube"]:
         """A client for one thread, which sends all its calls over one connection."""
         kube = copy.copy(self)
-        with closing(self._connect()) as kube._kept:
+        with closing(self.connect()) as kube._kept:
             yield kube
 
     def _send(
         self, method: str, url: str, body: object = None, media: str = "json"
     ) -> http.client.HTTPResponse:
-        connection = self._kept or self._connect()
+        connection = self._kept or self.connect()
         headers = self._headers | {
             "Content-Type": f"application/{media}",
             "Connection": "keep-alive" if self._kept else "close",

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -56,6 +57,31 @@ def test_image_is_one_static_program_and_notices_within_8_mb(built):
     assert files["raywarden"] == (built / "raywarden").read_bytes()
     assert files["raywarden"][18] == MACHINES[config["architecture"]]
     assert "INTERP" not in output("readelf", "--program-headers", built / "raywarden")
+
+
+def test_program_is_position_independent_with_read_only_relocations_and_no_writable_code(built):
+    segments = output("readelf", "--wide", "--program-headers", built / "raywarden")
+    flags = re.findall(r"^ +(\w+) +(?:0x\w+ ){5}(...)", segments, re.MULTILINE)
+    dynamic = output("readelf", "--dynamic", built / "raywarden")
+
+    assert {("GNU_STACK", "RW "), ("GNU_RELRO", "R  ")} <= set(flags)
+    assert [name for name, access in flags if access.endswith("WE")] == []
+    assert re.search(r"Flags: NOW PIE", dynamic)
+    assert "TEXTREL" not in dynamic
+
+
+def test_all_that_is_linked_in_guards_its_stack_and_what_is_compiled_here_is_fortified(tmp_path):
+    output(ROOT / "scripts/image", tmp_path)
+    build = ROOT / "build/static"
+    linked = re.findall(r"^LOAD (\S+\.a)$", (build / "raywarden.map").read_text(), re.MULTILINE)
+    calls = {Path(each).stem: output("nm", "--undefined-only", build / each) for each in linked}
+    empty = {"libdl", "libpthread", "librt"}
+    without_buffers = {"libgcc", "libgcc_eh", "libllhttp"}
+
+    unguarded = {name for name in calls if "__stack_chk_fail" not in calls[name]}
+    assert unguarded <= empty | without_buffers
+    for name in ["libcore", "libruntime", "libcurl"]:
+        assert re.search(r" __\w+_chk$", calls[name], re.MULTILINE), name
 
 
 def test_image_names_the_version_and_licence_of_each_library(built):

@@ -1,0 +1,1 @@
+shared_module('shim', 'shim.c', build_by_default: false)
