@@ -72,7 +72,8 @@ core_library = static_library(
     'probes/certs.c', 'probes/checks.c', 'probes/health.c', 'probes/readyz.c', 'probes/targets.c',
     'status/addresses.c', 'status/conditions.c', 'status/losses.c', 'status/metrics.c',
     'status/patch.c',
-    'agent/kube/request.c', 'agent/kube/splitter.c', 'agent/net/frame.c', 'agent/ray/messages.c',
+    'agent/kube/parse.c', 'agent/kube/request.c', 'agent/kube/splitter.c',
+    'agent/net/frame.c', 'agent/ray/messages.c',
     'agent/sidecar/account.c', 'agent/sidecar/steps.c',
   ),
   dependencies: [jansson, crypto, nanopb, yaml])

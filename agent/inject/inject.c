@@ -235,9 +235,13 @@ bool inject(const struct text *input, const struct inject_options *options, stru
         text_add(notes, "nodes cannot pull " DEFAULT_IMAGE "; push it, and name it with --image\n");
     const char *name = NULL;
     json_t *seen = NULL;
-    json_object_foreach (no_hook, name, seen)
+    json_object_foreach (no_hook, name, seen) {
+        AUTO(text) shown = {0};
+        text_add(&shown, name);
+        text_tame(&shown, 100);
         if (json_is_false(seen))
-            text_printf(notes, "--no-hook names \"%s\", which is no worker group\n", name);
+            text_printf(notes, "--no-hook names \"%s\", which is no worker group\n", shown.data);
+    }
     text_add_stream(output, &stream);
     return true;
 }

@@ -31,8 +31,10 @@ int node_line(const json_t *node);
 bool is_surely_string(const char *text);
 
 /* Reads one document that begins at `line` of its file, with aliases and merge keys expanded. An
- * empty document is JSON's null. On failure returns NULL, and the error begins with "LINE: ". */
-json_t *node_read(const char *text, size_t length, int line, struct error *error);
+ * empty document is JSON's null. On failure returns NULL, and the error begins with "LINE: ".
+ * `aliased_nodes` counts what aliases have stood for, against one limit for the whole file. */
+json_t *node_read(const char *text, size_t length, int line, size_t *aliased_nodes,
+                  struct error *error);
 
 /* Reads a template, in which `*key` stands for that member of `values`. Takes over `values`. */
 json_t *node_make(const char *template, json_t *values);

@@ -9,7 +9,8 @@ struct reader {
     yaml_parser_t parser;
     yaml_event_t event;
     const char *text;
-    int first_line, aliased_nodes;
+    int first_line;
+    size_t *aliased_nodes;
     json_t *anchors;
     struct error *error;
 };
@@ -66,12 +67,14 @@ static json_t *read_scalar(const struct reader *reader)
 /* A few lines of aliases can stand for billions of nodes. */
 static bool can_afford(struct reader *reader, json_t *node, int depth)
 {
-    reader->aliased_nodes += 1 + (int)(json_string_length(node) / 256);
-    bool can = reader->aliased_nodes <= MOST_ALIASED_NODES && depth <= MOST_DEPTH;
+    *reader->aliased_nodes += 1 + json_string_length(node) / 256;
+    bool can = *reader->aliased_nodes <= MOST_ALIASED_NODES && depth <= MOST_DEPTH;
     const char *key = NULL;
     json_t *member = NULL;
-    json_object_foreach (node, key, member)
+    json_object_foreach (node, key, member) {
+        *reader->aliased_nodes += strlen(key) / 256;
         can = can && can_afford(reader, member, depth + 1);
+    }
     JSON_FOR_EACH (item, node)
         can = can && can_afford(reader, item, depth + 1);
     return can;
@@ -183,10 +186,12 @@ static json_t *read_document(struct reader *reader, size_t length)
     return NULL;
 }
 
-json_t *node_read(const char *text, size_t length, int line, struct error *error)
+json_t *node_read(const char *text, size_t length, int line, size_t *aliased_nodes,
+                  struct error *error)
 {
-    AUTO(reader)
-    reader = {.text = text, .first_line = line, .anchors = json_object(), .error = error};
+    AUTO(reader) reader = {.text = text, .first_line = line, .anchors = json_object()};
+    reader.aliased_nodes = aliased_nodes;
+    reader.error = error;
     return read_document(&reader, length);
 }
 
@@ -194,6 +199,7 @@ json_t *node_make(const char *template, json_t *values)
 {
     struct error error;
     AUTO(reader) reader = {.text = template, .anchors = values, .error = &error};
+    reader.aliased_nodes = &(size_t){0};
     json_t *node = read_document(&reader, strlen(template));
     if (!node)
         abort();

@@ -76,7 +76,8 @@ static bool read_piece(struct stream *stream, const struct text *piece, int line
         return true;
 
     struct error yaml_error;
-    json_t *document = node_read(text, piece->length, line, like_json ? &yaml_error : error);
+    json_t *document = node_read(text, piece->length, line, &stream->aliased_nodes,
+                                 like_json ? &yaml_error : error);
     if (!document)
         return false;
     document = json_is_null(document) ? json_object() : document;

@@ -12,6 +12,7 @@ struct source {
 struct stream {
     json_t *documents; /* an array, for the caller to change; a document of comments is an object */
     LIST(struct source) sources;
+    size_t aliased_nodes;
 };
 
 /* Takes UTF-8, or UTF-16 with a byte-order mark. An error begins with "LINE: ". */

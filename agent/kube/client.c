@@ -1,6 +1,7 @@
 #include "agent/kube/client.h"
 
 #include "agent/base/system.h"
+#include "agent/kube/parse.h"
 #include "agent/model/world.h"
 
 #define USUAL_TIMEOUT (10 * SECOND)
@@ -56,6 +57,14 @@ void kube_call_fail(struct kube_call *call, const char *why)
              call->kube->namespace, why);
 }
 
+millis kube_back_off(const struct kube_call *call, struct backoff *backoff, millis longest)
+{
+    millis now = loop_now(call->kube->client->loop);
+    backoff_lengthen(backoff, longest, random_number(), now);
+    backoff->until = MAX(backoff->until, now + call->http.retry_after);
+    return backoff->until - now;
+}
+
 static void explain_refusal(struct kube_call *call)
 {
     const struct kube_request *request = &call->request;
@@ -92,8 +101,7 @@ static void on_done(struct http_call *http)
 {
     struct kube_call *call = http->owner;
     struct api_counts *counts = &call->kube->counts;
-    AUTO_JSON json_t *answer =
-        json_loadb(text_string(&http->body), http->body.length, JSON_ALLOW_NUL, NULL);
+    AUTO_JSON json_t *answer = parse_whole(text_string(&http->body), http->body.length);
     text_clear(&http->body);
     call->answer = answer;
     call->status = http->reply.outcome == OUTCOME_ANSWERED ? http->reply.status : 0;

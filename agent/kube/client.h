@@ -1,6 +1,7 @@
 /* Calls to the API server, and its clock. */
 #pragma once
 
+#include "agent/base/pace.h"
 #include "agent/kube/request.h"
 #include "agent/net/http.h"
 #include "status/metrics.h"
@@ -39,6 +40,9 @@ void kube_send(struct kube *kube, struct kube_call *call, const struct kube_requ
 
 /* Sets the call's error, with what was asked for as its context. */
 void kube_call_fail(struct kube_call *call, const char *why);
+
+/* Lengthens the backoff of a failed call, at least to its Retry-After. Returns the wait. */
+millis kube_back_off(const struct kube_call *call, struct backoff *backoff, millis longest);
 
 /* The time by the API server's clock, which sets every timestamp that raywarden compares. It is
  * never ahead, and at most about a second behind. Until the server answers it is the wall clock. */

@@ -67,8 +67,7 @@ static void on_done(struct kube_call *call)
         events->denial = call->denied ? call->error : (struct error){0};
 
     if (!status || call->denied || status == 401 || status == 429 || status >= 500) {
-        backoff_lengthen(&events->backoff, 30 * SECOND, random_number(),
-                         loop_now(events->kube->client->loop));
+        kube_back_off(call, &events->backoff, 30 * SECOND);
         return;
     }
     events->backoff = (struct backoff){0};

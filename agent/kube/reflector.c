@@ -1,6 +1,7 @@
 #include "agent/kube/reflector.h"
 
 #include "agent/base/system.h"
+#include "agent/kube/parse.h"
 
 /* A silent watch looks just like a dead connection. Short ones, which the server must end on time,
  * tell the two apart. */
@@ -8,6 +9,9 @@
 #define WATCH_LENIENCE (5 * SECOND)
 #define PAGE_TIMEOUT (30 * SECOND)
 #define LONGEST_BACKOFF (8 * SECOND)
+
+#define MOST_OBJECTS 50000
+#define MOST_PAGES 1000
 
 static millis now_of(const struct reflector *reflector)
 {
@@ -20,6 +24,25 @@ static void replace(struct text *text, const char *string)
     text_add(text, string);
 }
 
+static const char *take_object(struct reflector *reflector, const json_t *object, bool deleted)
+{
+    struct table *table = reflector->table;
+    const char *name = json_text_at(object, "metadata.name");
+    millis now = kube_now(reflector->kube);
+    if (!*name)
+        return "an object has no name";
+    if (deleted)
+        table_remove(table, name, now);
+    else
+        table_put(table, object, now);
+    if (table->objects.count <= MOST_OBJECTS)
+        return NULL;
+
+    table_begin_list(table); /* forget them all, or no later list would find room */
+    table_end_list(table, now);
+    return "there are more than 50000 objects";
+}
+
 static const char *take_event(struct reflector *reflector, const json_t *event)
 {
     const char *type = json_text_at(event, "type");
@@ -30,32 +53,23 @@ static const char *take_event(struct reflector *reflector, const json_t *event)
     }
     if (*json_text_at(object, "metadata.resourceVersion"))
         replace(&reflector->version, json_text_at(object, "metadata.resourceVersion"));
-    if (same(type, "DELETED"))
-        table_remove(reflector->table, json_text_at(object, "metadata.name"),
-                     kube_now(reflector->kube));
-    else if (same(type, "ADDED") || same(type, "MODIFIED"))
-        table_put(reflector->table, object, kube_now(reflector->kube));
-    else
+    if (!same(type, "ADDED") && !same(type, "MODIFIED") && !same(type, "DELETED"))
         return NULL;
-    reflector->on_change(reflector);
-    return NULL;
+    const char *objection = take_object(reflector, object, same(type, "DELETED"));
+    if (!objection)
+        reflector->on_change(reflector);
+    return objection;
 }
 
 static const char *take_item(void *owner, const char *bytes, size_t size)
 {
     struct reflector *reflector = owner;
-    if (!bytes) {
-        LOG(reflector->log, "warning", "object larger than 4 MiB ignored", "resource",
-            reflector->resource->name);
-        return NULL;
-    }
-    AUTO_JSON json_t *json = json_loadb(bytes, size, JSON_ALLOW_NUL, NULL);
+    AUTO_JSON json_t *json =
+        reflector->table->kind->partial ? parse_what_fits(bytes, size) : parse_whole(bytes, size);
     if (!json)
-        return "an object is not JSON";
-    if (!reflector->splitter.list)
-        return take_event(reflector, json);
-    table_put(reflector->table, json, kube_now(reflector->kube));
-    return NULL;
+        return "an object is not JSON of at most " PARSE_LIMITS;
+    return reflector->splitter.list ? take_object(reflector, json, false)
+                                    : take_event(reflector, json);
 }
 
 static const char *on_data(struct kube_call *call, const char *data, size_t size)
@@ -110,6 +124,7 @@ static void begin_list(uv_timer_t *timer)
 {
     struct reflector *reflector = timer->data;
     text_clear(&reflector->next_page);
+    reflector->pages = 0;
     table_begin_list(reflector->table);
     send_request(reflector, true);
 }
@@ -118,15 +133,13 @@ static void begin_list(uv_timer_t *timer)
 static void list_again(struct reflector *reflector, const struct error *trouble)
 {
     struct table *table = reflector->table;
-    millis now = now_of(reflector);
     if (failed(trouble) && !same(trouble->message, table->trouble.message))
         LOG(reflector->log, "warning", "watch lost", "error", trouble->message);
     if (failed(trouble))
         table->trouble = *trouble;
     table->fresh = false;
 
-    backoff_lengthen(&reflector->backoff, LONGEST_BACKOFF, random_number(), now);
-    millis delay = MAX(reflector->backoff.until - now, reflector->call.http.retry_after);
+    millis delay = kube_back_off(&reflector->call, &reflector->backoff, LONGEST_BACKOFF);
     uv_timer_start(&reflector->timer, begin_list, (uint64_t)delay, 0);
     reflector->on_change(reflector);
 }
@@ -135,8 +148,11 @@ static void end_page(struct reflector *reflector)
 {
     const struct text *rest = &reflector->splitter.envelope;
     AUTO_JSON json_t *envelope = json_loadb(text_string(rest), rest->length, 0, NULL);
-    if (!json_at(envelope, "items")) {
+    if (!json_at(envelope, "items"))
         kube_call_fail(&reflector->call, "the answer is not a whole list");
+    else if (++reflector->pages > MOST_PAGES)
+        kube_call_fail(&reflector->call, "the list has more than 1000 pages");
+    if (failed(&reflector->call.error)) {
         list_again(reflector, &reflector->call.error);
         return;
     }

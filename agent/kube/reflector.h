@@ -3,7 +3,6 @@
 #pragma once
 
 #include "agent/base/log.h"
-#include "agent/base/pace.h"
 #include "agent/kube/client.h"
 #include "agent/kube/splitter.h"
 
@@ -26,6 +25,7 @@ struct reflector {
     struct backoff backoff;
     uv_timer_t timer;
     millis watch_time;
+    int pages;
     int watch_error; /* the code of an ERROR event */
 };
 

@@ -2,19 +2,6 @@
 
 #define ENVELOPE_LIMIT (64 << 10)
 
-/* Follows strings. Returns whether `c` is outside them, and so may be a bracket. */
-static bool is_structure(struct splitter *splitter, char c)
-{
-    bool outside = !splitter->in_string;
-    if (splitter->escaped)
-        splitter->escaped = false;
-    else if (c == '"')
-        splitter->in_string = outside;
-    else
-        splitter->escaped = !outside && c == '\\';
-    return outside;
-}
-
 static size_t item_depth(const struct splitter *splitter)
 {
     return splitter->list ? 2 : 0;
@@ -26,18 +13,14 @@ static size_t take_item(struct splitter *splitter, const char *data, size_t size
     size_t taken = 0;
     while (taken < size && splitter->in_item) {
         char c = data[taken++];
-        if (!is_structure(splitter, c))
+        if (!is_structure(&splitter->quoting, c))
             continue;
         if (c == '{' || c == '[')
             splitter->depth++;
         else if (c == '}' || c == ']')
             splitter->in_item = --splitter->depth > item_depth(splitter);
     }
-    splitter->oversized |= splitter->item.length + taken > SPLITTER_ITEM_LIMIT;
-    if (splitter->oversized)
-        text_clear(&splitter->item);
-    else
-        text_add_bytes(&splitter->item, data, taken);
+    text_add_bytes(&splitter->item, data, taken);
     return taken;
 }
 
@@ -46,7 +29,7 @@ static const char *take_outside(struct splitter *splitter, char c)
     if (!splitter->list)
         return c && strchr(" \t\r\n", c) ? NULL : "the stream is not a series of JSON objects";
 
-    if (is_structure(splitter, c)) {
+    if (is_structure(&splitter->quoting, c)) {
         if (c == '{' || c == '[') {
             splitter->in_array = ++splitter->depth == 2 && c == '[';
         } else if (c == '}' || c == ']') {
@@ -67,16 +50,17 @@ const char *splitter_feed(struct splitter *splitter, const char *data, size_t si
     const char *objection = NULL;
     for (const char *end = data + size; data < end && !objection;) {
         splitter->in_item |=
-            *data == '{' && !splitter->in_string && (!splitter->list || splitter->in_array);
+            *data == '{' && !splitter->quoting.in_string && (!splitter->list || splitter->in_array);
         if (!splitter->in_item) {
             objection = take_outside(splitter, *data++);
             continue;
         }
         data += take_item(splitter, data, (size_t)(end - data));
-        if (!splitter->in_item) {
+        if (splitter->item.length > SPLITTER_ITEM_LIMIT) {
+            objection = "an object is larger than 16 MiB";
+        } else if (!splitter->in_item) {
             objection = handler(owner, splitter->item.data, splitter->item.length);
             text_clear(&splitter->item);
-            splitter->oversized = false;
         }
     }
     return objection;

@@ -4,10 +4,27 @@
 
 #include "agent/base/text.h"
 
-/* More than etcd stores for one object. */
-enum { SPLITTER_ITEM_LIMIT = 4 << 20 };
+/* More than etcd stores for one object, even if JSON escapes each byte with six. */
+enum { SPLITTER_ITEM_LIMIT = 16 << 20 };
 
-/* `json` is NULL for an object past the limit. To end the stream, returns why. */
+struct quoting {
+    bool in_string, escaped;
+};
+
+/* Follows strings. Returns whether `c` is outside them, and so may be a bracket. */
+static inline bool is_structure(struct quoting *quoting, char c)
+{
+    bool outside = !quoting->in_string;
+    if (quoting->escaped)
+        quoting->escaped = false;
+    else if (c == '"')
+        quoting->in_string = outside;
+    else
+        quoting->escaped = !outside && c == '\\';
+    return outside;
+}
+
+/* To end the stream, returns why. */
 typedef const char *item_handler(void *owner, const char *json, size_t size);
 
 /* Zeroed, it splits a watch: a series of objects. */
@@ -16,7 +33,8 @@ struct splitter {
     struct text envelope; /* ... and keep that object here, with those arrays emptied */
     struct text item;
     size_t depth;
-    bool in_item, in_array, in_string, escaped, oversized;
+    struct quoting quoting;
+    bool in_item, in_array;
 };
 
 /* Returns what is wrong with the stream, or NULL. */

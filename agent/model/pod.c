@@ -130,7 +130,7 @@ static void clear_pod(void *object)
     }
 }
 
-const struct kind pod_kind = {sizeof(struct pod), parse_pod, clear_pod};
+const struct kind pod_kind = {sizeof(struct pod), parse_pod, clear_pod, .partial = true};
 
 bool pod_has_label(const struct pod *pod, const char *key, const char *value)
 {

@@ -16,6 +16,7 @@ struct kind {
     /* Fills a zeroed struct. `previous` is the same object's last version, or NULL. */
     void (*parse)(void *object, const json_t *json, const void *previous, millis now);
     void (*clear)(void *object);
+    bool partial; /* an object that lacks its oversized fields is safer than no list */
 };
 
 struct table {

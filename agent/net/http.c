@@ -7,6 +7,7 @@
 #include "version.h"
 
 #define BODY_LIMIT (8 << 20)
+#define BEARER "Authorization: Bearer "
 
 static enum outcome classify(CURLcode code)
 {
@@ -63,6 +64,16 @@ static void detach(struct http_call *call)
     call->headers = NULL;
 }
 
+/* The words of a refusal go on to logs and conditions, and a proxy may quote the request. */
+static void hide_token(struct http_call *call)
+{
+    for (const struct curl_slist *header = call->headers; header; header = header->next) {
+        const char *token = after_prefix(header->data, BEARER);
+        for (char *at = call->body.data; at && token && *token && (at = strstr(at, token));)
+            at = (char *)memset(at, '*', strlen(token)) + strlen(token);
+    }
+}
+
 static void finish(struct http_call *call, CURLcode code)
 {
     curl_off_t retry_after = 0;
@@ -77,6 +88,8 @@ static void finish(struct http_call *call, CURLcode code)
         call->reply.outcome = classify(code);
         call->reply.detail = describe(code);
     }
+    if (call->reply.status >= 300)
+        hide_token(call);
     detach(call);
     call->on_done(call);
 }
@@ -240,7 +253,7 @@ static void set_message(struct http_call *call, const struct http_request *reque
 {
     add_header(call, "Content-Type: ", request->content_type);
     add_header(call, "Accept: ", request->accept);
-    add_header(call, "Authorization: Bearer ", request->token);
+    add_header(call, BEARER, request->token);
     add_header(call, "TE: ", request->http2 ? "trailers" : NULL);
     add_header(call, "Expect:", "");
     curl_easy_setopt(call->easy, CURLOPT_HTTPHEADER, call->headers);
@@ -260,8 +273,7 @@ static void set_transport(struct http_call *call, const struct http_request *req
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, call->client->unix_socket);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT,
-                     1L); /* a head Service's name comes and goes */
+    curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 1L); /* a Service's name comes and goes */
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, call);
     curl_easy_setopt(easy, CURLOPT_SSLCERT, request->tls.certificate);

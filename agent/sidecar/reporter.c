@@ -1,7 +1,5 @@
 #include "agent/sidecar/reporter.h"
 
-#include "agent/base/system.h"
-
 #define BURST 30
 #define INTERVAL SECOND
 #define REFLECTION_TIME (2 * SECOND)
@@ -25,8 +23,7 @@ static void on_done(struct kube_call *call)
     if (failed(&call->error)) {
         if (!same(call->error.message, reporter->error.message))
             LOG(&context->log, "warning", "status not written", "error", call->error.message);
-        backoff_lengthen(&reporter->backoff, 8 * SECOND, random_number(), reporter->ended_at);
-        reporter->backoff.until += call->http.retry_after;
+        kube_back_off(call, &reporter->backoff, 8 * SECOND);
         forget_version(reporter);
     } else if (call->answer) {
         unsigned kept = status_newer_fields(json_at(call->answer, "status"));

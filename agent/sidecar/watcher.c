@@ -1,6 +1,5 @@
 #include "agent/sidecar/watcher.h"
 
-#include "agent/base/system.h"
 #include "agent/model/names.h"
 
 #define LOOKING_TIME (3 * SECOND)
@@ -57,13 +56,11 @@ static void on_own_pod(struct kube_call *call)
         kube_call_fail(call, "raywarden's pod has no label " LABEL_CLUSTER "; set --cluster");
 
     if (failed(&call->error)) {
-        millis now = loop_now(context->loop);
         if (!same(trouble->message, call->error.message))
             LOG(&context->log, "warning", "cluster not found", "error", call->error.message);
         *trouble = context->world.services.trouble = call->error;
-        backoff_lengthen(&watcher->backoff, 8 * SECOND, random_number(), now);
-        uv_timer_start(&watcher->timer, look_up_own_pod, (uint64_t)(watcher->backoff.until - now),
-                       0);
+        millis delay = kube_back_off(call, &watcher->backoff, 8 * SECOND);
+        uv_timer_start(&watcher->timer, look_up_own_pod, (uint64_t)delay, 0);
     } else {
         watch_cluster(watcher, name);
     }

@@ -327,7 +327,11 @@ def in_head(line):
     return PLAIN.replace("  workerGroupSpecs:", f"{line}\n  workerGroupSpecs:")
 
 
-BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40))
+def bomb(seed, doublings):
+    lines = (f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(doublings))
+    return f"a0: &a0 {seed}\n" + "".join(lines)
+
+
 BAD = [
     ("", 1, "no manifest"),
     ("just words", 1, "not a Kubernetes object"),
@@ -340,7 +344,9 @@ BAD = [
     (PLAIN + "a: {{ .Values.a }}\n", 19, "template"),
     (PLAIN.encode() + b"a: \xe9t\xe9\n", 19, "UTF-8"),
     (PLAIN + "\0", 19, "NUL"),
-    (BOMB, 16, "expands to too much"),
+    (bomb("[x, x]", 40), 16, "expands to too much"),
+    ((bomb("[x, x]", 14) + "---\n") * 1000, 31, "*a13 expands to too much"),
+    (bomb("{? " + "k" * 99_999 + ": x}", 40), 10, "*a8 expands to too much"),
     ("a: " + "[" * 1000, 1, "too deeply"),
     ('{"kind": "RayCluster",\n "spec": }x', 2, "unexpected token"),
     (PLAIN.replace("  name: example", "  labels: {}"), 2, "metadata.name"),
@@ -365,6 +371,10 @@ def test_bad_input_is_named_with_its_line(binary, text, line, cause):
     message = refusal(binary, text)
     assert f"standard input:{line}: " in message
     assert cause in message
+
+
+def test_a_file_past_the_limit_is_refused(binary):
+    assert "larger than 64 MiB" in refusal(binary, b"#" * (65 << 20))
 
 
 @pytest.mark.parametrize("flag", ["-f=b", "--grace=0", "--grace=1500ms", "--image=a b", "--image="])

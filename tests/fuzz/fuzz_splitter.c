@@ -1,11 +1,12 @@
 /* The input is the body of a list or a watch. Its objects go on into the model and the planner. */
+#include "agent/kube/parse.h"
 #include "agent/kube/splitter.h"
 #include "tests/fuzz/fuzz.h"
 
 struct split {
     struct splitter splitter;
     struct text items; /* each followed by a NUL */
-    json_t *parsed;    /* those that are JSON, if they are wanted */
+    json_t *parsed;    /* what fits of each, if that is wanted */
     const char *objection;
 };
 
@@ -19,11 +20,11 @@ static void split_clear(struct split *split)
 static const char *on_item(void *owner, const char *json, size_t size)
 {
     struct split *split = owner;
-    HOLDS(json && size >= 2 && *json == '{');
+    HOLDS(size >= 2 && *json == '{');
     text_add_bytes(&split->items, json, size);
     text_add_bytes(&split->items, "", 1);
     if (split->parsed)
-        json_array_append_new(split->parsed, json_loadb(json, size, 0, NULL));
+        json_array_append_new(split->parsed, parse_what_fits(json, size));
     return NULL;
 }
 

@@ -88,12 +88,6 @@ TEST(eviction_is_granted_for_every_spelling_that_the_sidecar_takes)
     assert_non_null(strstr(manifest.data, "pods/eviction"));
 }
 
-static size_t below(size_t limit, uint64_t *seed)
-{
-    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
-    return (*seed >> 33) % limit;
-}
-
 TEST(a_damaged_manifest_is_refused_with_a_line_or_injected_for_good)
 {
     static const char *const scraps[] = {"",     "\n",      ": ",    "- ", "[",    "]",    "{}",

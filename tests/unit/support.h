@@ -38,6 +38,13 @@ PRINTF(1, 0) json_t *parse_with(const char *format, va_list arguments);
 /* Applies a JSON merge patch. */
 void merge(json_t *target, json_t *patch);
 
+/* The next of the random numbers that began with `seed`. */
+static inline size_t below(size_t limit, uint64_t *seed)
+{
+    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+    return (*seed >> 33) % limit;
+}
+
 /* A socket that is bound to a free port of 127.0.0.1, and refuses connections. */
 int reserve_port(int *port);
 
@@ -47,6 +54,7 @@ int test_loop(void);
 int test_model(void);
 int test_planner(void);
 int test_probes(void);
+int test_properties(void);
 int test_revision(void);
 int test_settings(void);
 int test_status(void);

@@ -1,3 +1,4 @@
+#include "agent/kube/parse.h"
 #include "agent/kube/splitter.h"
 #include "agent/net/frame.h"
 #include "agent/ray/messages.h"
@@ -11,7 +12,7 @@ static const size_t strides[] = {1, 3, 1 << 16};
 
 static const char *note_item(void *seen, const char *json, size_t size)
 {
-    text_printf(seen, "<%.*s>", (int)size, json ? json : "");
+    text_printf(seen, "<%.*s>", (int)size, json);
     return NULL;
 }
 
@@ -46,14 +47,39 @@ TEST(json_splits_alike_however_its_bytes_arrive)
     }
 }
 
-TEST(an_oversized_object_is_skipped_and_an_oversized_envelope_refused)
+TEST(an_oversized_object_or_envelope_is_refused)
 {
     AUTO(text) stream = {0};
     AUTO(text) seen = {0};
     text_printf(&stream, "{%*s}{}", SPLITTER_ITEM_LIMIT, "");
     split(&seen, false, stream.data, 1 << 16);
     split(&seen, true, stream.data, 1 << 16);
-    assert_string_equal(seen.data, "<><{}>the answer is not a list");
+    assert_string_equal(seen.data, "an object is larger than 16 MiB"
+                                   "the answer is not a list");
+}
+
+TEST(a_field_past_the_limits_fails_the_whole_or_is_left_out)
+{
+    static const struct {
+        const char *before, *each, *after;
+        int times;
+    } rows[] = {{"\"", "xxxxxxxx", "\"", 1 << 19},
+                {"[", "{},", "0]", 50000},
+                {"{", "\"\":0,", "\"\":0}", 100000},
+                {"", "", "1e999", 0}};
+    EACH (row, rows) {
+        AUTO(text) text = {0};
+        text_printf(&text, "{\"a\":[1,{\"b:\":\",\",\"\\u0000\":0,\"junk\":%s", row->before);
+        for (int i = 0; i < row->times; i++)
+            text_add(&text, row->each);
+        text_printf(&text, "%s},2],\"c\":{}}", row->after);
+        AUTO_JSON json_t *rest = parse_what_fits(text.data, text.length);
+        assert_int_equal(json_object_deln(json_array_get(json_at(rest, "a"), 1), "", 1), 0);
+        assert_json(rest, "{'a':[1,{'b:':','},2],'c':{}}");
+
+        *strchr(text.data, '\\') = 'x'; /* so that only the junk is wrong */
+        assert_null(parse_whole(text.data, text.length));
+    }
 }
 
 static bool note_field(void *seen, const uint8_t *field, size_t size)
@@ -167,7 +193,8 @@ int test_wire(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(json_splits_alike_however_its_bytes_arrive),
-        cmocka_unit_test(an_oversized_object_is_skipped_and_an_oversized_envelope_refused),
+        cmocka_unit_test(an_oversized_object_or_envelope_is_refused),
+        cmocka_unit_test(a_field_past_the_limits_fails_the_whole_or_is_left_out),
         cmocka_unit_test(a_grpc_reply_splits_alike_however_its_bytes_arrive),
         cmocka_unit_test(a_grpc_request_begins_with_its_length),
         cmocka_unit_test(a_drain_request_has_the_bytes_that_gcs_expects),

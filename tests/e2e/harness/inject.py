@@ -21,7 +21,7 @@ SPEC_PATHS = {
 
 def run(binary: Path, text: str | bytes, *flags: str) -> subprocess.CompletedProcess[bytes]:
     data = text.encode() if isinstance(text, str) else text
-    argv = [str(binary), "inject", "-f", "-", *flags]
+    argv = ["prlimit", f"--data={256 << 20}", str(binary), "inject", "-f", "-", *flags]
     return subprocess.run(argv, input=data, capture_output=True, timeout=60)
 
 
