@@ -71,8 +71,7 @@ json_t *status_patch(const struct world *world, const struct health *health,
                      const struct conditions *conditions, struct status_rules rules, millis now)
 {
     const struct cluster *cluster = world_cluster(world);
-    bool head_gone = *world->own_pod && world->pods.fresh && !world_own_head(world);
-    if (head_gone || world_has_other_head(world))
+    if (world_is_superseded(world))
         return NULL;
 
     AUTO_JSON json_t *patch = json_object();

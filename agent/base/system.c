@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,6 +16,13 @@ millis wall_clock(void)
     struct timespec now = {0};
     clock_gettime(CLOCK_REALTIME, &now);
     return now.tv_sec * SECOND + now.tv_nsec / 1000000;
+}
+
+size_t descriptor_limit(void)
+{
+    struct rlimit limit = {RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
 }
 
 double thread_cpu_seconds(void)

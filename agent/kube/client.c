@@ -73,16 +73,18 @@ static void explain_refusal(struct kube_call *call)
     struct error why;
     name_resource(resource, request);
 
-    /* Admission webhooks and quotas answer 403 too, and then their own words are the best. */
-    call->denied = call->status == 403 && (!*message || strstr(message, " cannot "));
-    if (call->denied)
+    /* Without a token the request was anonymous, and the Role is not to blame. Admission webhooks
+     * and quotas answer 403 too, and then their own words are the best. */
+    bool anonymous = failed(&call->token_trouble) && (call->status == 401 || call->status == 403);
+    call->denied = call->status == 403 && (anonymous || !*message || strstr(message, " cannot "));
+    if (anonymous)
+        fail(&why, "%d: %s", call->status, call->token_trouble.message);
+    else if (call->denied)
         fail(&why,
              "403: the %sRole lacks %s/%s; add the rule "
              "{apiGroups: [\"%s\"], resources: [%s], verbs: [%s]}",
              request->resource->global ? "Cluster" : "", resource, request->verb,
              request->resource->group, resource, request->verb);
-    else if (call->status == 401 && failed(&call->token_trouble))
-        fail(&why, "401: %s", call->token_trouble.message);
     else
         fail(&why, "%d: %s", call->status, *message ? message : "no reason given");
     kube_call_fail(call, why.message);

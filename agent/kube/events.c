@@ -31,7 +31,7 @@ void events_add(struct events *events, enum topic topic, bool warning, const cha
 {
     millis now = kube_now(events->kube);
     const struct cluster *cluster = world_cluster(events->world);
-    if (events->muted || !cluster ||
+    if (events->muted || !cluster || world_is_superseded(events->world) ||
         !rate_allows(&events->rates[topic], BURST, INTERVAL, loop_now(events->kube->client->loop)))
         return;
 

@@ -50,10 +50,10 @@ const struct pod *world_own_head(const struct world *world)
     return pod && pod->role == POD_HEAD ? pod : NULL;
 }
 
-bool world_has_other_head(const struct world *world)
+bool world_is_superseded(const struct world *world)
 {
     const struct pod *head = leading_head(world);
-    return head && head != world_own_head(world);
+    return head ? head != world_own_head(world) : *world->own_pod && world->pods.fresh;
 }
 
 /* Services with the operator's own label outrank those that only look like the head's. */

@@ -31,5 +31,5 @@ const struct service *world_service(const struct world *world); /* also NULL amo
 /* How many Services could be the head's. */
 int world_service_count(const struct world *world);
 
-/* Whether a head pod other than raywarden's own has the better claim to the cluster. */
-bool world_has_other_head(const struct world *world);
+/* Whether raywarden's pod is gone, or another head pod has the better claim to the cluster. */
+bool world_is_superseded(const struct world *world);

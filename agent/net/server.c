@@ -1,10 +1,9 @@
 #include "agent/net/server.h"
 
 #include <llhttp.h>
-#include <sys/resource.h>
 
 #include "agent/base/memory.h"
-#include "agent/base/time.h"
+#include "agent/base/system.h"
 
 /* Past this many connections the oldest is dropped, so that idle ones never keep the kubelet out.
  */
@@ -133,14 +132,6 @@ static void on_time_up(uv_timer_t *timer)
     drop(timer->data);
 }
 
-/* Where descriptors are scarce, most are left to the checks and the watches. */
-static size_t most_connections(void)
-{
-    struct rlimit descriptors = {RLIM_INFINITY};
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-    return CLAMP(descriptors.rlim_cur / 4, 1, MOST_CONNECTIONS);
-}
-
 static void on_connection(uv_stream_t *listener, int status)
 {
     static const llhttp_settings_t callbacks = {.on_url = on_url,
@@ -148,7 +139,9 @@ static void on_connection(uv_stream_t *listener, int status)
     struct server *server = listener->data;
     if (status < 0)
         return;
-    while (server->count >= most_connections())
+    /* Where descriptors are scarce, most are left to the checks and the watches. */
+    size_t most = CLAMP(descriptor_limit() / 4, 1, MOST_CONNECTIONS);
+    while (server->count >= most)
         drop(TAILQ_FIRST(&server->connections));
 
     struct connection *connection = allocate(sizeof *connection);

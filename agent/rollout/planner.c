@@ -23,7 +23,7 @@ static void find_halt(struct progress *halt, const struct world *world)
     else if (cluster->deleting || cluster->suspended)
         progress_note(halt, STANDING_SUSPENDED, "the cluster is %s",
                       cluster->deleting ? "being deleted" : "suspended");
-    else if (!head || head->deadline || world_has_other_head(world))
+    else if (!head || head->deadline || world_is_superseded(world))
         progress_note(halt, STANDING_NOT_LIVE_HEAD, "raywarden's pod is not the live head");
 }
 
@@ -290,7 +290,7 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
         free(rollout.replicas.items);
     }
 
-    if (cluster->groups_claim >= 0 && world->clusters.fresh)
+    if (cluster->groups_claim >= 0 && world->clusters.fresh && !world_is_superseded(world))
         plan_action(plan, ACTION_DISOWN, NULL);
     if (record.changed && !situation.halt.standing)
         plan_action(plan, ACTION_RECORD, NULL)->record = record_format(&record, cluster);

@@ -21,6 +21,9 @@
 /* How long it may take, after SIGTERM, to say so in the status. */
 #define FAREWELL_TIME (3 * SECOND)
 
+/* Enough for both loops, each watch and check, and the kubelet. With very few, libuv aborts. */
+#define FEWEST_DESCRIPTORS 48
+
 struct sidecar {
     struct context context; /* first, so that wake() can find the rest */
     struct routes routes;
@@ -330,6 +333,8 @@ bool sidecar_run(const struct sidecar_options *options, struct error *error)
 {
     AUTO_FREE struct sidecar *sidecar = allocate(sizeof *sidecar);
     uv_loop_t loop;
+    if (descriptor_limit() < FEWEST_DESCRIPTORS)
+        return fail(error, "the limit on open files must be at least %d", FEWEST_DESCRIPTORS);
     if (uv_loop_init(&loop) < 0)
         return fail(error, "cannot make an event loop");
     start(sidecar, options, &loop);

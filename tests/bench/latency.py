@@ -24,8 +24,7 @@ def _ask(port: int) -> float:
 
 
 def _ask_until_told(ports: list[int], pipe: Connection) -> None:
-    # The client's own wait for a core would be counted against the server.
-    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+    os.nice(-20)  # the client's own wait for a core would be counted against the server
     delays: dict[int, list[float]] = {port: [] for port in ports}
     while not pipe.poll():
         for port in ports:

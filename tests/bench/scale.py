@@ -17,6 +17,7 @@ from bench.usage import api_requests, cpu_seconds, mebibytes, row, table
 from e2e.harness.wait import until
 from fakes.cluster import FakeCluster
 from fakes.head import fake_head
+from faults.scene import wait_ready
 from testbed.apiserver import private_network, running_apiserver
 from testbed.kube import Kube
 from testbed.sidecar import Sidecar
@@ -80,15 +81,12 @@ def staged(kube: Kube, binary: Path, workers: int) -> Iterator[Scene]:
         yield Scene(cluster, sidecar, relay, peer)
 
 
-def wait_stamped(cluster: FakeCluster) -> None:
-    """Stamps are written in the order of the pods' names."""
-    until("the stamps", lambda: cluster.annotation("revision", max(cluster.workers)), PATIENCE)
-
-
 def measure_latency(scene: Scene, figures: Figures) -> None:
     own, peer = scene.sidecar.port, scene.peer.port
     resting: dict[int, list[float]] = {own: [], peer: []}
     relisting: dict[int, list[float]] = {own: [], peer: []}
+    for each in (scene.sidecar, scene.peer):
+        wait_ready(each)
     with asking(resting):
         time.sleep(REST / 2)
     with asking(relisting):
@@ -104,7 +102,6 @@ def measure_size(scene: Scene) -> Figures:
     pod = cluster.kube.get(cluster.pod_url(min(cluster.workers)))
     figures = {"A worker pod: KB": len(json.dumps(pod, separators=(",", ":"))) / 1000}
     cluster.wait_adopted(PATIENCE)
-    wait_stamped(cluster)
     with scene.metering(figures, f"{REST} s at rest"):
         time.sleep(REST)
     with scene.metering(figures, "A relist"):
@@ -113,7 +110,7 @@ def measure_size(scene: Scene) -> Figures:
     with scene.metering(figures, "A rollout"):
         cluster.roll()
         cluster.finish_rollout(PATIENCE)
-        wait_stamped(cluster)
+        cluster.wait_adopted(PATIENCE)
     cluster.check_promises()
     figures["Peak memory through all that: MiB"] = mebibytes(scene.sidecar.process.pid, "VmHWM")
     return figures

@@ -185,8 +185,9 @@ class FakeCluster:
         return until(f"{kind} to say {reason}", found, seconds)
 
     def wait_adopted(self, seconds: float = DEADLINE) -> None:
-        """Until raywarden has recorded the template, so that it would see a change."""
+        """Until raywarden has recorded the template and stamped the workers, in their order."""
         until("the record", lambda: self.annotation("revisions"), seconds)
+        until("the stamps", lambda: self.annotation("revision", max(self.workers)), seconds)
         self.wait_reason("WorkersUpToDate", "UpToDate", seconds)
 
     def finish_drains(self) -> list[str]:

@@ -3,6 +3,7 @@
 import dataclasses
 import http.client
 import json
+import re
 import socket
 import ssl
 import threading
@@ -43,6 +44,13 @@ class Request:
         reading = "watch" if self.query("watch") else "get" if rest else "list"
         verb = {"GET": reading, "POST": "create", "PATCH": "patch"}[self.method]
         return f"{verb} {'/'.join([resource, *rest[1:]])}"
+
+    @property
+    def step(self) -> str:
+        """Its kind, and the keys and reasons that it writes; but no name, time or version."""
+        body = self.body.decode()
+        words = re.findall(r'"([\w/]+)":', body) + re.findall(r'"(?:reason|path)":"(.*?)"', body)
+        return " ".join([self.kind, self.query("dryRun"), *sorted(set(words))])
 
 
 class Exchange:

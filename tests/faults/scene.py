@@ -1,18 +1,21 @@
 """What the tests of faults share: a kubelet's eye on raywarden, and a rollout under way."""
 
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from e2e.harness.wait import until
 from fakes.cluster import FakeCluster
+from fakes.head import FakeHead
 from testbed.sidecar import Sidecar
 
 
 @contextmanager
 def staying_ready(sidecar: Sidecar) -> Iterator[Sidecar]:
     """Waits for /readyz to pass, and fails if it does not go on passing, or raywarden exits."""
-    until("the head to be ready", lambda: sidecar.get("/readyz").status == 200)
+    wait_ready(sidecar)
     failures = []
     over = threading.Event()
 
@@ -50,11 +53,31 @@ def wait_logged(sidecar: Sidecar, words: str) -> None:
     until(f"the log to say {words!r}", lambda: words in sidecar.log())
 
 
+def wait_calls(head: FakeHead, count: int, method: str = "GetAllNodeInfo") -> None:
+    """By default, until raywarden has looked at Ray and decided that many more times."""
+    goal = head.calls[method] + count
+    until(f"{count} more calls of {method}", lambda: head.calls[method] >= goal)
+
+
+def wait_ready(sidecar: Sidecar) -> None:
+    until("the head to be ready", lambda: sidecar.get("/readyz").status == 200)
+
+
+def failed_checks(sidecar: Sidecar) -> set[str]:
+    """Those of Ray's parts that it has ever logged as failed."""
+    return set(re.findall(r"event=check name=(\S+) state=failed", sidecar.log()))
+
+
+def descriptors(sidecar: Sidecar) -> int:
+    return len(list(Path(f"/proc/{sidecar.process.pid}/fd").iterdir()))
+
+
 def begin_rollout(cluster: FakeCluster) -> str:
-    """Returns the busy worker that drains first."""
+    """Returns the busy worker that drains first, once raywarden has seen that it does."""
     cluster.wait_adopted()
     cluster.roll()
-    return until("a drain", cluster.draining)[0]
+    cluster.wait_reason("WorkersDraining", "Draining")
+    return cluster.draining()[0]
 
 
 def end_rollout(cluster: FakeCluster, sidecar: Sidecar) -> None:

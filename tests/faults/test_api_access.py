@@ -98,7 +98,8 @@ def test_a_rollout_outlasts_a_failure_of_dns(cluster, binary, proxy, tmp_path, a
     ):
         first = begin_rollout(cluster)
         resolver.answer = answer
-        until("the lookup to fail", lambda: "resolve" in api_check(sidecar) or proxy.cut())
+        words = "resolve" if answer else "no answer in time"
+        until("the lookup to fail", lambda: words in api_check(sidecar) or proxy.cut())
         cluster.head.finish(first)
         resolver.answer = proxy.ip
         end_rollout(cluster, sidecar)

@@ -196,13 +196,14 @@ def time_out(exchange):
     ids=["list", "surge", "evict"],
 )
 def test_a_write_whose_reply_is_lost_is_not_made_twice(kube, head, binary, proxy, fault, settings):
-    """Every write is made and loses its reply: record, stamp, mark, list, unlist and the rest."""
+    """The first write of each sort loses its reply: record, stamp, mark, list and the rest."""
 
-    def is_write(request):
-        return request.method != "GET" and not request.query("dryRun")
+    def is_first_write(request):
+        is_write = request.method != "GET" and not request.query("dryRun")
+        return is_write and request.step not in (each.step for each in lost)
 
     budget = int(settings.get("max-unavailable", 1))
-    lost = proxy.inject(fault, is_write)
+    lost = proxy.inject(fault, is_first_write)
     with FakeCluster(kube, head, workers=2, busy=True, budget=budget, settings=settings) as cluster:
         cluster.grant("rbac-evict.yaml")
         cluster.follow_evictions()

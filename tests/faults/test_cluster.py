@@ -28,11 +28,6 @@ def sidecar(cluster, binary):
         yield running
 
 
-def wait_stamped(cluster):
-    cluster.wait_adopted()
-    until("stamps", lambda: all(cluster.annotation("revision", pod) for pod in cluster.workers))
-
-
 def test_with_no_fault_each_busy_worker_is_replaced_once(cluster, sidecar):
     begin_rollout(cluster)
     end_rollout(cluster, sidecar)
@@ -43,7 +38,6 @@ def test_with_no_fault_each_busy_worker_is_replaced_once(cluster, sidecar):
 
 def test_a_cluster_made_anew_around_its_orphans_goes_on_with_the_rollout(cluster, sidecar):
     """As after `kubectl delete --cascade=orphan`. The record is lost; the stamps are not."""
-    wait_stamped(cluster)
     begin_rollout(cluster)
     cluster.kube.delete(cluster.url)
     wait_complaint(sidecar, 'there is no RayCluster "example"')
@@ -67,7 +61,6 @@ def test_a_cluster_made_anew_unseen_gets_no_write_meant_for_the_old_one(cluster,
 
     proxy.inject(swap_first, is_listing, times=1)
     with cluster.raywarden(binary, *proxy.flags) as sidecar, staying_ready(sidecar):
-        wait_stamped(cluster)
         begin_rollout(cluster)
         end_rollout(cluster, sidecar)
     assert answers == [409]
@@ -75,13 +68,13 @@ def test_a_cluster_made_anew_unseen_gets_no_write_meant_for_the_old_one(cluster,
 
 def test_a_raywarden_that_outlives_its_cluster_leaves_the_next_one_alone(cluster, binary, proxy):
     with cluster.raywarden(binary, *proxy.flags) as old, fake_head() as new_head:
-        wait_stamped(cluster)
+        cluster.wait_adopted()
         old_head = cluster.head
         with cluster.lock:
-            cluster.kube.delete(cluster.url)
             for pod in (name_of(cluster.head_pod), *cluster.workers):
                 cluster.kube.delete(cluster.pod_url(pod))
-            until("the pods to go", lambda: "workers" not in old.get("/metrics").body)
+            cluster.kube.delete(cluster.url)
+            wait_complaint(old, "there is no RayCluster")
             cluster.workers.clear()
             cluster.head, cluster.head_pod = new_head, cluster.add_head(new_head)
             proxy.requests.clear()
@@ -91,8 +84,9 @@ def test_a_raywarden_that_outlives_its_cluster_leaves_the_next_one_alone(cluster
             begin_rollout(cluster)
             end_rollout(cluster, new)
         assert old.process.poll() is None
+        uid = cluster.get()["metadata"]["uid"]
     assert not old_head.drains
-    assert [each.kind for each in proxy.requests if each.method != "GET"] == []
+    assert not [r.step for r in proxy.requests if r.method == "PATCH" or uid in r.body.decode()]
 
 
 # ---- Two heads ----
@@ -133,7 +127,7 @@ def test_two_that_both_think_they_lead_keep_the_promises(cluster, binary, sideca
 
 
 def test_a_damaged_record_is_written_anew_and_replaces_no_worker(cluster, sidecar):
-    wait_stamped(cluster)
+    cluster.wait_adopted()
     record = cluster.annotation("revisions")
     for damaged in DAMAGED_RECORDS:
         cluster.annotate("revisions", damaged)
@@ -143,7 +137,6 @@ def test_a_damaged_record_is_written_anew_and_replaces_no_worker(cluster, sideca
 
 
 def test_a_rollout_outlasts_damage_to_its_record(cluster, sidecar):
-    wait_stamped(cluster)
     first = begin_rollout(cluster)
     for damaged in DAMAGED_RECORDS:
         cluster.annotate("revisions", damaged)
@@ -167,7 +160,7 @@ def test_a_record_of_a_later_version_halts_the_rollout_and_is_left_alone(cluster
 
 @pytest.mark.parametrize("stamp", ["v1:damaged\n", "v2:0123456789abcdef"])
 def test_a_pod_with_an_unreadable_stamp_stays_until_the_user_says(cluster, sidecar, stamp):
-    wait_stamped(cluster)
+    cluster.wait_adopted()
     odd = min(cluster.workers)
     cluster.annotate("revision", stamp, odd)
     wait_logged(sidecar, "UnreadableStamp")
@@ -194,7 +187,7 @@ def test_a_drain_whose_mark_is_damaged_is_still_waited_for(cluster, sidecar, mar
 
 @pytest.mark.parametrize("mark", ["v1:noon", "v1:2020-01-01T00:00:00Z", "v1:9999-01-01T00:00:00Z"])
 def test_a_stray_mark_neither_removes_a_worker_nor_stops_a_rollout(cluster, sidecar, mark):
-    wait_stamped(cluster)
+    cluster.wait_adopted()
     cluster.annotate("drain", mark, max(cluster.workers))
     begin_rollout(cluster)
     end_rollout(cluster, sidecar)

@@ -10,7 +10,7 @@ from fakes import lies
 from fakes.cluster import FakeCluster
 from fakes.grpc import reply_with
 from fakes.protobuf import field
-from faults.midway import begin_rollout, failed_checks, wait_calls, wait_ready
+from faults.scene import begin_rollout, failed_checks, wait_calls, wait_ready
 from testbed.kube import name_of
 
 CAPPED = ["prlimit", f"--data={48 << 20}"]

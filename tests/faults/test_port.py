@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from e2e.harness.wait import until
-from faults.midway import begin_rollout, descriptors, failed_checks, wait_ready
+from faults.scene import begin_rollout, descriptors, failed_checks, wait_ready
 
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 IN_FLIGHT = 6  # descriptors of checks and requests that happen to be under way

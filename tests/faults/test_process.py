@@ -12,19 +12,11 @@ import pytest
 
 from e2e.harness.image import ROOT
 from e2e.harness.wait import until
-from fakes.cluster import FakeCluster
 from fakes.grpc import Reply, reply_with
-from faults.midway import begin_rollout, failed_checks, wait_ready
+from faults.scene import begin_rollout, end_rollout, failed_checks, wait_ready
 from faults.shim import preloading, shimmed
 
 MOST_DESCRIPTORS = 1024
-
-
-@pytest.fixture
-def cluster(kube, head):
-    with FakeCluster(kube, head, workers=2, busy=True) as running:
-        yield running
-        running.check_promises()
 
 
 def has_ended(sidecar):
@@ -67,24 +59,18 @@ def test_running_out_of_descriptors_blames_no_part_of_ray_and_passes(cluster, he
         assert blamed(sidecar) == set()
 
 
-def test_start_with_few_descriptors_fails_clearly_or_recovers(cluster, binary):
-    with cluster.raywarden(binary):
-        begin_rollout(cluster)
+@pytest.mark.parametrize("count", [4, 47])
+def test_start_with_too_few_descriptors_fails_clearly(cluster, binary, count):
+    with cluster.raywarden(binary, wrap=["prlimit", f"--nofile={count}"]) as sidecar:
+        assert sidecar.process.wait(90) == 1
+        assert "the limit on open files must be at least 48" in sidecar.log()
 
-    for count in range(3, MOST_DESCRIPTORS):
-        few = ["prlimit", f"--nofile={count}:{MOST_DESCRIPTORS}"]
-        with cluster.raywarden(binary, wrap=few) as sidecar:
-            until("a start or an end", lambda: has_ended(sidecar) or "started" in sidecar.log())
-            if has_ended(sidecar):
-                assert sidecar.process.returncode == 1, count
-                assert re.search("event loop|too many open files", sidecar.log()), count
-                continue
-            until("the complaint", lambda: "cannot open a socket" in sidecar.log())
-            limit_descriptors(sidecar, MOST_DESCRIPTORS)
-            cluster.finish_rollout()
-            wait_ready(sidecar)
-            assert blamed(sidecar) == set()
-            return
+
+def test_the_fewest_descriptors_are_enough_for_a_rollout(cluster, binary):
+    with cluster.raywarden(binary, wrap=["prlimit", "--nofile=48"]) as sidecar:
+        begin_rollout(cluster)
+        end_rollout(cluster, sidecar)
+        assert "cannot open" not in sidecar.log()
 
 
 # ---- Memory ----
@@ -116,8 +102,8 @@ def test_failed_allocation_anywhere_in_a_rollout_aborts_or_does_no_harm(cluster,
 def test_failed_allocation_never_changes_what_inject_writes():
     def inject(period):
         argv = [*preloading(FAIL_EVERY=period), shimmed(), "inject", "--image=example.test/r:1"]
-        manifest = ROOT.joinpath("container/raycluster.yaml").read_bytes()
-        return subprocess.run(argv, input=manifest, capture_output=True, timeout=90)
+        argv += ["-f", ROOT / "container/raycluster.yaml"]
+        return subprocess.run(argv, capture_output=True, timeout=90)
 
     whole, outcomes = inject(0), set()
     assert b"example.test/r:1" in whole.stdout
@@ -195,16 +181,9 @@ class Assassin:
             self.steps.add(step)
             process.send_signal(self.number)
 
-    @staticmethod
-    def step_of(request):
-        """Its kind, and the keys and reasons that it writes; but no name, time or version."""
-        body = request.body.decode()
-        words = re.findall(r'"([\w/]+)":', body) + re.findall(r'"(?:reason|path)":"(.*?)"', body)
-        return " ".join([request.kind, request.query("dryRun"), *sorted(set(words))])
-
     def at_api(self, exchange):
         response = exchange.forward() if self.after else None
-        self.strike(self.step_of(exchange.request))
+        self.strike(exchange.request.step)
         if response is None:
             exchange.drop()
         exchange.answer(response.status, response, {"Date": response.headers["Date"]})
@@ -230,7 +209,7 @@ def test_rollout_resumes_after_a_signal_at_each_of_its_requests(
         cluster.wait_adopted()
     first = list(cluster.workers)
     assassin = Assassin(number, after=when == "after")
-    proxy.inject(assassin.at_api, lambda request: assassin.wants(assassin.step_of(request)))
+    proxy.inject(assassin.at_api, lambda request: assassin.wants(request.step))
     head.intercept, head.tamper = assassin.before_gcs, assassin.at_gcs
     cluster.roll()
 

@@ -9,7 +9,7 @@ import pytest
 
 from e2e.harness.wait import until
 from fakes.cluster import FakeCluster
-from faults.midway import begin_rollout, failed_checks, wait_calls
+from faults.scene import begin_rollout, failed_checks, wait_calls
 from faults.shim import preloading, shimmed
 
 HOUR = 3600

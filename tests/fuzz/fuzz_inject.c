@@ -20,6 +20,11 @@ static json_t *meaning(json_t *node)
     struct scalar scalar = node_scalar(node);
     if (json_is_string(node))
         return scalar.length ? json_stringn_nocheck(scalar.text, scalar.length) : NULL;
+    if (json_is_real(node)) { /* which YAML keeps as text */
+        AUTO(text) number = {0};
+        text_add_json(&number, node);
+        return json_string(number.data);
+    }
     if (!json_is_object(node) && !json_is_array(node))
         return json_is_null(node) ? NULL : json_incref(node);
 
