@@ -97,7 +97,8 @@ def measure(bed: Bed, binary: Path) -> None:
     row(
         "CPU for a round of checks",
         f"{round_of_checks:.1f} ms, or 1/{health_check.milliseconds / round_of_checks:.0f}",
-        f"`ray health-check`: {health_check.milliseconds:.0f} ms; `wget`: {wget.milliseconds:.1f} ms",
+        f"`ray health-check`: {health_check.milliseconds:.0f} ms; "
+        f"`wget`: {wget.milliseconds:.1f} ms",
     )
     row("GCS's CPU at rest", f"{gcs_with:.1f} millicores", f"without raywarden: {gcs_without:.1f}")
     row("API requests at rest", f"{reads:.0f} reads and {writes:.0f} writes a minute", "")

@@ -10,10 +10,11 @@ import pytest
 
 from e2e.harness import manifest
 from e2e.harness.console import console_in
-from e2e.harness.mirror import CRD_VERSIONS, Mirror, second_apiserver
+from e2e.harness.mirror import Mirror, second_apiserver
 from e2e.harness.observe import HEAD, own_writes, status_history, wait_verdict, writes
 from e2e.harness.processes import frozen
 from e2e.harness.wait import until
+from testbed.apiserver import CRD_VERSIONS
 from testbed.kube import holds
 
 pytestmark = pytest.mark.long

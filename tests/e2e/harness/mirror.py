@@ -5,10 +5,8 @@ A test there is the only other writer, may change the CRD, and needs no pod of i
 
 import copy
 import secrets
-import socket
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -16,73 +14,21 @@ import yaml
 
 from e2e.harness import manifest
 from e2e.harness.cluster import Cluster
-from e2e.harness.image import ROOT
-from e2e.harness.outside import Outside
 from e2e.harness.wait import until
-from testbed.bed import KUBECTL, LOGS, Bed
-from testbed.kube import UNAVAILABLE, Kube, Object, condition, name_of, path
-
-CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-KUBERAY_CRDS = ROOT.parent / "shared/kuberay/crds"
-CRD_VERSIONS = ("v1.1.1", "v1.2.2", "v1.7.0")
-
-
-def crd(version: str) -> Object:
-    """KubeRay's, if it is beside the checkout; else the stand-in's, with that version's status."""
-    real = KUBERAY_CRDS / version / "ray.io_rayclusters.yaml"
-    source = real if real.exists() else ROOT / "tests/testbed/standin/crd.yaml"
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    found: Object = yaml.load(source.read_text(), loader)
-    if version == "v1.1.1" and source != real:
-        schema = found["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-        status = schema["properties"]["status"]["properties"]
-        head = status["head"]["properties"]
-        del status["conditions"], head["podName"], head["serviceName"]
-    return found
-
-
-def _unused_port() -> int:
-    with socket.create_server(("", 0)) as unused:
-        return int(unused.getsockname()[1])
-
-
-def _answers(kube: Kube, url: str) -> bool:
-    with suppress(*UNAVAILABLE):
-        return bool(kube.text(url))
-    return False
+from testbed.apiserver import CRDS, ApiServer, crd
+from testbed.bed import LOGS, Bed
+from testbed.kube import Kube, Object, condition, name_of, path
+from testbed.sidecar import Sidecar, running_sidecar
 
 
 @contextmanager
 def second_apiserver(bed: Bed, version: str) -> Iterator[Kube]:
-    """An empty API server with that version's RayCluster CRD."""
-    kubeconfig = Path(bed.env["KUBECONFIG"])
-    etc, host, port = kubeconfig.parent, urlsplit(bed.kube.url).hostname, _unused_port()
-    flags = {
-        "etcd-servers": "http://127.0.0.1:2379",
-        "etcd-prefix": f"/second-{secrets.token_hex(3)}",
-        "bind-address": host,
-        "advertise-address": host,
-        "secure-port": port,
-        "service-cluster-ip-range": "10.97.0.0/16",
-        "tls-cert-file": etc / "api.crt",
-        "tls-private-key-file": etc / "api.key",
-        "token-auth-file": etc / "tokens.csv",
-        "authorization-mode": "RBAC",
-        "service-account-issuer": "https://second.invalid",
-        "service-account-key-file": etc / "sa.key",
-        "service-account-signing-key-file": etc / "sa.key",
-        "disable-admission-plugins": "ServiceAccount",
-    }
-    argv = [f"--{flag}={value}" for flag, value in flags.items()]
-    kube = Kube(kubeconfig, "tests")
-    kube.url = f"https://{host}:{port}"
-    with bed.process(
-        LOGS / f"kube-apiserver-{port}.log", KUBECTL.with_name("kube-apiserver"), *argv
-    ):
-        until("the second API server", lambda: _answers(kube, "/readyz"))
-        kube.call("POST", CRDS, crd(version))
-        until("the CRD to be served", lambda: _answers(kube, path("rayclusters")))
-        yield kube
+    """An empty API server with that version's RayCluster CRD, on the bed's etcd."""
+    etc, host = Path(bed.env["KUBECONFIG"]).parent, str(urlsplit(bed.kube.url).hostname)
+    prefix = f"/second-{secrets.token_hex(3)}"
+    with ApiServer(etc, LOGS, "http://127.0.0.1:2379", host, prefix) as server:
+        server.install(crd(version))
+        yield server.kube
 
 
 def upgrade_crd(kube: Kube, version: str) -> None:
@@ -97,7 +43,7 @@ class Mirror:
 
         The Role has no rule for the resource `lacking`.
         """
-        self.kube, self._bed, self._binary = kube, real.bed, binary
+        self.kube, self._binary = kube, binary
         self.namespace = f"mirror-{secrets.token_hex(3)}"
         self.url = path("rayclusters", self.namespace, real.name)
         self.head = real.head()
@@ -155,26 +101,13 @@ class Mirror:
         return self._log.read_text()
 
     @contextmanager
-    def raywarden(self, *flags: str) -> Iterator[Outside]:
+    def raywarden(self, *flags: str) -> Iterator[Sidecar]:
         """Runs it under the Role, aimed at the real head. A failure prints what it said."""
-        port = _unused_port()
-        account = path("serviceaccounts", self.namespace, "example-raywarden/token")
-        with tempfile.NamedTemporaryFile("w") as token:
-            token.write(self.kube.call("POST", account, {"spec": {}})["status"]["token"])
-            token.flush()
-            options = {
-                "namespace": self.namespace,
-                "pod": name_of(self.head),
-                "ray-host": self.head["status"]["podIP"],
-                "kube-url": self.kube.url,
-                "kube-token-file": token.name,
-                "kube-ca-file": self.kube.ca_file,
-                "listen": f"127.0.0.1:{port}",
-            }
-            argv = [f"--{flag}={value}" for flag, value in options.items()]
-            with self._bed.process(self._log, self._binary, "run", *argv, *flags) as process:
-                try:
-                    yield Outside(process, port)
-                except AssertionError:
-                    print(self.log(), yaml.safe_dump(self.status()), sep="\n")
-                    raise
+        head = self.head | {"metadata": {"name": name_of(self.head), "namespace": self.namespace}}
+        account = "example-raywarden"
+        with running_sidecar([self._binary], self.kube, head, account, self._log, *flags) as own:
+            try:
+                yield own
+            except AssertionError:
+                print(self.log(), yaml.safe_dump(self.status()), sep="\n")
+                raise
