@@ -9,8 +9,7 @@ bool fail(struct error *error, const char *format, ...)
     va_start(arguments, format);
     text_vprintf(&message, format, arguments);
     va_end(arguments);
-    text_tame(&message, sizeof error->message - 1);
-    FORMAT(error->message, "%s", text_string(&message));
+    COPY_TAME(error->message, text_string(&message));
     return false;
 }
 

@@ -94,6 +94,14 @@ void text_tame(struct text *text, size_t limit)
     }
 }
 
+void copy_tame(char *buffer, size_t size, const char *string)
+{
+    AUTO(text) tame = {0};
+    text_add(&tame, string);
+    text_tame(&tame, size - 1);
+    memcpy(buffer, tame.data, tame.length + 1);
+}
+
 void format_into(char *buffer, size_t size, const char *format, ...)
 {
     va_list arguments;

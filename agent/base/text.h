@@ -33,6 +33,10 @@ void text_truncate(struct text *text, size_t length);
  * (3 or more), that ends in "..." if it was cut. */
 void text_tame(struct text *text, size_t limit);
 
+/* Copies a string into an array, tamed to fit. */
+#define COPY_TAME(array, string) copy_tame(array, sizeof(array), string)
+void copy_tame(char *buffer, size_t size, const char *string);
+
 static inline const char *text_string(const struct text *text)
 {
     return text->data ? text->data : "";

@@ -129,11 +129,23 @@ static void use_own_account(const struct target *target, json_t *pod, json_t *si
         json_object_set_new(pod, AUTOMOUNT, json_false());
 }
 
+/* Both are put back on removal, so they must be what Kubernetes takes. */
+static bool account_is_readable(const struct target *target, const json_t *pod)
+{
+    const json_t *automount = json_at(pod, AUTOMOUNT);
+    if (is_given(json_at(pod, ACCOUNT)) && !json_is_string(json_at(pod, ACCOUNT)))
+        return refuse(target, json_at(pod, ACCOUNT), ACCOUNT " must be text");
+    return !is_given(automount) || json_is_boolean(automount) ||
+           parse_boolean(json_text(automount), &(bool){false}) ||
+           refuse(target, automount, AUTOMOUNT " must be true or false");
+}
+
 bool head_inject(struct target *target)
 {
     const json_t *head = json_at(target->spec, "headGroupSpec");
     json_t *pod = pod_of(target, head, "headGroupSpec");
-    if (!pod || (!sidecar_of(pod) && !has_room(target, head, pod)))
+    if (!pod || !account_is_readable(target, pod) ||
+        (!sidecar_of(pod) && !has_room(target, head, pod)))
         return false;
 
     /* It comes last, since an init container of the user's may make the TLS files. */

@@ -236,11 +236,10 @@ bool inject(const struct text *input, const struct inject_options *options, stru
     const char *name = NULL;
     json_t *seen = NULL;
     json_object_foreach (no_hook, name, seen) {
-        AUTO(text) shown = {0};
-        text_add(&shown, name);
-        text_tame(&shown, 100);
+        char shown[100];
+        COPY_TAME(shown, name);
         if (json_is_false(seen))
-            text_printf(notes, "--no-hook names \"%s\", which is no worker group\n", shown.data);
+            text_printf(notes, "--no-hook names \"%s\", which is no worker group\n", shown);
     }
     text_add_stream(output, &stream);
     return true;

@@ -38,6 +38,17 @@ static int count_lines(const char *text, const char *end)
     return count;
 }
 
+/* jansson keeps no lines, so errors will point at the first of the whole value. */
+static void give_line(json_t *object, int line)
+{
+    struct scalar kind = node_scalar(json_at(object, "kind"));
+    kind.line = line;
+    if (kind.length)
+        json_object_set_new(object, "kind", node_from_scalar(kind));
+    JSON_FOR_EACH (item, json_at(object, "items"))
+        give_line(item, line);
+}
+
 /* libyaml would read most JSON, but not its surrogate pairs, nor one value after another. */
 static bool read_json(json_t *documents, const char *text, int line, struct error *error)
 {
@@ -48,12 +59,7 @@ static bool read_json(json_t *documents, const char *text, int line, struct erro
         if (!value)
             return fail(error, "%d: %s", line + end.line - 1, end.text);
         json_array_append_new(values, value);
-
-        /* jansson keeps no lines, so errors will point at the value's first. */
-        struct scalar kind = node_scalar(json_at(value, "kind"));
-        kind.line = line + count_lines(text, text + strspn(text, BLANK));
-        if (kind.length)
-            json_object_set_new(value, "kind", node_from_scalar(kind));
+        give_line(value, line + count_lines(text, text + strspn(text, BLANK)));
         line += count_lines(text, text + end.position);
         text += end.position;
     }
@@ -134,8 +140,9 @@ void text_add_stream(struct text *text, const struct stream *stream)
         FOR_EACH (source, stream->sources)
             if (source->document == document && json_equal(document, source->as_read))
                 kept = source->text.data;
+        bool ended = text->length > 4 && same(text->data + text->length - 5, "\n...\n");
         if (kept && *kept == '%')
-            text_separate(text, "...\n");
+            text_separate(text, ended ? "" : "...\n");
         else if (!kept || !is_marker(kept))
             text_separate(text, "---\n");
         if (kept)

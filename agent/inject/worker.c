@@ -45,10 +45,12 @@ static bool chain(const struct target *target, const char *group, const json_t *
     if (!is_given(hook) || (json_is_object(hook) && !json_object_size(hook)))
         return true;
 
+    bool nothing_else = json_object_size(hook) == 1 &&
+                        json_object_size(json_at(hook, words ? "exec" : "sleep")) == 1;
     json_array_append_new(command, json_string("--"));
-    if (json_array_size(words))
+    if (nothing_else && json_array_size(words))
         return json_array_extend(command, words) == 0;
-    if (!is_seconds(seconds))
+    if (!nothing_else || !is_seconds(seconds))
         return refuse(target, hook,
                       "a container has one preStop hook, and raywarden's can pass on only to an "
                       "exec command or a sleep; rewrite this one, or leave the group without "

@@ -85,12 +85,8 @@ bool decode_version(struct findings *findings, const uint8_t *field, size_t size
     wire_AliveReply reply = {0};
     if (!decode(wire_AliveReply_fields, &reply, field, size) || reply.status.code)
         return false;
-    if (reply.has_version) {
-        AUTO(text) version = {0};
-        text_add(&version, reply.version);
-        text_tame(&version, sizeof findings->version - 1);
-        FORMAT(findings->version, "%s", version.data);
-    }
+    if (reply.has_version)
+        COPY_TAME(findings->version, reply.version);
     return true;
 }
 

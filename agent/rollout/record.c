@@ -40,8 +40,8 @@ void record_read(struct record *record, const struct cluster *cluster)
         .newer = is_later_format(stored),
         .changed = json_object_size(groups) > cluster->groups.count,
     };
-    FORMAT(record->declared_ray, "%s", json_text_at(json, "ray.declared"));
-    FORMAT(record->running_ray, "%s", json_text_at(json, "ray.running"));
+    COPY_TAME(record->declared_ray, json_text_at(json, "ray.declared"));
+    COPY_TAME(record->running_ray, json_text_at(json, "ray.running"));
     FOR_EACH (group, cluster->groups) {
         struct memory *memory = APPEND(record->groups);
         if (!read_memory(memory, json_object_get(groups, group->name))) {
@@ -101,15 +101,14 @@ static bool names_version(const char *declared, const char *running)
 bool record_head_outdated(struct record *record, const struct cluster *cluster,
                           const char *running_ray)
 {
-    AUTO(text) declared = {0};
-    text_add(&declared, cluster->ray_version);
-    text_tame(&declared, sizeof record->declared_ray - 1);
+    char declared[sizeof record->declared_ray];
+    COPY_TAME(declared, cluster->ray_version);
     bool same_head = same(record->running_ray, running_ray);
-    if (!*running_ray || (same_head && same(record->declared_ray, declared.data)))
+    if (!*running_ray || (same_head && same(record->declared_ray, declared)))
         return false;
-    if (same_head && !names_version(declared.data, running_ray))
+    if (same_head && !names_version(declared, running_ray))
         return true;
-    FORMAT(record->declared_ray, "%s", declared.data);
+    FORMAT(record->declared_ray, "%s", declared);
     FORMAT(record->running_ray, "%s", running_ray);
     record->changed = true;
     return false;

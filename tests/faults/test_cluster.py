@@ -81,7 +81,8 @@ def test_a_raywarden_that_outlives_its_cluster_leaves_the_next_one_alone(cluster
             cluster.create()
         until("new workers", lambda: len(cluster.workers) == cluster.size)
         with cluster.raywarden(binary) as new, staying_ready(new):
-            begin_rollout(cluster)
+            cluster.wait_adopted()
+            cluster.roll()
             end_rollout(cluster, new)
         assert old.process.poll() is None
         uid = cluster.get()["metadata"]["uid"]

@@ -1,6 +1,7 @@
 /* The input is a file of manifests. */
 #include "agent/inject/inject.h"
 #include "agent/inject/stream.h"
+#include "agent/inject/target.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool apply(const struct text *input, struct inject_options options, struct text *output)
@@ -32,7 +33,10 @@ static json_t *meaning(json_t *node)
     const char *key = NULL;
     json_t *member = NULL;
     json_object_foreach (node, key, member)
-        json_object_set_new_nocheck(copy, key, meaning(member));
+        json_object_set_new_nocheck(copy, key + strspn(key, BARE_KEY),
+                                    same(key, "automountServiceAccountToken") && is_given(member)
+                                        ? json_boolean(is_on(member))
+                                        : meaning(member));
     JSON_FOR_EACH (item, node)
         json_array_append_new(copy, meaning(item));
     return json_object_size(copy) + json_array_size(copy) ? json_incref(copy) : NULL;

@@ -1,0 +1,5 @@
+{kind: Service}
+...
+%YAML 1.1
+---
+{kind: Secret}
