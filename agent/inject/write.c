@@ -31,6 +31,16 @@ static void write_text(yaml_emitter_t *emitter, const char *text, yaml_scalar_st
     write_scalar(emitter, (struct scalar){.text = text, .length = strlen(text), .style = style});
 }
 
+/* libyaml gives single quotes to a bare key that cannot stay so, and a second run must agree. */
+static void write_key(yaml_emitter_t *emitter, const char *key)
+{
+    const char *bare = after_prefix(key, BARE_KEY);
+    if (bare || is_surely_string(key))
+        write_text(emitter, bare ? bare : key, YAML_PLAIN_SCALAR_STYLE);
+    else
+        write_text(emitter, key, YAML_SINGLE_QUOTED_SCALAR_STYLE);
+}
+
 static void write_node(yaml_emitter_t *emitter, json_t *node)
 {
     if (json_is_object(node)) {
@@ -38,9 +48,7 @@ static void write_node(yaml_emitter_t *emitter, json_t *node)
         const char *key = NULL;
         json_t *member = NULL;
         json_object_foreach (node, key, member) {
-            const char *bare = after_prefix(key, BARE_KEY);
-            write_text(emitter, bare ? bare : key,
-                       bare ? YAML_PLAIN_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
+            write_key(emitter, key);
             write_node(emitter, member);
         }
         EMIT(emitter, mapping_end);

@@ -9,6 +9,7 @@ kind: RayService
 metadata: {name: a}
 spec:
   8080: [0755, 1e3, -0, ~, on, "on", !!str 5, "\e\0é"]
+  0 :: a key that gains quotes
   folded: >
     a
     b
