@@ -72,6 +72,11 @@ static bool is_marker(const char *line)
     return after_prefix(line, "---") && strchr(BLANK, line[3]);
 }
 
+static bool is_directive(const char *line)
+{
+    return after_prefix(line, "%YAML") || after_prefix(line, "%TAG");
+}
+
 static bool read_piece(struct stream *stream, const struct text *piece, int line,
                        struct error *error)
 {
@@ -118,10 +123,13 @@ bool stream_read(struct stream *stream, const struct text *input, struct error *
         text_printf(&content, "%.*s%s", (int)length, text, text[length] ? "\n" : "");
         text += length + (after_prefix(text + length, "\r\n") ? 2 : text[length] != '\0');
 
-        bool directive = after_prefix(content.data, "%YAML") || after_prefix(content.data, "%TAG");
+        bool directive = is_directive(content.data);
         bool cut = (is_marker(content.data) || directive) && !after_directive;
         bool only_marker = cut && !content.data[3 + strspn(content.data + 3, BLANK)];
+        bool ends_for_directive = same(content.data, "...\n") && is_directive(text);
         after_directive = directive;
+        if (ends_for_directive) /* text_add_stream() writes it again */
+            continue;
         if (cut) {
             if (!read_piece(stream, &piece, first_line, error))
                 return false;
@@ -140,9 +148,8 @@ void text_add_stream(struct text *text, const struct stream *stream)
         FOR_EACH (source, stream->sources)
             if (source->document == document && json_equal(document, source->as_read))
                 kept = source->text.data;
-        bool ended = text->length > 4 && same(text->data + text->length - 5, "\n...\n");
         if (kept && *kept == '%')
-            text_separate(text, ended ? "" : "...\n");
+            text_separate(text, "...\n");
         else if (!kept || !is_marker(kept))
             text_separate(text, "---\n");
         if (kept)

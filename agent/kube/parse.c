@@ -44,7 +44,7 @@ static struct span take_part(struct span *rest)
 
 /* Takes the weight of the result from `*room`. Each part gets a third of the room of the whole: a
  * pod has three that matter, and the recursion soon ends. */
-static json_t *salvage(struct span span, size_t *room) /* NOLINT(misc-no-recursion) */
+static json_t *salvage(struct span span, size_t *room)
 {
     size_t weight = weight_of(span);
     json_t *whole = weight <= *room ? json_loadb(span.start, size_of(span), FLAGS, NULL) : NULL;

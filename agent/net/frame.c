@@ -15,7 +15,8 @@ static size_t field_size(const uint8_t *bytes, size_t available)
         !(type == PB_WT_STRING ? pb_decode_varint32(&stream, &length)
                                : pb_skip_field(&stream, type)))
         return available < longest_start ? 0 : SIZE_MAX;
-    return tag ? available - stream.bytes_left + length : SIZE_MAX;
+    size_t start = available - stream.bytes_left;
+    return tag && start <= longest_start ? start + length : SIZE_MAX;
 }
 
 const char *frame_feed(struct frame *frame, const char *data, size_t size, field_handler *handler,

@@ -36,8 +36,8 @@ static int answer(void *owner, const char *target, struct text *body)
 
 void routes_post(struct routes *routes, const struct health *health, struct text metrics)
 {
-    AUTO(text) earlier = routes->bulletin.metrics;
     uv_mutex_lock(&routes->mutex);
+    text_clear(&routes->bulletin.metrics);
     routes->bulletin = (struct bulletin){*health, metrics, uv_hrtime()};
     uv_mutex_unlock(&routes->mutex);
 }

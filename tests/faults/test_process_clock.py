@@ -54,7 +54,7 @@ def test_jumps_of_the_wall_clock_force_no_drain_and_fail_no_check(cluster, head,
         begin_rollout(cluster)
         shift.write_text(str(-HOUR))  # the API server's certificate is then not valid yet
         wait_calls(head, 8)
-        assert (len(cluster.removed), sidecar.get("/readyz").status) == (2, 200)
+        assert (len(cluster.removed), sidecar.get("/readyz").status) == (cluster.size, 200)
         shift.write_text("0")
         cluster.finish_rollout()
         assert failed_checks(sidecar) - {"kube-api"} == set()

@@ -91,6 +91,6 @@ void check_decisions(const struct world *world)
         status_patch(world, &health, &conditions, (struct status_rules){0}, NOON);
     AUTO(text) body = {0};
     text_add_json(&body, patch);
-    AUTO_JSON json_t *received = json_loads(text_string(&body), 0, NULL);
+    AUTO_JSON json_t *received = json_loads(text_string(&body), JSON_ALLOW_NUL, NULL);
     HOLDS(!patch || json_equal(patch, received));
 }

@@ -41,9 +41,9 @@ static long double amount_of(const char *quantity)
     static const struct {
         const char *suffix;
         long double factor;
-    } units[] = {{"", 1},       {"n", 1e-9L},   {"u", 1e-6L},   {"m", 1e-3L},
-                 {"k", 1e3L},   {"M", 1e6L},    {"G", 1e9L},    {"T", 1e12L},
-                 {"P", 1e15L},  {"E", 1e18L},   {"Ki", 0x1p10}, {"Mi", 0x1p20},
+    } units[] = {{"", 1},        {"n", 1e-9L},   {"u", 1e-6L},   {"m", 1e-3L},
+                 {"k", 1e3L},    {"M", 1e6L},    {"G", 1e9L},    {"T", 1e12L},
+                 {"P", 1e15L},   {"E", 1e18L},   {"Ki", 0x1p10}, {"Mi", 0x1p20},
                  {"Gi", 0x1p30}, {"Ti", 0x1p40}, {"Pi", 0x1p50}, {"Ei", 0x1p60}};
     char *suffix = NULL;
     long double number = strtold(quantity, &suffix);
