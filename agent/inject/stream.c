@@ -59,7 +59,10 @@ static bool read_json(json_t *documents, const char *text, int line, struct erro
         if (!value)
             return fail(error, "%d: %s", line + end.line - 1, end.text);
         json_array_append_new(values, value);
-        give_line(value, line + count_lines(text, text + strspn(text, BLANK)));
+        int first_line = line + count_lines(text, text + strspn(text, BLANK));
+        if (!json_is_object(value))
+            return fail(error, "%d: this value is a list, not a Kubernetes object", first_line);
+        give_line(value, first_line);
         line += count_lines(text, text + end.position);
         text += end.position;
     }

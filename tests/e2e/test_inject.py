@@ -350,6 +350,7 @@ BAD = [
     ("a: " + "[" * 1000, 1, "too deeply"),
     ('{"kind": "RayCluster",\n "spec": }x', 2, "unexpected token"),
     ('\n{"kind":"List","items":[{"apiVersion":"ray.io/v1","kind":"RayJob"}]}', 2, "needs a"),
+    ('{"kind": "Service"}\n[]', 2, "value is a list"),
     (PLAIN.replace("  name: example", "  labels: {}"), 2, "metadata.name"),
     (PLAIN.replace("example", "€" * 20), 4, "lower-case letters"),
     (PLAIN.replace("  headGroupSpec", "\theadGroupSpec"), 6, "indented with spaces"),
