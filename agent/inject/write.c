@@ -31,14 +31,18 @@ static void write_text(yaml_emitter_t *emitter, const char *text, yaml_scalar_st
     write_scalar(emitter, (struct scalar){.text = text, .length = strlen(text), .style = style});
 }
 
-/* libyaml gives single quotes to a bare key that cannot stay so, and a second run must agree. */
+/* libyaml reads these bare, but writes them in single quotes, which a second run would change. */
+static bool needs_quotes(const char *key)
+{
+    return !*key || key[strlen(key) - 1] == ':' || same(key, "-") || same(key, "?") ||
+           after_prefix(key, "...") || strchr(key, '\n');
+}
+
 static void write_key(yaml_emitter_t *emitter, const char *key)
 {
     const char *bare = after_prefix(key, BARE_KEY);
-    if (bare || is_surely_string(key))
-        write_text(emitter, bare ? bare : key, YAML_PLAIN_SCALAR_STYLE);
-    else
-        write_text(emitter, key, YAML_SINGLE_QUOTED_SCALAR_STYLE);
+    write_text(emitter, bare ? bare : key,
+               bare && !needs_quotes(bare) ? YAML_PLAIN_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
 }
 
 static void write_node(yaml_emitter_t *emitter, json_t *node)

@@ -346,7 +346,7 @@ BAD = [
     (PLAIN + "\0", 19, "NUL"),
     (bomb("[x, x]", 40), 16, "expands to too much"),
     ((bomb("[x, x]", 14) + "---\n") * 1000, 31, "*a13 expands to too much"),
-    (bomb("{? " + "k" * 99_999 + ": x}", 40), 10, "*a8 expands to too much"),
+    (bomb("{? " + "k" * 99_999 + ": x}", 40), 9, "*a7 expands to too much"),
     ("a: " + "[" * 1000, 1, "too deeply"),
     ('{"kind": "RayCluster",\n "spec": }x', 2, "unexpected token"),
     ('\n{"kind":"List","items":[{"apiVersion":"ray.io/v1","kind":"RayJob"}]}', 2, "needs a"),
