@@ -60,9 +60,9 @@ static bool mean_the_same(const struct text *a, const struct text *b)
 static bool mentions_raywarden(const struct text *manifests)
 {
     AUTO_JSON json_t *documents = meaning_of(manifests);
-    AUTO(text) yaml = {0};
-    text_add_yaml(&yaml, documents ? documents : json_null());
-    for (const char *at = yaml.data; (at = strstr(at, "raywarden")); at++)
+    AUTO(text) json = {0};
+    text_add_json(&json, documents ? documents : json_null());
+    for (const char *at = json.data; (at = strstr(at, "raywarden")); at++)
         if (!after_prefix(at, "raywarden/") || at[-1] == '/')
             return true;
     return false;
