@@ -120,7 +120,8 @@ bool stream_read(struct stream *stream, const struct text *input, struct error *
     int first_line = 1;
     bool after_directive = false;
     for (int line = 1; *text; line++) {
-        text += after_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+        while (after_prefix(text, BYTE_ORDER_MARK))
+            text += strlen(BYTE_ORDER_MARK);
         size_t length = strcspn(text, "\r\n");
         AUTO(text) content = {0};
         text_printf(&content, "%.*s%s", (int)length, text, text[length] ? "\n" : "");

@@ -29,6 +29,13 @@ static void conclude(struct probe *probe, enum finding finding, const char *caus
 static void judge(struct probe *probe, const struct http_call *call)
 {
     struct check *check = &probe->prober->health->checks[probe->id];
+    /* A first verdict has no history to steady it, and the break may be on raywarden's side. */
+    if (check->verdict == VERDICT_PENDING && call->reply.outcome == OUTCOME_BROKEN &&
+        !probe->retried) {
+        probe->retried = true;
+        attempt(&probe->timer);
+        return;
+    }
     struct error cause = {0};
     enum finding finding = check_judge(probe->id, &check->target, &call->reply, &cause);
     if (finding == FINDING_GOOD && probe->id == CHECK_RAYLET && !probe->serving) {

@@ -11,7 +11,7 @@ struct probe {
     uv_timer_t timer;
     struct grpc_call grpc;
     struct http_call http;
-    bool serving;
+    bool serving, retried;
     bool older; /* the route of an older Ray is in use */
 };
 

@@ -35,6 +35,7 @@ class FakeHead:
         self.token: str | None = None  # that GCS asks for
         self.intercept: Callable[[Request], Reply | None] | None = None  # in place of GCS
         self.tamper: Tamper | None = None
+        self.raylet_replies: list[Reply] = []  # before the true ones
         self.drains: list[str] = []  # each pod once, when it is first asked to drain
         self.fatal: list[Request] = []  # calls that would have crashed a real Ray
         self.calls: Counter[str] = Counter()  # by gRPC method, or by HTTP path
@@ -176,6 +177,8 @@ class FakeHead:
     def _answer_as_raylet(self, request: Request) -> Reply:
         with self.lock:
             self.calls[request.method] += 1
+        if self.raylet_replies:
+            return self.raylet_replies.pop(0)
         if request.path != "/grpc.health.v1.Health/Check":
             return Reply(status=grpc.UNIMPLEMENTED)
         return reply_with(field(1, 1))

@@ -8,7 +8,7 @@ import pytest
 from e2e.harness.wait import until
 from fakes import lies
 from fakes.cluster import FakeCluster
-from fakes.grpc import reply_with
+from fakes.grpc import Reply, reply_with
 from fakes.protobuf import field
 from faults.scene import begin_rollout, failed_checks, wait_calls, wait_ready
 from testbed.kube import name_of
@@ -20,6 +20,14 @@ TOKEN = "sesame-0123456789abcdef"
 
 def wait_said(cluster, words):
     until(words, lambda: words in cluster.condition("WorkersUpToDate").get("message", ""))
+
+
+def test_one_broken_connection_at_the_start_fails_no_check(cluster, head, binary):
+    head.raylet_replies.append(Reply(status=None))
+    with cluster.raywarden(binary) as sidecar:
+        wait_ready(sidecar)
+        assert not head.raylet_replies
+        assert failed_checks(sidecar) == set()
 
 
 def test_gcs_that_restarts_without_redis_costs_no_worker_that_still_works(cluster, head, binary):
