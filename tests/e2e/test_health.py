@@ -196,6 +196,7 @@ def test_a_frozen_part_is_named_and_no_other(clusters, part):
         assert cluster.sidecar_restarts() == 0
 
 
+@pytest.mark.long
 def test_each_killed_part_is_named(clusters):
     """`ray start` ends every part when one dies. It is held, so that the name is earned."""
 

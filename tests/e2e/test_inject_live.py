@@ -143,6 +143,7 @@ def assert_accepted(bed, manifests):
         bed.kubectl("delete", *names)
 
 
+@pytest.mark.long
 def test_kuberays_samples_pass_strict_validation(request, binary):
     manifests = [inject_text(binary, sample.read_bytes()) for sample in kuberay_samples()]
     assert_accepted(request.getfixturevalue("bed"), manifests)

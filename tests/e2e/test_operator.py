@@ -9,6 +9,8 @@ from e2e.harness.console import console_in
 from e2e.harness.wait import until
 from testbed.kube import name_of, path
 
+pytestmark = pytest.mark.long
+
 REPLICA = "ray.io/worker-group-replica-name"
 
 
@@ -106,7 +108,6 @@ def test_recreate_and_suspension_delete_every_pod(create):
     assert cluster.pods() == []
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_the_autoscaler_adds_a_worker_for_a_task(create, version):
     spec = manifest.example(sidecar=False)

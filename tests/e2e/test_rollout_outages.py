@@ -98,6 +98,7 @@ def test_killing_raywarden_mid_rollout_loses_no_task_and_replaces_no_pod_twice(c
     cluster.wait_event("WorkerListed", name_of(second))
 
 
+@pytest.mark.long
 def test_while_gcs_is_frozen_in_mid_drain_nothing_is_listed_and_then_it_goes_on(cluster):
     restarts = cluster.sidecar_restarts()
 
@@ -143,6 +144,7 @@ def restart_gcs(cluster):
     until("the head's Ray to restart", lambda: cluster.ray_restarts() > restarts)
 
 
+@pytest.mark.long
 def test_a_rollout_ends_although_gcs_restarts_and_forgets_everything(cluster):
     """The tasks end with the GCS that knew them, whatever raywarden does."""
     restarts = cluster.sidecar_restarts()
@@ -153,6 +155,7 @@ def test_a_rollout_ends_although_gcs_restarts_and_forgets_everything(cluster):
     assert cluster.sidecar_restarts() == restarts
 
 
+@pytest.mark.long
 def test_with_redis_a_drain_outlives_a_restart_of_gcs_and_no_task_is_lost(create, bed):
     spec = manifest.example(workers=2)
     manifest.add_group(spec, "driver", 1)

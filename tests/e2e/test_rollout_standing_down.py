@@ -105,6 +105,7 @@ nested = on({ip!r}, parent).remote()
 """
 
 
+@pytest.mark.long
 def test_a_dry_run_changes_nothing_and_the_last_worker_waits_for_nested_tasks(binary, create):
     cluster = create(manifest.example(workers=1, ray="2.39.0", sidecar=False))
     cluster.wait_pods_ready()

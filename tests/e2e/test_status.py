@@ -153,6 +153,7 @@ def test_after_a_head_restart_a_worker_that_has_not_rejoined_is_named(heads):
     assert cluster.history.deleted() == []
 
 
+@pytest.mark.long
 def test_suspending_an_unhealthy_cluster_leaves_the_state_to_the_operator(heads):
     cluster = heads["with a worker"]
     cluster.wait_settled()

@@ -164,6 +164,7 @@ def test_messages_and_metrics_do_not_grow_with_the_number_of_pods(mirror):
     ],
     ids=["services", "events"],
 )
+@pytest.mark.long
 def test_a_missing_permission_is_named_once_and_the_rest_goes_on(
     kube, real, binary, resource, rule
 ):
@@ -185,6 +186,7 @@ def test_a_missing_permission_is_named_once_and_the_rest_goes_on(
     assert sum(rule in line.get("error", "") for line in lines) == 1
 
 
+@pytest.mark.long
 def test_a_repeated_transition_adds_to_the_count_of_its_event(mirror):
     def warnings():
         return events(mirror.kube, mirror.namespace, "SeveralHeadServices")

@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta
 
+import pytest
+
 from e2e.harness import manifest
 from e2e.harness.cluster import annotation, is_serving
 from e2e.harness.group import has_version, names
@@ -37,6 +39,7 @@ def test_broken_workers_go_first_then_idle_ones(cluster, ray, add_group):
     ray.finish(busy)
 
 
+@pytest.mark.long
 def test_a_percentage_rounds_down_and_a_disruption_budget_binds_first(cluster, ray, add_group):
     group = add_group(3, max_unavailable="90%")
     old = group.wait_up()
@@ -89,6 +92,7 @@ def test_a_surge_keeps_every_replica_available_and_honours_min_ready(cluster, ra
     assert min(group.open_counts(start)) == 2
 
 
+@pytest.mark.long
 def test_a_bad_image_stalls_within_the_budget_and_a_rollback_keeps_the_rest(cluster, add_group):
     group = add_group(2, progress_deadline="3s")
     old = group.wait_up()
@@ -112,6 +116,7 @@ def test_a_bad_image_stalls_within_the_budget_and_a_rollback_keeps_the_rest(clus
     assert set(names(old)) - {gone} < set(names(group.wait_up()))
 
 
+@pytest.mark.long
 def test_a_second_change_in_mid_rollout_replaces_each_pod_once(ray, add_group):
     group = add_group(1)
     (old,) = group.wait_up()
@@ -126,6 +131,7 @@ def test_a_second_change_in_mid_rollout_replaces_each_pod_once(ray, add_group):
     assert has_version(group.pods()[0], 3)
 
 
+@pytest.mark.long
 def test_a_multi_host_replica_drains_and_goes_as_one(cluster, ray, add_group):
     group = add_group(1, lambda spec: spec.update(numOfHosts=2))
     idle, busy = group.wait_up()

@@ -90,6 +90,7 @@ def test_a_task_that_is_cut_short_is_reported(cluster, ray, add_group, shape, ca
     assert cut_short(cluster, cause) == before + 1
 
 
+@pytest.mark.long
 def test_a_worker_that_is_being_deleted_counts_against_the_budget(cluster, ray, add_group):
     group = add_group(2, manifest.add_hook)
     going, other = group.wait_up()

@@ -3,6 +3,8 @@
 import json
 from datetime import UTC, datetime
 
+import pytest
+
 from e2e.harness import manifest
 from e2e.harness.cluster import annotation
 from e2e.harness.group import names
@@ -29,6 +31,7 @@ def test_the_replace_annotation_and_restart_at_each_replace_their_pods_once(clus
     assert 'raywarden_actions_total{action="list",result="ok"} 0\n' not in metrics
 
 
+@pytest.mark.long
 def test_groups_roll_by_their_own_settings_while_others_come_go_and_move(cluster, ray, add_group):
     first, second, third = add_group(0), add_group(1, paused=" True "), add_group(1)
     (kept,), (busy,) = second.wait_up(), third.wait_up()
@@ -50,6 +53,7 @@ def test_groups_roll_by_their_own_settings_while_others_come_go_and_move(cluster
     third.wait_replaced([busy])
 
 
+@pytest.mark.long
 def test_an_invalid_setting_stops_the_group_and_an_unknown_one_is_a_warning(cluster, add_group):
     group = add_group(1, max_unavailable="a few", max_surg="1")
     old = group.wait_up()

@@ -1,5 +1,7 @@
 """What runs on a worker decides when it may go."""
 
+import pytest
+
 from e2e.harness.cluster import annotation
 from e2e.harness.console import console_in, ip_of
 from e2e.harness.group import has_version, names
@@ -61,6 +63,7 @@ def test_an_actor_a_placement_group_and_a_driver_each_keep_a_worker_open(cluster
     group.wait_replaced([pod])
 
 
+@pytest.mark.long
 def test_when_idle_waits_for_tasks_without_draining(ray, add_group):
     group = add_group(1, when="idle")
     (pod,) = group.wait_up()
@@ -74,6 +77,7 @@ def test_when_idle_waits_for_tasks_without_draining(ray, add_group):
     group.wait_replaced([pod])
 
 
+@pytest.mark.long
 def test_objects_hold_a_drain_past_its_timeout_until_they_are_dropped(cluster, ray, add_group):
     group = add_group(1, drain_timeout="2s")
     (pod,) = group.wait_up()
@@ -109,6 +113,7 @@ def offer_serving(spec):
     spec["rayStartParams"]["resources"] = '"{\\"serving\\": 1}"'
 
 
+@pytest.mark.long
 def test_a_serve_replica_stays_by_default_and_moves_with_always_and_force(cluster, ray, add_group):
     group = add_group(1, offer_serving)
     (pod,) = group.wait_up()
