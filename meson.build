@@ -45,63 +45,46 @@ if not llhttp.found() # Debian 12 has only its sources, in node-llhttp
 endif
 
 wire = custom_target(
-  input: 'agent/ray/ray.proto', output: ['ray.pb.c', 'ray.pb.h'],
+  input: 'agent/wire/ray.proto', output: ['ray.pb.c', 'ray.pb.h'],
   command: [find_program('nanopb_generator.py', 'nanopb_generator'), '-q',
-            '-I', meson.current_source_dir() / 'agent/ray', '-D', '@OUTDIR@', '@PLAINNAME@'])
+            '-I', meson.current_source_dir() / 'agent/wire', '-D', '@OUTDIR@', '@PLAINNAME@'])
 
-# The deciding code, and all else that only turns values into values. It does no I/O and reads no
-# clock: check-pure fails the build if it calls anything that could.
-core_library = static_library(
-  'core', wire,
-  files(
-    'agent/base/error.c', 'agent/base/json.c', 'agent/base/memory.c', 'agent/base/pace.c',
-    'agent/base/text.c', 'agent/base/time.c',
-    'agent/model/cluster.c', 'agent/model/cordon.c', 'agent/model/pdb.c', 'agent/model/pod.c',
-    'agent/model/quantity.c', 'agent/model/ray.c', 'agent/model/revision.c',
-    'agent/model/service.c', 'agent/model/table.c', 'agent/model/world.c',
-    'agent/model/hook.c',
-    'agent/inject/credentials.c', 'agent/inject/head.c', 'agent/inject/inject.c',
-    'agent/inject/node.c', 'agent/inject/rbac.c', 'agent/inject/read.c', 'agent/inject/stream.c',
-    'agent/inject/target.c', 'agent/inject/worker.c', 'agent/inject/write.c',
-    'agent/rollout/budget.c', 'agent/rollout/choose.c', 'agent/rollout/disruption.c',
-    'agent/rollout/finish.c', 'agent/rollout/plan.c', 'agent/rollout/planner.c',
-    'agent/rollout/record.c', 'agent/rollout/roster.c', 'agent/rollout/settings.c',
-    'agent/rollout/surge.c', 'agent/rollout/survey.c',
-    'agent/console/head.c', 'agent/console/outlook.c', 'agent/console/render.c',
-    'agent/console/report.c', 'agent/console/workers.c',
-    'probes/certs.c', 'probes/checks.c', 'probes/health.c', 'probes/readyz.c', 'probes/targets.c',
-    'status/addresses.c', 'status/conditions.c', 'status/losses.c', 'status/metrics.c',
-    'status/patch.c',
-    'agent/kube/parse.c', 'agent/kube/request.c', 'agent/kube/splitter.c',
-    'agent/net/frame.c', 'agent/ray/messages.c',
-    'agent/sidecar/account.c', 'agent/sidecar/steps.c',
-  ),
-  dependencies: [jansson, crypto, nanopb, yaml])
+# Each folder is a layer. Its meson.build says whether it is pure, which is to do no I/O and read no
+# clock, and which other folders it may include. The program is not linked unless both are true.
+layers = []
+foreach folder : ['agent/base', 'agent/model', 'agent/wire', 'agent/rollout', 'agent/inject',
+                  'probes', 'status', 'agent/view',
+                  'agent/io', 'agent/kube', 'agent/ray', 'agent/controller', 'agent/cli']
+  subdir(folder)
+endforeach
+
+pure_sources = []
+io_sources = []
+checks = []
+foreach layer : layers
+  if layer['pure']
+    pure_sources += layer['sources']
+  else
+    io_sources += layer['sources']
+  endif
+  checks += custom_target(
+    output: layer['folder'].underscorify() + '.includes', build_always_stale: true,
+    command: [find_program('scripts/lib/check-includes'), '@OUTPUT@', layer['folder'],
+              layer['includes']])
+endforeach
+
+core_library = static_library('core', wire, pure_sources,
+                              dependencies: [jansson, crypto, nanopb, yaml])
 core = declare_dependency(link_with: core_library, dependencies: [jansson, crypto, nanopb, yaml],
                           include_directories: include_directories('.'))
-purity = custom_target(input: core_library, output: 'core.pure',
-                       command: [find_program('scripts/lib/check-pure'), '@INPUT@', '@OUTPUT@'])
+checks += custom_target(input: core_library, output: 'core.pure',
+                        command: [find_program('scripts/lib/check-pure'), '@INPUT@', '@OUTPUT@'])
 
 runtime = declare_dependency(
-  link_with: static_library(
-    'runtime',
-    files(
-      'agent/base/log.c', 'agent/base/system.c',
-      'agent/net/grpc.c', 'agent/net/http.c', 'agent/net/server.c',
-      'agent/kube/client.c', 'agent/kube/events.c', 'agent/kube/reflector.c',
-      'agent/ray/access.c', 'agent/ray/census.c', 'agent/ray/drain.c', 'agent/ray/prober.c',
-      'agent/sidecar/announcer.c', 'agent/sidecar/drainer.c', 'agent/sidecar/executor.c',
-      'agent/sidecar/reporter.c', 'agent/sidecar/routes.c', 'agent/sidecar/sidecar.c',
-      'agent/sidecar/watcher.c',
-      'agent/commands/drain.c', 'agent/commands/inject.c', 'agent/commands/install.c',
-      'agent/console/console.c', 'agent/console/kubectl.c',
-      'agent/commands/replace.c', 'agent/commands/rollout.c', 'agent/commands/status.c',
-      'agent/commands/command.c', 'agent/commands/probe.c', 'agent/commands/run.c',
-    ),
-    dependencies: [core, curl, uv, llhttp]),
+  link_with: static_library('runtime', io_sources, dependencies: [core, curl, uv, llhttp]),
   dependencies: [curl, core, uv, llhttp])
 
-raywarden = executable('raywarden', 'agent/main.c', dependencies: runtime, link_depends: purity,
+raywarden = executable('raywarden', 'agent/cli/main.c', dependencies: runtime, link_depends: checks,
                        pie: not static, c_args: '-fPIE', install: true)
 install_symlink('kubectl-raywarden', pointing_to: 'raywarden', install_dir: get_option('bindir'))
 install_man('docs/raywarden.1')

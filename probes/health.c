@@ -102,7 +102,7 @@ bool health_judge_portless_raylet(const struct health *health, const struct ray 
                                   enum finding *finding, struct error *cause)
 {
     if (ray->seen_at) {
-        const struct node *head = nodes_head(&ray->nodes);
+        const struct ray_node *head = ray_nodes_head(&ray->nodes);
         *finding = FINDING_BAD;
         fail(cause, "GCS knows no living head node");
         return !head || !head->raylet_port; /* else the check is about to be aimed at it */
@@ -110,16 +110,16 @@ bool health_judge_portless_raylet(const struct health *health, const struct ray 
     *finding = FINDING_UNSURE;
     fail(cause, "only GCS can tell its port");
     return health->checks[CHECK_GCS].verdict == VERDICT_UNKNOWN ||
-           (failed(&ray->trouble) && !ray->unreachable);
+           (failed(&ray->last_error) && !ray->unreachable);
 }
 
 void health_follow_world(struct health *health, const struct world *world, millis now)
 {
-    bool harmless = world->services.fresh || world->services.objects.count;
+    bool harmless = world->services.synced || world->services.objects.count;
     FOR_EACH_OBJECT (struct service, service, &world->services)
         harmless &= service->keeps_unready;
     /* Until the Services are listed, only a failure to list them makes it cautious. */
-    harmless |= !world->services.objects.count && !failed(&world->services.trouble);
+    harmless |= !world->services.objects.count && !failed(&world->services.last_error);
 
     for (enum check_id id = 0; id < CHECK_COUNT; id++)
         health->checks[id].gates = check_kinds[id].gating == GATES_ALWAYS ||
@@ -127,7 +127,7 @@ void health_follow_world(struct health *health, const struct world *world, milli
 
     const struct pod *head = world_own_head(world);
     health->started |= head && head->running_since && now > head->running_since + STARTUP_TIME;
-    health->stopping |= head && head->deadline && *world->own_pod;
+    health->stopping |= head && head->deletion_timestamp && *world->own_pod;
 }
 
 bool check_blocks(const struct check *check)

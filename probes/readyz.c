@@ -24,7 +24,7 @@ static void add_decoded(struct text *text, const char *start, const char *end)
         }
         text_add_bytes(text, &byte, 1);
     }
-    text_tame(text, 80);
+    text_sanitize(text, 80);
 }
 
 static void parse_query(struct query *query, const char *cursor)

@@ -11,7 +11,7 @@ struct head_facts head_facts_of(const struct world *world)
         .pod_ports = head ? head->launch->ports : NULL,
         .service_ports = service ? service->ports : NULL,
         .pod_ip = head ? head->ip : NULL,
-        .node = nodes_head(&world->ray.nodes),
+        .node = ray_nodes_head(&world->ray.nodes),
         .blind = !cluster && !head,
         .tls = head && head->launch->tls,
     };
@@ -64,7 +64,7 @@ static int named_port(const struct head_facts *facts, const char *name)
     return service_port_target(json_find(facts->service_ports, "name", name), facts->pod_ports);
 }
 
-static int registered_port(enum check_id id, const struct node *node)
+static int registered_port(enum check_id id, const struct ray_node *node)
 {
     int ports[CHECK_COUNT] = {
         [CHECK_RAYLET] = node->raylet_port,

@@ -11,8 +11,8 @@ struct head_facts {
     const json_t *pod_ports; /* the Ray container's */
     const json_t *service_ports;
     const char *pod_ip;
-    const struct node *node; /* its own, as GCS has it */
-    bool blind;              /* none of the first four could be read */
+    const struct ray_node *node; /* its own, as GCS has it */
+    bool blind;                  /* none of the first four could be read */
     bool tls;
 };
 

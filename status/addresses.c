@@ -50,11 +50,11 @@ json_t *endpoints_patch(const struct world *world, const struct health *health)
 {
     struct field field = field_of(world, "endpoints", "f:endpoints");
     struct head_facts facts = head_facts_of(world);
-    if (!world->services.fresh && !failed(&world->services.trouble))
+    if (!world->services.synced && !failed(&world->services.last_error))
         return field.patch;
 
     /* Without the one Service it is not known what the operator publishes, so nothing is added. */
-    bool may_add = world->services.fresh && world_service_count(world) <= 1;
+    bool may_add = world->services.synced && world_service_count(world) <= 1;
     for (enum check_id id = 0; id < CHECK_COUNT; id++) {
         const struct check *check = &health->checks[id];
         const char *key = check_kinds[id].endpoint;
@@ -76,12 +76,12 @@ json_t *head_patch(const struct world *world)
     struct field field = field_of(world, "head", "f:head");
     const struct pod *head = world_own_head(world);
     const struct service *service = world_service(world);
-    if (!head || head->deadline || !world->pods.fresh)
+    if (!head || head->deletion_timestamp || !world->pods.synced)
         return field.patch;
 
     fill(&field, "podName", head->object.name);
     fill(&field, "podIP", head->ip);
-    if (world->services.fresh) {
+    if (world->services.synced) {
         /* A headless Service's name resolves to the pod, and the operator reports it so too. */
         const char *ip = service && service->headless ? head->ip : "";
         fill(&field, "serviceName", service ? service->object.name : "");

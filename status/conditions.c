@@ -1,7 +1,7 @@
 #include "status/conditions.h"
 
 /* How many pods a message names before it only counts the rest. */
-#define MOST_NAMED 5
+#define MAX_NAMED 5
 
 /* How long Ray takes to start in a running container, at most, on a healthy worker. */
 #define USUAL_JOIN_TIME (30 * SECOND)
@@ -51,12 +51,13 @@ static void describe_head(struct condition *condition, const struct world *world
 /* Whether the workers' conditions can be told. If they cannot for a reason, they say it. */
 static bool sees_workers(struct condition *condition, const struct world *world)
 {
-    const struct error *trouble = world->pods.fresh ? &world->ray.trouble : &world->pods.trouble;
-    if (world->pods.fresh && world->ray.seen_at)
+    const struct error *trouble =
+        world->pods.synced ? &world->ray.last_error : &world->pods.last_error;
+    if (world->pods.synced && world->ray.seen_at)
         return true;
     if (failed(trouble)) {
         set(condition, "Unknown",
-            standing_name(world->pods.fresh ? STANDING_GCS_UNAVAILABLE : STANDING_API_UNAVAILABLE),
+            reason_name(world->pods.synced ? REASON_GCS_UNAVAILABLE : REASON_API_UNAVAILABLE),
             false);
         text_add(&condition->message, trouble->message);
     }
@@ -66,7 +67,7 @@ static bool sees_workers(struct condition *condition, const struct world *world)
 /* Counts a pod, and returns whether it is one of those to name. */
 static bool name_another(struct text *message, int *count, const char *separator)
 {
-    if (++*count > MOST_NAMED)
+    if (++*count > MAX_NAMED)
         return false;
     text_add(message, *count > 1 ? separator : "");
     return true;
@@ -74,8 +75,8 @@ static bool name_another(struct text *message, int *count, const char *separator
 
 static void add_rest(struct text *message, int count)
 {
-    if (count > MOST_NAMED)
-        text_printf(message, " and %d more", count - MOST_NAMED);
+    if (count > MAX_NAMED)
+        text_printf(message, " and %d more", count - MAX_NAMED);
 }
 
 static bool is_unjoined(const struct worker *worker, const struct ray *ray)
@@ -109,7 +110,7 @@ static void add_drain(struct text *message, const struct worker *worker, const s
 {
     text_printf(message, "%s waits for ", worker->pod->object.name);
     text_add_worker_work(message, worker, ray);
-    if (worker->until && (worker->pod->deadline || !worker->doomed))
+    if (worker->until && (worker->pod->deletion_timestamp || !worker->pending_deletion))
         text_printf(message, worker->until > ray->seen_at ? " until %s" : ", overdue since %s",
                     format_instant(worker->until).text);
 }
@@ -141,25 +142,25 @@ static void add_progress(struct text *message, const struct progress *progress)
 static void describe_rollouts(struct condition *condition, const struct world *world,
                               const struct plan *plan, const char *obstacle)
 {
-    if (!world->pods.fresh) {
+    if (!world->pods.synced) {
         sees_workers(condition, world);
         return;
     }
     bool done = true;
-    enum standing worst = STANDING_UP_TO_DATE;
+    enum reason worst = REASON_UP_TO_DATE;
     FOR_EACH (progress, plan->groups) {
         done &= progress->done;
-        worst = MAX(worst, progress->standing);
+        worst = MAX(worst, progress->reason);
     }
     bool obstructed = *obstacle && !done;
-    set(condition, done ? "True" : "False", obstructed ? "ActionFailed" : standing_name(worst),
-        obstructed || (worst >= STANDING_DRAIN_TIMED_OUT && worst != STANDING_PAUSED));
+    set(condition, done ? "True" : "False", obstructed ? "ActionFailed" : reason_name(worst),
+        obstructed || (worst >= REASON_DRAIN_TIMED_OUT && worst != REASON_PAUSED));
 
     /* The most pressing come first, so that cutting the message loses the least. */
     text_add(&condition->message, obstructed ? obstacle : "");
-    for (enum standing standing = worst; standing > STANDING_UP_TO_DATE; standing--)
+    for (enum reason reason = worst; reason > REASON_UP_TO_DATE; reason--)
         FOR_EACH (progress, plan->groups)
-            if (progress->standing == standing)
+            if (progress->reason == reason)
                 add_progress(&condition->message, progress);
     if (!condition->message.length)
         text_add(&condition->message, "no worker is waiting to be replaced");
@@ -179,7 +180,7 @@ void conditions_make(struct conditions *conditions, const struct world *world,
     describe_rollouts(&conditions->all[CONDITION_UP_TO_DATE], world, plan, obstacle);
     describe_draining(&conditions->all[CONDITION_DRAINING], world, plan);
     for (enum condition_id id = 0; id < CONDITION_COUNT; id++)
-        text_tame(&conditions->all[id].message, MESSAGE_LIMIT);
+        text_sanitize(&conditions->all[id].message, MESSAGE_LIMIT);
 }
 
 void conditions_clear(struct conditions *conditions)

@@ -19,7 +19,7 @@ static void endangered_clear(struct endangered *entry)
     text_clear(&entry->work);
 }
 
-static bool has_work(const struct node *node)
+static bool has_work(const struct ray_node *node)
 {
     return !node->idle && (node->busy || node->objects);
 }
@@ -27,14 +27,14 @@ static bool has_work(const struct node *node)
 static void note_removal(struct losses *losses, const struct worker *worker, const struct ray *ray)
 {
     const struct pod *pod = worker->pod;
-    bool forced = worker->listed && pod->marked_at;
+    bool forced = worker->listed && pod->drain_annotated_at;
     FOR_EACH (node, worker->nodes) {
         struct endangered *entry = entry_for(losses, pod, &node->id);
-        entry->cause = pod->hooked ? LOSS_GRACE : LOSS_NO_HOOK;
+        entry->cause = pod->hook ? LOSS_GRACE : LOSS_NO_HOOK;
         entry->cause = forced ? LOSS_FORCED : entry->cause;
         entry->grace = pod->grace;
         /* Without the hook Ray is stopped at once, after the deadline that a forced drain set. */
-        entry->deadline = forced && !pod->hooked ? 0 : pod->deadline;
+        entry->deadline = forced && !pod->hook ? 0 : pod->deletion_timestamp;
         if (has_work(node)) {
             text_truncate(&entry->work, 0);
             text_add_work(&entry->work, node, &ray->tenancy);
@@ -42,7 +42,7 @@ static void note_removal(struct losses *losses, const struct worker *worker, con
     }
 }
 
-static void describe(struct error *report, struct endangered *entry, const struct node *node)
+static void describe(struct error *report, struct endangered *entry, const struct ray_node *node)
 {
     char grace[128];
     FORMAT(grace,
@@ -59,9 +59,9 @@ static void describe(struct error *report, struct endangered *entry, const struc
          remedies[entry->cause]);
 }
 
-static const struct node *find_node(const struct endangered *entry, const struct ray *ray)
+static const struct ray_node *find_node(const struct endangered *entry, const struct ray *ray)
 {
-    struct nodes nodes = nodes_of_pod(&ray->nodes, entry->pod);
+    struct ray_nodes nodes = ray_nodes_of_pod(&ray->nodes, entry->pod);
     FOR_EACH (node, nodes)
         if (same_node(&node->id, &entry->node))
             return node;
@@ -72,12 +72,12 @@ void losses_follow(struct losses *losses, const struct world *world, struct work
                    void (*report)(void *owner, const char *pod, const char *message), void *owner)
 {
     FOR_EACH (worker, roster)
-        if (worker->pod->deadline)
+        if (worker->pod->deletion_timestamp)
             note_removal(losses, worker, &world->ray);
 
     size_t kept = 0;
     FOR_EACH (entry, losses->endangered) {
-        const struct node *node = find_node(entry, &world->ray);
+        const struct ray_node *node = find_node(entry, &world->ray);
         if (node && node->alive) {
             losses->endangered.items[kept++] = *entry;
             continue;

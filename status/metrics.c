@@ -89,8 +89,7 @@ void metrics_add_plan(struct text *page, const struct plan *plan)
 
     family = begin_family(page, "rollout_state", "Always 1; the label is where a group stands.");
     FOR_EACH (progress, plan->groups)
-        SAMPLE(family, 1, "group", progress->group->name, "reason",
-               standing_name(progress->standing));
+        SAMPLE(family, 1, "group", progress->group->name, "reason", reason_name(progress->reason));
 
     family = begin_family(page, "workers_draining", "Worker pods whose Ray node is draining.");
     FOR_EACH (progress, plan->groups) {

@@ -5,12 +5,6 @@
 #include "probes/health.h"
 #include "status/losses.h"
 
-enum api_result { API_OK, API_CONFLICT, API_REJECTED, API_UNREACHABLE, API_RESULTS };
-
-struct api_counts {
-    uint64_t reads[API_RESULTS], writes[API_RESULTS];
-};
-
 struct action_counts {
     uint64_t done[ACTION_KINDS], failed[ACTION_KINDS];
 };

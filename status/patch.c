@@ -58,7 +58,7 @@ static void patch_state(json_t *patch, const struct world *world, const struct c
         return;
     }
     /* While the pod is Ready the operator would write `ready` back. */
-    if (!taken && !(same(state, "ready") && world->pods.fresh && pod && !pod->ready_since))
+    if (!taken && !(same(state, "ready") && world->pods.synced && pod && !pod->ready_since))
         return;
     AUTO_JSON json_t *wanted = json_sprintf(OWN_REASON " %s", text_string(&head->message));
     if (!taken)

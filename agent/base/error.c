@@ -9,7 +9,7 @@ bool fail(struct error *error, const char *format, ...)
     va_start(arguments, format);
     text_vprintf(&message, format, arguments);
     va_end(arguments);
-    COPY_TAME(error->message, text_string(&message));
+    COPY_SANITIZED(error->message, text_string(&message));
     return false;
 }
 

@@ -81,7 +81,7 @@ void text_truncate(struct text *text, size_t length)
     }
 }
 
-void text_tame(struct text *text, size_t limit)
+void text_sanitize(struct text *text, size_t limit)
 {
     if (text->length > limit) {
         text_truncate(text, limit - 3);
@@ -94,12 +94,12 @@ void text_tame(struct text *text, size_t limit)
     }
 }
 
-void copy_tame(char *buffer, size_t size, const char *string)
+void copy_sanitized(char *buffer, size_t size, const char *string)
 {
-    AUTO(text) tame = {0};
-    text_add(&tame, string);
-    text_tame(&tame, size - 1);
-    memcpy(buffer, tame.data, tame.length + 1);
+    AUTO(text) sanitized = {0};
+    text_add(&sanitized, string);
+    text_sanitize(&sanitized, size - 1);
+    memcpy(buffer, sanitized.data, sanitized.length + 1);
 }
 
 void format_into(char *buffer, size_t size, const char *format, ...)

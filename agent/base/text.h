@@ -31,11 +31,11 @@ void text_truncate(struct text *text, size_t length);
 
 /* Makes the text safe to show anywhere: one line of printable ASCII, of at most `limit` bytes
  * (3 or more), that ends in "..." if it was cut. */
-void text_tame(struct text *text, size_t limit);
+void text_sanitize(struct text *text, size_t limit);
 
-/* Copies a string into an array, tamed to fit. */
-#define COPY_TAME(array, string) copy_tame(array, sizeof(array), string)
-void copy_tame(char *buffer, size_t size, const char *string);
+/* Copies a string into an array, sanitized to fit. */
+#define COPY_SANITIZED(array, string) copy_sanitized(array, sizeof(array), string)
+void copy_sanitized(char *buffer, size_t size, const char *string);
 
 static inline const char *text_string(const struct text *text)
 {

@@ -237,7 +237,7 @@ bool inject(const struct text *input, const struct inject_options *options, stru
     json_t *seen = NULL;
     json_object_foreach (no_hook, name, seen) {
         char shown[100];
-        COPY_TAME(shown, name);
+        COPY_SANITIZED(shown, name);
         if (json_is_false(seen))
             text_printf(notes, "--no-hook names \"%s\", which is no worker group\n", shown);
     }

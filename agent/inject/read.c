@@ -2,8 +2,8 @@
 #include "agent/base/memory.h"
 #include "agent/inject/node.h"
 
-#define MOST_DEPTH 200
-#define MOST_ALIASED_NODES 200000
+#define MAX_DEPTH 200
+#define MAX_ALIASED_NODES 200000
 
 struct reader {
     yaml_parser_t parser;
@@ -68,7 +68,7 @@ static json_t *read_scalar(const struct reader *reader)
 static bool can_afford(struct reader *reader, json_t *node, int depth)
 {
     *reader->aliased_nodes += 1 + json_string_length(node) / 256;
-    bool can = *reader->aliased_nodes <= MOST_ALIASED_NODES && depth <= MOST_DEPTH;
+    bool can = *reader->aliased_nodes <= MAX_ALIASED_NODES && depth <= MAX_DEPTH;
     const char *key = NULL;
     json_t *member = NULL;
     json_object_foreach (node, key, member) {
@@ -137,8 +137,8 @@ static json_t *read_collection(struct reader *reader, int depth)
     bool mapping = reader->event.type == YAML_MAPPING_START_EVENT;
     AUTO_JSON json_t *node = mapping ? json_object() : json_array();
     AUTO_JSON json_t *written = json_object();
-    bool good = depth <= MOST_DEPTH ||
-                fail(reader->error, "%d: this is nested too deeply", line_of(reader));
+    bool good =
+        depth <= MAX_DEPTH || fail(reader->error, "%d: this is nested too deeply", line_of(reader));
     while (good && advance(reader)) {
         if (reader->event.type == (mapping ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT))
             return json_incref(node);

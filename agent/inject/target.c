@@ -22,7 +22,7 @@ void note(const struct target *target, const char *format, ...)
     va_start(arguments, format);
     text_vprintf(&line, format, arguments);
     va_end(arguments);
-    text_tame(&line, 600);
+    text_sanitize(&line, 600);
     text_printf(target->notes, "%s\n", line.data);
 }
 

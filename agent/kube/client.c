@@ -1,8 +1,8 @@
 #include "agent/kube/client.h"
 
-#include "agent/base/system.h"
-#include "agent/kube/parse.h"
+#include "agent/io/system.h"
 #include "agent/model/world.h"
+#include "agent/wire/parse.h"
 
 #define USUAL_TIMEOUT (10 * SECOND)
 
@@ -75,10 +75,10 @@ static void explain_refusal(struct kube_call *call)
 
     /* Without a token the request was anonymous, and the Role is not to blame. Admission webhooks
      * and quotas answer 403 too, and then their own words are the best. */
-    bool anonymous = failed(&call->token_trouble) && (call->status == 401 || call->status == 403);
+    bool anonymous = failed(&call->token_error) && (call->status == 401 || call->status == 403);
     call->denied = call->status == 403 && (anonymous || !*message || strstr(message, " cannot "));
     if (anonymous)
-        fail(&why, "%d: %s", call->status, call->token_trouble.message);
+        fail(&why, "%d: %s", call->status, call->token_error.message);
     else if (call->denied)
         fail(&why,
              "403: the %sRole lacks %s/%s; add the rule "
@@ -130,7 +130,7 @@ void kube_send(struct kube *kube, struct kube_call *call, const struct kube_requ
 
     call->kube = kube;
     call->request = *request;
-    call->error = call->token_trouble = (struct error){0};
+    call->error = call->token_error = (struct error){0};
     call->denied = false;
     call->sent_at = loop_now(kube->client->loop);
     call->http.owner = call;
@@ -138,7 +138,7 @@ void kube_send(struct kube *kube, struct kube_call *call, const struct kube_requ
     call->http.on_data = call->on_data ? on_data : NULL;
     call->http.on_done = on_done;
     if (kube->token_file)
-        read_small_file(kube->token_file, &token, &call->token_trouble);
+        read_small_file(kube->token_file, &token, &call->token_error);
 
     const char *content_type = request->patch_type ? request->patch_type : "application/json";
     http_send(kube->client, &call->http,

@@ -1,10 +1,10 @@
 /* Calls to the API server, and its clock. */
 #pragma once
 
+#include "agent/base/error.h"
 #include "agent/base/pace.h"
-#include "agent/kube/request.h"
-#include "agent/net/http.h"
-#include "status/metrics.h"
+#include "agent/io/http.h"
+#include "agent/wire/request.h"
 
 /* The caller sets the first five fields. The files may be NULL, and may rotate. */
 struct kube {
@@ -32,7 +32,7 @@ struct kube_call {
     struct http_call http;
     struct kube *kube;
     struct kube_request request; /* its strings, other than constants, are gone */
-    struct error token_trouble;
+    struct error token_error;
     millis sent_at;
 };
 

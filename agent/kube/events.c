@@ -1,6 +1,6 @@
 #include "agent/kube/events.h"
 
-#include "agent/base/system.h"
+#include "agent/io/system.h"
 #include "agent/model/names.h"
 
 #define BURST 25

@@ -2,9 +2,10 @@
  * has a rate of its own, so that a long rollout cannot crowd out news of the head. */
 #pragma once
 
-#include "agent/base/log.h"
 #include "agent/base/pace.h"
+#include "agent/io/log.h"
 #include "agent/kube/client.h"
+#include "agent/model/world.h"
 
 enum topic { TOPIC_HEAD, TOPIC_WORKERS, TOPIC_ACTIONS, TOPIC_WARNINGS, TOPIC_COUNT };
 

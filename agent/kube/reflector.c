@@ -1,7 +1,7 @@
 #include "agent/kube/reflector.h"
 
-#include "agent/base/system.h"
-#include "agent/kube/parse.h"
+#include "agent/io/system.h"
+#include "agent/wire/parse.h"
 
 /* A silent watch looks just like a dead connection. Short ones, which the server must end on time,
  * tell the two apart. */
@@ -10,8 +10,8 @@
 #define PAGE_TIMEOUT (30 * SECOND)
 #define LONGEST_BACKOFF (8 * SECOND)
 
-#define MOST_OBJECTS 50000
-#define MOST_PAGES 1000
+#define MAX_OBJECTS 50000
+#define MAX_PAGES 1000
 
 static millis now_of(const struct reflector *reflector)
 {
@@ -35,7 +35,7 @@ static const char *take_object(struct reflector *reflector, const json_t *object
         table_remove(table, name, now);
     else
         table_put(table, object, now);
-    if (table->objects.count <= MOST_OBJECTS)
+    if (table->objects.count <= MAX_OBJECTS)
         return NULL;
 
     table_begin_list(table); /* forget them all, or no later list would find room */
@@ -83,12 +83,12 @@ static void on_accepted(struct kube_call *call)
 {
     struct reflector *reflector = call->owner;
     reflector->heard_at = now_of(reflector);
-    if (reflector->splitter.list || reflector->table->fresh)
+    if (reflector->splitter.list || reflector->table->synced)
         return;
-    if (failed(&reflector->table->trouble))
+    if (failed(&reflector->table->last_error))
         LOG(reflector->log, "info", "watch restored", "resource", reflector->resource->name);
-    reflector->table->fresh = true;
-    reflector->table->trouble = (struct error){0};
+    reflector->table->synced = true;
+    reflector->table->last_error = (struct error){0};
     reflector->on_change(reflector);
 }
 
@@ -133,11 +133,11 @@ static void begin_list(uv_timer_t *timer)
 static void list_again(struct reflector *reflector, const struct error *trouble)
 {
     struct table *table = reflector->table;
-    if (failed(trouble) && !same(trouble->message, table->trouble.message))
+    if (failed(trouble) && !same(trouble->message, table->last_error.message))
         LOG(reflector->log, "warning", "watch lost", "error", trouble->message);
     if (failed(trouble))
-        table->trouble = *trouble;
-    table->fresh = false;
+        table->last_error = *trouble;
+    table->synced = false;
 
     millis delay = kube_back_off(&reflector->call, &reflector->backoff, LONGEST_BACKOFF);
     uv_timer_start(&reflector->timer, begin_list, (uint64_t)delay, 0);
@@ -150,7 +150,7 @@ static void end_page(struct reflector *reflector)
     AUTO_JSON json_t *envelope = json_loadb(text_string(rest), rest->length, 0, NULL);
     if (!json_at(envelope, "items"))
         kube_call_fail(&reflector->call, "the answer is not a whole list");
-    else if (++reflector->pages > MOST_PAGES)
+    else if (++reflector->pages > MAX_PAGES)
         kube_call_fail(&reflector->call, "the list has more than 1000 pages");
     if (failed(&reflector->call.error)) {
         list_again(reflector, &reflector->call.error);

@@ -2,9 +2,10 @@
  * any break. */
 #pragma once
 
-#include "agent/base/log.h"
+#include "agent/io/log.h"
 #include "agent/kube/client.h"
-#include "agent/kube/splitter.h"
+#include "agent/model/table.h"
+#include "agent/wire/splitter.h"
 
 /* The caller owns it and sets the first six fields. */
 struct reflector {

@@ -4,10 +4,10 @@
 #define FIELD_MANAGER "raywarden"
 
 #define KEY_PREFIX "raywarden/"
-#define KEY_RECORD KEY_PREFIX "revisions" /* on the cluster */
-#define KEY_STAMP KEY_PREFIX "revision"   /* on a pod: the revision that it was made from */
-#define KEY_MARK KEY_PREFIX "drain"       /* on a pod: raywarden began to drain it, and when */
-#define KEY_REPLACE KEY_PREFIX "replace"  /* on a pod: the user wants it replaced */
+#define KEY_RECORD KEY_PREFIX "revisions"  /* on the cluster */
+#define KEY_REVISION KEY_PREFIX "revision" /* on a pod: the revision that it was made from */
+#define KEY_DRAIN KEY_PREFIX "drain"       /* on a pod: raywarden began to drain it, and when */
+#define KEY_REPLACE KEY_PREFIX "replace"   /* on a pod: the user wants it replaced */
 
 /* Begins every value that raywarden stores. */
 #define FORMAT_VERSION "v1:"

@@ -1,6 +1,5 @@
 #include "agent/model/pod.h"
 
-#include "agent/model/hook.h"
 #include "agent/model/names.h"
 
 static char *flatten_labels(json_t *labels)
@@ -33,7 +32,7 @@ static struct launch *parse_launch(const json_t *container)
     return launch;
 }
 
-static const char *waiting_trouble(const json_t *containers)
+static const char *waiting_failure(const json_t *containers)
 {
     JSON_FOR_EACH (container, containers) {
         const char *reason = json_text_at(container, "state.waiting.reason");
@@ -43,16 +42,16 @@ static const char *waiting_trouble(const json_t *containers)
     return "";
 }
 
-static const char *find_trouble(const json_t *status)
+static const char *find_failure(const json_t *status)
 {
     const json_t *scheduled = json_find(json_at(status, "conditions"), "type", "PodScheduled");
     const char *phase = json_text_at(status, "phase");
-    const char *init = waiting_trouble(json_at(status, "initContainerStatuses"));
+    const char *init = waiting_failure(json_at(status, "initContainerStatuses"));
     if (same(phase, "Failed") || same(phase, "Succeeded"))
         return phase;
     if (same(json_text_at(scheduled, "status"), "False"))
         return json_text_at(scheduled, "reason");
-    return *init ? init : waiting_trouble(json_at(status, "containerStatuses"));
+    return *init ? init : waiting_failure(json_at(status, "containerStatuses"));
 }
 
 /* Not every writer of a status gives times; the creation stands in for a missing one. */
@@ -67,7 +66,7 @@ static void parse_status(struct pod *pod, const json_t *status, const char *ray_
     const json_t *ready = json_find(json_at(status, "conditions"), "type", "Ready");
     const json_t *ray = json_find(json_at(status, "containerStatuses"), "name", ray_container);
     pod->ip = duplicate(json_text_at(status, "podIP"));
-    pod->trouble = duplicate(find_trouble(status));
+    pod->failure = duplicate(find_failure(status));
     if (same(json_text_at(ready, "status"), "True"))
         pod->ready_since = instant_or_creation(pod, ready, "lastTransitionTime");
     else
@@ -80,12 +79,12 @@ static void parse_annotations(struct pod *pod, const json_t *annotations)
 {
     const json_t *replace = json_object_get(annotations, KEY_REPLACE);
     const char *mark =
-        after_prefix(json_text(json_object_get(annotations, KEY_MARK)), FORMAT_VERSION);
-    pod->stamp = duplicate(json_text(json_object_get(annotations, KEY_STAMP)));
+        after_prefix(json_text(json_object_get(annotations, KEY_DRAIN)), FORMAT_VERSION);
+    pod->revision_annotation = duplicate(json_text(json_object_get(annotations, KEY_REVISION)));
     pod->replace = replace != NULL;
     parse_boolean(json_text(replace), &pod->replace);
     if (mark)
-        parse_instant(mark, &pod->marked_at);
+        parse_instant(mark, &pod->drain_annotated_at);
 }
 
 static void parse_pod(void *object, const json_t *json, const void *previous, millis now)
@@ -109,9 +108,9 @@ static void parse_pod(void *object, const json_t *json, const void *previous, mi
     pod->host = duplicate(json_text_at(json, "spec.nodeName"));
     pod->labels = flatten_labels(labels);
     pod->created_at = json_instant_at(json, "metadata.creationTimestamp");
-    pod->deadline = json_instant_at(json, "metadata.deletionTimestamp");
+    pod->deletion_timestamp = json_instant_at(json, "metadata.deletionTimestamp");
     pod->grace = json_int_at(json, "spec.terminationGracePeriodSeconds", 30) * SECOND;
-    pod->hooked = container_is_hooked(container);
+    pod->hook = hook_of_pod(json);
     parse_annotations(pod, json_at(json, "metadata.annotations"));
     parse_status(pod, json_at(json, "status"), json_text_at(container, "name"));
 }
@@ -119,8 +118,9 @@ static void parse_pod(void *object, const json_t *json, const void *previous, mi
 static void clear_pod(void *object)
 {
     struct pod *pod = object;
-    char *strings[] = {pod->group,  pod->replica, pod->ip,     pod->host,
-                       pod->labels, pod->stamp,   pod->trouble};
+    char *strings[] = {pod->group,  pod->replica, pod->ip,
+                       pod->host,   pod->labels,  pod->revision_annotation,
+                       pod->failure};
     for (size_t i = 0; i < LENGTH(strings); i++)
         free(strings[i]);
     if (pod->launch) {

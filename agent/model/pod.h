@@ -1,6 +1,7 @@
 /* A pod of the Ray cluster. */
 #pragma once
 
+#include "agent/model/hook.h"
 #include "agent/model/table.h"
 
 enum pod_role { POD_OTHER, POD_HEAD, POD_WORKER };
@@ -19,18 +20,18 @@ struct pod {
     char *group;
     char *replica; /* shared by the pods of a multi-host replica; otherwise the pod's name */
     char *ip;
-    char *host;    /* the Kubernetes node */
-    char *labels;  /* "\nKEY=VALUE\nKEY=VALUE\n": a fraction of the size of a map */
-    char *stamp;   /* KEY_STAMP as stored */
-    char *trouble; /* why Kubernetes cannot run it, such as "ImagePullBackOff" */
+    char *host;                /* the Kubernetes node */
+    char *labels;              /* "\nKEY=VALUE\nKEY=VALUE\n": a fraction of the size of a map */
+    char *revision_annotation; /* KEY_REVISION as stored */
+    char *failure;             /* why Kubernetes cannot run it, such as "ImagePullBackOff" */
     millis created_at;
-    millis running_since; /* its Ray container; 0 while that does not run */
-    millis ready_since;   /* 0 while it is not Ready */
-    millis unready_since; /* 0 while it is */
-    millis marked_at;     /* KEY_MARK */
-    millis deadline;      /* once it is Terminating: when the kubelet will kill it */
+    millis running_since;      /* its Ray container; 0 while that does not run */
+    millis ready_since;        /* 0 while it is not Ready */
+    millis unready_since;      /* 0 while it is */
+    millis drain_annotated_at; /* KEY_DRAIN */
+    millis deletion_timestamp; /* once it is Terminating: when the kubelet will kill it */
     millis grace;
-    bool hooked;           /* its Ray container has raywarden's preStop hook */
+    enum hook hook;
     bool replace;          /* KEY_REPLACE */
     struct launch *launch; /* heads only */
 };

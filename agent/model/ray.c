@@ -2,35 +2,35 @@
 
 #include "agent/base/sorted.h"
 
-void nodes_clear(struct nodes *nodes)
+void ray_nodes_clear(struct ray_nodes *nodes)
 {
     FOR_EACH (node, *nodes)
         free(node->pod);
     free(nodes->items);
-    *nodes = (struct nodes){0};
+    *nodes = (struct ray_nodes){0};
 }
 
 static int by_pod(const void *left, const void *right)
 {
-    const struct node *a = left;
-    const struct node *b = right;
+    const struct ray_node *a = left;
+    const struct ray_node *b = right;
     int order = strcmp(a->pod, b->pod);
     return order ? order : b->alive - a->alive;
 }
 
-void nodes_sort(struct nodes *nodes)
+void ray_nodes_sort(struct ray_nodes *nodes)
 {
     SORT(*nodes, by_pod);
 }
 
 static int by_pod_name(const void *node, const void *pod)
 {
-    return strcmp(((const struct node *)node)->pod, pod);
+    return strcmp(((const struct ray_node *)node)->pod, pod);
 }
 
-struct nodes nodes_take_pod(struct nodes *rest, const char *pod)
+struct ray_nodes ray_nodes_take_pod(struct ray_nodes *rest, const char *pod)
 {
-    struct nodes taken = {0};
+    struct ray_nodes taken = {0};
     for (int order = 0; rest->count && (order = by_pod_name(rest->items, pod)) <= 0;
          rest->items++, rest->count--)
         if (order == 0 && !taken.count++)
@@ -38,23 +38,23 @@ struct nodes nodes_take_pod(struct nodes *rest, const char *pod)
     return taken;
 }
 
-struct nodes nodes_of_pod(const struct nodes *nodes, const char *pod)
+struct ray_nodes ray_nodes_of_pod(const struct ray_nodes *nodes, const char *pod)
 {
     size_t first = PLACE_OF(pod, *nodes, by_pod_name);
-    struct nodes rest = {first ? nodes->items + first : nodes->items, nodes->count - first};
-    return nodes_take_pod(&rest, pod);
+    struct ray_nodes rest = {first ? nodes->items + first : nodes->items, nodes->count - first};
+    return ray_nodes_take_pod(&rest, pod);
 }
 
-const struct node *nodes_head(const struct nodes *nodes)
+const struct ray_node *ray_nodes_head(const struct ray_nodes *nodes)
 {
-    const struct node *head = NULL;
+    const struct ray_node *head = NULL;
     FOR_EACH (node, *nodes)
         if (node->head && node->alive && (!head || node->started_at > head->started_at))
             head = node;
     return head;
 }
 
-bool node_is_newborn(const struct node *node, millis now)
+bool ray_node_is_newborn(const struct ray_node *node, millis now)
 {
     /* Bounded on both sides, so that a skewed clock cannot put a drain off for long. */
     return llabs(now - node->started_at) < 5 * SECOND / 2;
@@ -104,7 +104,7 @@ static void add_count(struct text *work, int count, const char *noun)
     }
 }
 
-void text_add_work(struct text *text, const struct node *node, const struct tenancy *tenancy)
+void text_add_work(struct text *text, const struct ray_node *node, const struct tenancy *tenancy)
 {
     AUTO(text) work = {0};
     const struct tenants *tenants = tenancy_find(tenancy, &node->id);

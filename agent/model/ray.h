@@ -14,7 +14,7 @@ struct node_id_text {
     char text[2 * sizeof(struct node_id) + 1];
 };
 
-struct node {
+struct ray_node {
     struct node_id id;
     char *pod;   /* the instance id, which KubeRay sets to the pod's name; else the host name */
     char ip[46]; /* "" if it goes by a host name */
@@ -33,8 +33,8 @@ struct tenants {
     char actor_class[48]; /* of one of the actors */
 };
 
-struct nodes {
-    struct node *items; /* sorted by pod, and within a pod the living first */
+struct ray_nodes {
+    struct ray_node *items; /* sorted by pod, and within a pod the living first */
     size_t count;
 };
 
@@ -44,7 +44,7 @@ struct tenancy {
 };
 
 struct ray {
-    struct nodes nodes;
+    struct ray_nodes nodes;
     millis seen_at; /* when the nodes were asked for; 0 if the last attempt failed */
     struct tenancy tenancy;
     millis tenancy_seen_at;
@@ -53,33 +53,33 @@ struct ray {
     millis stirred_at;
     millis forgot_at; /* when GCS last left out a node that it had listed as alive */
     char version[32];
-    struct error trouble; /* of the last attempt, at the nodes or the tenants */
-    bool unreachable;     /* that trouble was a refusal or silence, not a bad answer */
+    struct error last_error; /* of the last attempt, at the nodes or the tenants */
+    bool unreachable;        /* that trouble was a refusal or silence, not a bad answer */
 };
 
-void nodes_clear(struct nodes *nodes);
-void nodes_sort(struct nodes *nodes);
+void ray_nodes_clear(struct ray_nodes *nodes);
+void ray_nodes_sort(struct ray_nodes *nodes);
 
 /* The nodes that `pod` has had, as a slice of `nodes`. For a while after its container restarts,
  * two of them can be alive. */
-struct nodes nodes_of_pod(const struct nodes *nodes, const char *pod);
+struct ray_nodes ray_nodes_of_pod(const struct ray_nodes *nodes, const char *pod);
 
 /* The same, for pods asked for in order: it drops from `rest` all up to and including them. */
-struct nodes nodes_take_pod(struct nodes *rest, const char *pod);
+struct ray_nodes ray_nodes_take_pod(struct ray_nodes *rest, const char *pod);
 
 /* The living head node that started last, or NULL. */
-const struct node *nodes_head(const struct nodes *nodes);
+const struct ray_node *ray_nodes_head(const struct ray_nodes *nodes);
 
 /* `ray start` looks for its new node once a second. If a drain ends the node before that, it goes
  * on looking for 30 s, deaf to SIGTERM, and the pod lingers. So such a node's drain is put off. */
-bool node_is_newborn(const struct node *node, millis now);
+bool ray_node_is_newborn(const struct ray_node *node, millis now);
 
 void tenancy_clear(struct tenancy *tenancy);
 struct tenants *tenancy_add(struct tenancy *tenancy, const struct node_id *node);
 const struct tenants *tenancy_find(const struct tenancy *tenancy, const struct node_id *node);
 
 /* Adds what is on a living node, such as "2 actors (Trainer) and objects in its store". */
-void text_add_work(struct text *text, const struct node *node, const struct tenancy *tenancy);
+void text_add_work(struct text *text, const struct ray_node *node, const struct tenancy *tenancy);
 
 bool parse_node_id(const char *hex, struct node_id *result);
 struct node_id_text format_node_id(const struct node_id *id);

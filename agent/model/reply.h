@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum outcome {
     OUTCOME_ANSWERED,
@@ -19,4 +20,11 @@ struct reply {
     const char *detail; /* for any outcome but an answer: why, in words that do not vary */
     int status;         /* HTTP's */
     int grpc_status;
+};
+
+/* Requests to the API server, by how they ended. */
+enum api_result { API_OK, API_CONFLICT, API_REJECTED, API_UNREACHABLE, API_RESULTS };
+
+struct api_counts {
+    uint64_t reads[API_RESULTS], writes[API_RESULTS];
 };

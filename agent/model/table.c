@@ -71,7 +71,7 @@ void table_remove(struct table *table, const char *name, millis now)
 
 void table_begin_list(struct table *table)
 {
-    table->fresh = false;
+    table->synced = false;
     FOR_EACH (slot, table->objects)
         (*slot)->doubted = true;
 }

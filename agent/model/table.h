@@ -22,9 +22,9 @@ struct kind {
 struct table {
     const struct kind *kind;
     LIST(struct object *) objects;
-    bool fresh;           /* listed whole, and watched since */
-    struct error trouble; /* why it is not fresh; empty during the first attempt and a relist */
-    millis shrunk_at;     /* when an object last went, or a list ended */
+    bool synced;             /* listed whole, and watched since */
+    struct error last_error; /* why it is not fresh; empty during the first attempt and a relist */
+    millis shrunk_at;        /* when an object last went, or a list ended */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `type` and `item` form a declaration */

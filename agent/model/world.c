@@ -19,7 +19,7 @@ void world_clear(struct world *world)
     table_clear(&world->services);
     table_clear(&world->pdbs);
     table_clear(&world->cordons);
-    nodes_clear(&world->ray.nodes);
+    ray_nodes_clear(&world->ray.nodes);
     tenancy_clear(&world->ray.tenancy);
 }
 
@@ -35,8 +35,9 @@ static const struct pod *leading_head(const struct world *world)
     FOR_EACH_OBJECT (struct pod, pod, &world->pods) {
         if (pod->role != POD_HEAD)
             continue;
-        if (!head || (head->deadline && !pod->deadline) ||
-            (!head->deadline == !pod->deadline && pod->created_at > head->created_at))
+        if (!head || (head->deletion_timestamp && !pod->deletion_timestamp) ||
+            (!head->deletion_timestamp == !pod->deletion_timestamp &&
+             pod->created_at > head->created_at))
             head = pod;
     }
     return head;
@@ -53,7 +54,7 @@ const struct pod *world_own_head(const struct world *world)
 bool world_is_superseded(const struct world *world)
 {
     const struct pod *head = leading_head(world);
-    return head ? head != world_own_head(world) : *world->own_pod && world->pods.fresh;
+    return head ? head != world_own_head(world) : *world->own_pod && world->pods.synced;
 }
 
 /* Services with the operator's own label outrank those that only look like the head's. */

@@ -1,6 +1,6 @@
 #include "agent/ray/access.h"
 
-#include "agent/base/system.h"
+#include "agent/io/system.h"
 
 void ray_access_init(struct ray_access *access, struct http_client *client, const char *host)
 {

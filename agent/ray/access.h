@@ -3,8 +3,8 @@
 #pragma once
 
 #include "agent/base/error.h"
-#include "agent/net/grpc.h"
-#include "agent/ray/messages.h"
+#include "agent/io/grpc.h"
+#include "agent/wire/messages.h"
 
 struct ray_access {
     struct http_client *client;

@@ -1,7 +1,7 @@
 #include "agent/ray/drain.h"
 
-#include "agent/base/system.h"
-#include "agent/ray/census.h"
+#include "agent/io/system.h"
+#include "agent/ray/poller.h"
 #include "probes/checks.h"
 
 #define TICK (SECOND * 2 / 5)
@@ -21,7 +21,7 @@ struct drain {
     struct error *detail;
     enum drain_result result;
     bool over, accepted;
-    struct node node; /* a copy, without its pod; `alive` once it has been found */
+    struct ray_node node; /* a copy, without its pod; `alive` once it has been found */
     millis began_at, answered_at, refused_since;
     millis least_patience;
     struct text work;
@@ -31,7 +31,7 @@ struct drain {
     struct http_client client;
     struct ray_access access;
     struct ray ray;
-    struct census census;
+    struct gcs_poller poller;
     struct grpc_call gcs, raylet;
 };
 
@@ -77,11 +77,11 @@ static void send_drain(struct drain *drain)
 }
 
 /* Of a pod's nodes, the one that started last is its present container's. */
-static const struct node *find_node(const struct drain *drain)
+static const struct ray_node *find_node(const struct drain *drain)
 {
     const struct node_id *id = drain->node.alive ? &drain->node.id : &drain->order->id;
     const char *pod = drain->node.alive ? NULL : drain->order->pod;
-    const struct node *found = NULL;
+    const struct ray_node *found = NULL;
     FOR_EACH (node, drain->ray.nodes)
         if ((pod ? same(node->pod, pod) : same_node(&node->id, id)) &&
             (!found || node->started_at > found->started_at))
@@ -89,11 +89,11 @@ static const struct node *find_node(const struct drain *drain)
     return found;
 }
 
-static void follow_work(struct drain *drain, const struct node *node)
+static void follow_work(struct drain *drain, const struct ray_node *node)
 {
     AUTO(text) work = {0};
     text_add_work(&work, node, &drain->ray.tenancy);
-    text_tame(&work, 200);
+    text_sanitize(&work, 200);
     if (node->idle || same(work.data, text_string(&drain->work)))
         return;
     text_truncate(&drain->work, 0);
@@ -102,17 +102,17 @@ static void follow_work(struct drain *drain, const struct node *node)
         drain->order->on_progress(work.data);
 }
 
-static void on_census(void *owner)
+static void on_poll(void *owner)
 {
     struct drain *drain = owner;
-    const struct node *node = find_node(drain);
+    const struct ray_node *node = find_node(drain);
     /* A released node is listed as dead, and a whole list has a head. Less is no answer. */
-    if (!failed(&drain->ray.trouble) && !node &&
-        (drain->node.alive || !nodes_head(&drain->ray.nodes))) {
+    if (!failed(&drain->ray.last_error) && !node &&
+        (drain->node.alive || !ray_nodes_head(&drain->ray.nodes))) {
         fail(drain->detail, drain->node.alive ? "it no longer lists the node" : "it lists no head");
         return;
     }
-    if (!heard_from_gcs(drain, &drain->census.call))
+    if (!heard_from_gcs(drain, &drain->poller.call))
         return;
     const struct tenants *tenants = node ? tenancy_find(&drain->ray.tenancy, &node->id) : NULL;
 
@@ -126,7 +126,7 @@ static void on_census(void *owner)
         follow_work(drain, node);
     } else if (tenants && tenants->drivers && !drain->order->despite_driver) {
         end(drain, DRAIN_HAS_DRIVER);
-    } else if (!node_is_newborn(node, wall_clock())) {
+    } else if (!ray_node_is_newborn(node, wall_clock())) {
         drain->node = *node;
         drain->node.pod = NULL;
         follow_work(drain, node);
@@ -171,7 +171,7 @@ static void on_tick(uv_timer_t *timer)
     struct drain *drain = timer->data;
     const struct drain_order *order = drain->order;
     millis now = (millis)uv_now(&drain->loop);
-    bool asking = census_is_busy(&drain->census) || http_call_is_busy(&drain->gcs.http);
+    bool asking = gcs_poller_is_busy(&drain->poller) || http_call_is_busy(&drain->gcs.http);
 
     if (has_lost_gcs(drain, now)) {
         if (!failed(drain->detail))
@@ -185,7 +185,7 @@ static void on_tick(uv_timer_t *timer)
     } else if (drain->accepted && order->from_inside) {
         look_from_inside(drain);
     } else if (!asking) {
-        census_take(&drain->census, !order->from_inside, wall_clock());
+        gcs_poll(&drain->poller, !order->from_inside, wall_clock());
     }
 }
 
@@ -204,7 +204,7 @@ enum drain_result drain_and_wait(const struct drain_order *order, struct error *
     drain->detail = detail;
     drain->least_patience = time_for_restart(order);
     drain->began_at = drain->answered_at = (millis)uv_now(&drain->loop);
-    drain->census = (struct census){&drain->access, &drain->ray, LATER_SILENCE, drain, on_census};
+    drain->poller = (struct gcs_poller){&drain->access, &drain->ray, LATER_SILENCE, drain, on_poll};
     drain->gcs = (struct grpc_call){drain, on_gcs};
     drain->raylet = (struct grpc_call){drain, on_raylet};
     uv_timer_init(&drain->loop, &drain->timer);
@@ -213,13 +213,13 @@ enum drain_result drain_and_wait(const struct drain_order *order, struct error *
     uv_run(&drain->loop, UV_RUN_DEFAULT);
 
     uv_close((uv_handle_t *)&drain->timer, NULL);
-    census_clear(&drain->census);
+    gcs_poller_clear(&drain->poller);
     grpc_call_clear(&drain->gcs);
     grpc_call_clear(&drain->raylet);
     http_client_stop(&drain->client);
     uv_run(&drain->loop, UV_RUN_DEFAULT);
     uv_loop_close(&drain->loop);
-    nodes_clear(&drain->ray.nodes);
+    ray_nodes_clear(&drain->ray.nodes);
     tenancy_clear(&drain->ray.tenancy);
     text_clear(&drain->work);
     return drain->result;

@@ -1,6 +1,6 @@
 #include "agent/ray/prober.h"
 
-#include "agent/base/system.h"
+#include "agent/io/system.h"
 #include "probes/certs.h"
 
 static void attempt(uv_timer_t *timer);

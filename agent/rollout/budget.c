@@ -19,8 +19,8 @@ struct budget budget_of(const struct settings *settings, int size, int surge_roo
     return budget;
 }
 
-bool budget_allows(struct tally tally, int floor, int most_leaving, bool available)
+bool budget_allows(struct tally tally, int floor, int max_leaving, bool available)
 {
-    int standing = tally.available + (available ? 0 : tally.unavailable_old);
-    return tally.leaving < most_leaving && standing > floor;
+    int remaining = tally.available + (available ? 0 : tally.unavailable_old);
+    return tally.leaving < max_leaving && remaining > floor;
 }

@@ -24,4 +24,4 @@ struct tally {
 /* Whether one more may leave, while `floor` stay available and at most `most_leaving` go at once.
  * One that is unavailable already takes nothing from the floor, but may still be working: such
  * replicas go only as fast as their replacements come up. */
-bool budget_allows(struct tally tally, int floor, int most_leaving, bool available);
+bool budget_allows(struct tally tally, int floor, int max_leaving, bool available);

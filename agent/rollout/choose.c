@@ -45,12 +45,13 @@ static bool work_allows(struct rollout *rollout, const struct replica *replica, 
             why = "the last open worker is drained only when idle";
         if (!why)
             continue;
-        if (rollout->progress->standing < STANDING_WORKERS_BUSY) {
+        worker->kept = true;
+        if (rollout->progress->reason < REASON_WORKERS_BUSY) {
             AUTO(text) work = {0};
             text_add_worker_work(&work, worker, &rollout->world->ray);
             /* While others are on their way, the rollout is not standing still. */
             bool moving = rollout->tally.leaving || rollout->tally.unavailable_new;
-            progress_note(rollout->progress, moving ? STANDING_ROLLING_OUT : STANDING_WORKERS_BUSY,
+            progress_note(rollout->progress, moving ? REASON_ROLLING_OUT : REASON_WORKERS_BUSY,
                           "%s stays open for %s (%s)", worker->pod->object.name, text_string(&work),
                           why);
         }
@@ -62,13 +63,13 @@ static bool work_allows(struct rollout *rollout, const struct replica *replica, 
 static bool budget_admits(const struct rollout *rollout, struct budget budget,
                           const struct replica *replica)
 {
-    int most_leaving = budget.unavailable + rollout->extra;
+    int max_leaving = budget.unavailable + rollout->extra;
     if (replica->cause)
-        return budget_allows(rollout->tally, rollout->size - budget.unavailable, most_leaving,
+        return budget_allows(rollout->tally, rollout->size - budget.unavailable, max_leaving,
                              replica->available);
     /* What is left of a surge goes without a replacement, so it must cost no availability. */
     return rollout->extra > rollout->due && rollout->staying >= rollout->size + rollout->extra &&
-           rollout->tally.leaving < most_leaving &&
+           rollout->tally.leaving < max_leaving &&
            (!replica->available || rollout->tally.available > rollout->size);
 }
 
@@ -88,23 +89,24 @@ static bool must_wait_a_moment(const struct ray *ray, const struct replica *repl
 static void begin(struct rollout *rollout, const struct replica *replica)
 {
     /* Rounded up past any lag in our reading of the clock, so that no timeout comes early. */
-    millis marked_at = whole_seconds(rollout->now + 2 * SECOND - 1);
-    struct action *action = plan_action(rollout->plan, ACTION_BEGIN, rollout->group);
+    millis drain_annotated_at = whole_seconds(rollout->now + 2 * SECOND - 1);
+    struct action *action = plan_action(rollout->plan, ACTION_BEGIN_DRAIN, rollout->group);
     action_add_workers(action, replica->workers);
-    FORMAT(action->value, FORMAT_VERSION "%s", format_instant(marked_at).text);
+    FORMAT(action->value, FORMAT_VERSION "%s", format_instant(drain_annotated_at).text);
     action->cause = replica->cause ? replica->cause : "the surge is over";
-    action->deadline = rollout->settings.force ? marked_at + rollout->settings.drain_timeout : 0;
+    action->deadline =
+        rollout->settings.force ? drain_annotated_at + rollout->settings.drain_timeout : 0;
     action->only_if_idle = replica->idle && !is_ruthless(&rollout->settings);
     action->evict = rollout->settings.evict && !rollout->extra;
-    progress_note(rollout->progress, STANDING_ROLLING_OUT, "draining %s", replica->name);
+    progress_note(rollout->progress, REASON_ROLLING_OUT, "draining %s", replica->name);
 }
 
-static int count_open(struct workers roster)
+static int count_schedulable(struct workers roster)
 {
-    int open = 0;
+    int schedulable = 0;
     FOR_EACH (worker, roster)
-        open += worker->phase == PHASE_OPEN && !worker_is_leaving(worker);
-    return open;
+        schedulable += worker->phase == PHASE_SCHEDULABLE && !worker_is_leaving(worker);
+    return schedulable;
 }
 
 void choose_replica(struct rollout *rollout, struct budget budget)
@@ -112,14 +114,14 @@ void choose_replica(struct rollout *rollout, struct budget budget)
     const struct world *world = rollout->world;
     rollout->plan->choosing = true;
     if (rollout->now > world->ray.tenancy_seen_at + RAY_VIEW_LIFETIME) {
-        if (failed(&world->ray.trouble))
-            progress_note(rollout->progress, STANDING_GCS_UNAVAILABLE, "%s",
-                          world->ray.trouble.message);
+        if (failed(&world->ray.last_error))
+            progress_note(rollout->progress, REASON_GCS_UNAVAILABLE, "%s",
+                          world->ray.last_error.message);
         return;
     }
 
     AUTO_FREE int *headroom = disruption_headroom(world, rollout->plan->roster, rollout->now);
-    int open = count_open(rollout->plan->roster);
+    int schedulable = count_schedulable(rollout->plan->roster);
     const struct replica *best = NULL;
     const struct pdb *obstacle = NULL;
     struct progress *progress = rollout->progress;
@@ -127,9 +129,9 @@ void choose_replica(struct rollout *rollout, struct budget budget)
     rollout->progress = &refusals; /* they matter only if no replica at all can go */
 
     FOR_EACH (replica, rollout->replicas) {
-        if (replica->leaving || replica->starting || !replica->open ||
+        if (replica->leaving || replica->starting || !replica->schedulable ||
             (best && rank(best) <= rank(replica)) || !budget_admits(rollout, budget, replica) ||
-            !work_allows(rollout, replica, replica->open >= open))
+            !work_allows(rollout, replica, replica->schedulable >= schedulable))
             continue;
         const struct pdb *pdb = disruption_forbidden_by(world, headroom, replica->workers);
         obstacle = pdb ? pdb : obstacle;
@@ -138,13 +140,13 @@ void choose_replica(struct rollout *rollout, struct budget budget)
 
     rollout->progress = progress;
     if (best && must_wait_a_moment(&world->ray, best))
-        progress_note(progress, STANDING_ROLLING_OUT, "draining %s", best->name);
+        progress_note(progress, REASON_ROLLING_OUT, "draining %s", best->name);
     else if (best)
         begin(rollout, best);
     else if (obstacle && !rollout->tally.leaving && !rollout->tally.unavailable_new)
-        progress_note(progress, STANDING_DISRUPTION_BUDGET,
+        progress_note(progress, REASON_DISRUPTION_BUDGET,
                       "PodDisruptionBudget %s allows no disruption", obstacle->object.name);
     else if (refusals.detail.length)
-        progress_note(progress, refusals.standing, "%s", refusals.detail.data);
+        progress_note(progress, refusals.reason, "%s", refusals.detail.data);
     text_clear(&refusals.detail);
 }

@@ -26,12 +26,12 @@ static int headroom_of(const struct pdb *pdb, const struct world *world, struct 
     FOR_EACH_OBJECT (struct pod, pod, &world->pods) {
         if (pdb_covers(pdb, pod)) {
             covered++;
-            ready += pod->ready_since && !pod->deadline;
+            ready += pod->ready_since && !pod->deletion_timestamp;
         }
     }
     FOR_EACH (worker, roster)
         leaving += worker_is_leaving(worker) && worker->pod->ready_since &&
-                   !worker->pod->deadline && pdb_covers(pdb, worker->pod);
+                   !worker->pod->deletion_timestamp && pdb_covers(pdb, worker->pod);
 
     int elsewhere = healthy_elsewhere(pdb, world, covered, now);
     int spare = MIN(pdb->healthy, elsewhere + ready) - pdb->desired;

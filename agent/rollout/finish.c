@@ -36,7 +36,7 @@ static void note_foreign_drain(struct rollout *rollout, const struct replica *re
     AUTO(text) work = {0};
     const struct worker *holder = holder_of(replica);
     text_add_worker_work(&work, holder, &rollout->world->ray);
-    progress_note(rollout->progress, STANDING_WORKERS_BUSY,
+    progress_note(rollout->progress, REASON_WORKERS_BUSY,
                   "%s, which someone else drains, is held by %s", holder->pod->object.name,
                   text_string(&work));
 }
@@ -46,28 +46,30 @@ static void note_wait(struct rollout *rollout, const struct replica *replica, bo
     AUTO(text) work = {0};
     const struct worker *holder = holder_of(replica);
     if (!late || !holder->nodes.count) {
-        progress_note(rollout->progress, STANDING_ROLLING_OUT, "draining %s", replica->name);
+        progress_note(rollout->progress, REASON_ROLLING_OUT, "draining %s", replica->name);
         return;
     }
     text_add_worker_work(&work, holder, &rollout->world->ray);
-    progress_note(rollout->progress, STANDING_DRAIN_TIMED_OUT, "%s is still held by %s after %s",
+    progress_note(rollout->progress, REASON_DRAIN_TIMED_OUT, "%s is still held by %s after %s",
                   holder->pod->object.name, text_string(&work),
                   format_duration(rollout->settings.drain_timeout).text);
 }
 
-static bool drain_would_show(const struct ray *ray, millis marked_at)
+static bool drain_would_show(const struct ray *ray, millis drain_annotated_at)
 {
-    bool clock_went_back = marked_at > ray->seen_at + CLOCK_JUMP;
-    return ray->seen_at >= MAX(clock_went_back ? 0 : marked_at, ray->stirred_at) + SETTLING_TIME;
+    bool clock_went_back = drain_annotated_at > ray->seen_at + CLOCK_JUMP;
+    return ray->seen_at >=
+           MAX(clock_went_back ? 0 : drain_annotated_at, ray->stirred_at) + SETTLING_TIME;
 }
 
-void unmark_orphans(struct plan *plan, const struct ray *ray)
+void cancel_orphans_drains(struct plan *plan, const struct ray *ray)
 {
     FOR_EACH (worker, plan->roster) {
-        if (worker->group || !worker->pod->marked_at || worker->phase != PHASE_OPEN ||
-            worker->doomed || !drain_would_show(ray, worker->pod->marked_at))
+        if (worker->group || !worker->pod->drain_annotated_at ||
+            worker->phase != PHASE_SCHEDULABLE || worker->pending_deletion ||
+            !drain_would_show(ray, worker->pod->drain_annotated_at))
             continue;
-        struct action *action = plan_action(plan, ACTION_UNMARK, NULL);
+        struct action *action = plan_action(plan, ACTION_CANCEL_DRAIN, NULL);
         *APPEND(action->workers) = worker;
     }
 }
@@ -76,19 +78,20 @@ void unmark_orphans(struct plan *plan, const struct ray *ray)
  * crashed before sending it, or the container has restarted since. */
 static void mend_drain(struct rollout *rollout, const struct replica *replica)
 {
-    if (replica->newborn || !drain_would_show(&rollout->world->ray, replica->marked_at))
+    if (replica->newborn || !drain_would_show(&rollout->world->ray, replica->drain_annotated_at))
         return;
 
     /* A drain cannot be undone, so once one host of a replica drains, the others follow. */
-    enum action_kind kind = replica->draining ? ACTION_DRAIN : ACTION_UNMARK;
+    enum action_kind kind = replica->draining ? ACTION_DRAIN : ACTION_CANCEL_DRAIN;
     FOR_EACH (worker, replica->workers) {
-        if (worker->lost && worker->pod->marked_at)
+        if (worker->lost && worker->pod->drain_annotated_at)
             kind = ACTION_DRAIN;
     }
     struct action *action = plan_action(rollout->plan, kind, rollout->group);
     action->cause = kind == ACTION_DRAIN ? "it is being removed" : "";
     FOR_EACH (worker, replica->workers)
-        if (kind == ACTION_DRAIN ? worker->phase == PHASE_OPEN : worker->pod->marked_at != 0)
+        if (kind == ACTION_DRAIN ? worker->phase == PHASE_SCHEDULABLE
+                                 : worker->pod->drain_annotated_at != 0)
             *APPEND(action->workers) = worker;
 }
 
@@ -97,19 +100,19 @@ static void follow_drain(struct rollout *rollout, struct removal *removal,
 {
     const struct settings *settings = &rollout->settings;
     /* Time that the clock skipped was not given to the work: after a jump the wait begins anew. */
-    millis began_at = MAX(replica->marked_at, rollout->world->clock_jumped_at);
+    millis began_at = MAX(replica->drain_annotated_at, rollout->world->clock_jumped_at);
     millis until = began_at + settings->drain_timeout;
     bool late = rollout->now >= until;
     FOR_EACH (worker, replica->workers)
         worker->until = until;
 
-    if (replica->open)
+    if (replica->schedulable)
         mend_drain(rollout, replica);
     else if (!replica->draining && !replica->starting)
         remove_replica(rollout, removal, replica, "Ray has released it");
     else if (late && settings->force && !failed(&settings->invalid))
         remove_replica(rollout, removal, replica, "its drain timed out, and on-timeout is force");
-    note_wait(rollout, replica, late && !replica->open && !settings->force);
+    note_wait(rollout, replica, late && !replica->schedulable && !settings->force);
 }
 
 void finish_drains(struct rollout *rollout, bool may_begin)
@@ -117,33 +120,34 @@ void finish_drains(struct rollout *rollout, bool may_begin)
     /* A surge can only end in a patch of the spec, even if `removal` has changed since it began. */
     struct removal removal = {
         .possible = rollout->settings.removal_known,
-        .kind = rollout->settings.evict && !rollout->extra ? ACTION_EVICT : ACTION_LIST,
+        .kind = rollout->settings.evict && !rollout->extra ? ACTION_EVICT : ACTION_REQUEST_DELETION,
     };
 
     /* The operator ignores a group until the pod that it deleted is gone, and a name that waits in
      * the list stops the autoscaler. */
     FOR_EACH (replica, rollout->replicas) {
-        if (!replica->doomed)
+        if (!replica->pending_deletion)
             continue;
         removal.possible &= removal.kind == ACTION_EVICT;
-        progress_note(rollout->progress, STANDING_ROLLING_OUT, "waiting for %s to be deleted",
+        progress_note(rollout->progress, REASON_ROLLING_OUT, "waiting for %s to be deleted",
                       replica->name);
     }
 
     FOR_EACH (replica, rollout->replicas) {
-        bool released = !replica->open && !replica->draining && !replica->starting;
-        if (replica->doomed)
+        bool dead = !replica->schedulable && !replica->draining && !replica->starting;
+        if (replica->pending_deletion)
             continue;
-        if (replica->marked_at)
+        if (replica->drain_annotated_at)
             follow_drain(rollout, &removal, replica);
-        else if (may_begin && released && replica->cause)
+        else if (may_begin && dead && replica->cause)
             remove_replica(rollout, &removal, replica, "it is old and not a live Ray node");
-        else if (may_begin && released && rollout->extra > rollout->due + removal.count)
+        else if (may_begin && dead && rollout->extra > rollout->due + removal.count)
             remove_replica(rollout, &removal, replica, "the surge is over");
         else if (replica->draining)
             note_foreign_drain(rollout, replica);
     }
-    if (removal.count && removal.kind == ACTION_LIST)
-        surge_shrink_with(rollout, plan_action(rollout->plan, ACTION_LIST, rollout->group),
+    if (removal.count && removal.kind == ACTION_REQUEST_DELETION)
+        surge_shrink_with(rollout,
+                          plan_action(rollout->plan, ACTION_REQUEST_DELETION, rollout->group),
                           removal.count);
 }

@@ -49,12 +49,11 @@ void plan_warn(struct plan *plan, const char *reason, const char *format, ...)
     fail(&warning->error, "%s", text_string(&message));
 }
 
-void progress_note(struct progress *progress, enum standing standing, const char *format, ...)
+void progress_note(struct progress *progress, enum reason reason, const char *format, ...)
 {
-    if (standing < progress->standing ||
-        (standing == progress->standing && progress->detail.length))
+    if (reason < progress->reason || (reason == progress->reason && progress->detail.length))
         return;
-    progress->standing = standing;
+    progress->reason = reason;
     text_truncate(&progress->detail, 0);
     va_list arguments;
     va_start(arguments, format);
@@ -65,34 +64,40 @@ void progress_note(struct progress *progress, enum standing standing, const char
 const char *action_name(enum action_kind kind)
 {
     static const char *const names[ACTION_KINDS] = {
-        [ACTION_DRAIN] = "drain", [ACTION_DISOWN] = "disown", [ACTION_UNLIST] = "unlist",
-        [ACTION_LIST] = "list",   [ACTION_EVICT] = "evict",   [ACTION_RECORD] = "record",
-        [ACTION_SCALE] = "scale", [ACTION_UNMARK] = "unmark", [ACTION_BEGIN] = "begin-drain",
-        [ACTION_STAMP] = "stamp",
+        [ACTION_DRAIN] = "drain",
+        [ACTION_DISOWN] = "disown",
+        [ACTION_PRUNE_DELETIONS] = "unlist",
+        [ACTION_REQUEST_DELETION] = "list",
+        [ACTION_EVICT] = "evict",
+        [ACTION_RECORD] = "record",
+        [ACTION_SCALE] = "scale",
+        [ACTION_CANCEL_DRAIN] = "unmark",
+        [ACTION_BEGIN_DRAIN] = "begin-drain",
+        [ACTION_ANNOTATE_REVISION] = "stamp",
     };
     return names[kind];
 }
 
-const char *standing_name(enum standing standing)
+const char *reason_name(enum reason reason)
 {
     static const char *const names[] = {
-        [STANDING_UP_TO_DATE] = "UpToDate",
-        [STANDING_ROLLING_OUT] = "RollingOut",
-        [STANDING_RECREATE] = "UpgradeStrategyRecreate",
-        [STANDING_RAY_SERVICE] = "ManagedByRayService",
-        [STANDING_WORKERS_BUSY] = "WorkersBusy",
-        [STANDING_DISRUPTION_BUDGET] = "DisruptionBudget",
-        [STANDING_DRAIN_TIMED_OUT] = "DrainTimedOut",
-        [STANDING_STALLED] = "ProgressDeadlineExceeded",
-        [STANDING_NO_BUDGET] = "NoBudget",
-        [STANDING_PAUSED] = "Paused",
-        [STANDING_UNSUPPORTED] = "Unsupported",
-        [STANDING_HEAD_OUTDATED] = "HeadOutdated",
-        [STANDING_GCS_UNAVAILABLE] = "GcsUnavailable",
-        [STANDING_API_UNAVAILABLE] = "ApiUnavailable",
-        [STANDING_INVALID_SETTING] = "InvalidSetting",
-        [STANDING_SUSPENDED] = "Suspended",
-        [STANDING_NOT_LIVE_HEAD] = "NotLiveHead",
+        [REASON_UP_TO_DATE] = "UpToDate",
+        [REASON_ROLLING_OUT] = "RollingOut",
+        [REASON_RECREATE] = "UpgradeStrategyRecreate",
+        [REASON_RAY_SERVICE] = "ManagedByRayService",
+        [REASON_WORKERS_BUSY] = "WorkersBusy",
+        [REASON_DISRUPTION_BUDGET] = "DisruptionBudget",
+        [REASON_DRAIN_TIMED_OUT] = "DrainTimedOut",
+        [REASON_STALLED] = "ProgressDeadlineExceeded",
+        [REASON_NO_BUDGET] = "NoBudget",
+        [REASON_PAUSED] = "Paused",
+        [REASON_UNSUPPORTED] = "Unsupported",
+        [REASON_HEAD_OUTDATED] = "HeadOutdated",
+        [REASON_GCS_UNAVAILABLE] = "GcsUnavailable",
+        [REASON_API_UNAVAILABLE] = "ApiUnavailable",
+        [REASON_INVALID_SETTING] = "InvalidSetting",
+        [REASON_SUSPENDED] = "Suspended",
+        [REASON_NOT_LIVE_HEAD] = "NotLiveHead",
     };
-    return names[standing];
+    return names[reason];
 }

@@ -5,16 +5,18 @@
 
 /* In order of urgency. Each write must carry the resourceVersion that the planner saw. */
 enum action_kind {
-    ACTION_DRAIN,  /* drain workers that are going anyway; no write */
-    ACTION_DISOWN, /* give up the ownership of workerGroupSpecs that a patch brought */
-    ACTION_UNLIST, /* remove `names` from workersToDelete, if those pods do not exist */
-    ACTION_LIST,   /* add workers to workersToDelete; with `record`, also set `replicas` */
+    ACTION_DRAIN,            /* drain workers that are going anyway; no write */
+    ACTION_DISOWN,           /* give up the ownership of workerGroupSpecs that a patch brought */
+    ACTION_PRUNE_DELETIONS,  /* remove `names` from workersToDelete, if those pods do not exist */
+    ACTION_REQUEST_DELETION, /* add workers to workersToDelete; with `record`, also set `replicas`
+                              */
     ACTION_EVICT,
-    ACTION_RECORD, /* store `record` */
-    ACTION_SCALE,  /* store `record` and set `replicas`, for a surge */
-    ACTION_UNMARK, /* take back the mark of a drain that Ray never began */
-    ACTION_BEGIN,  /* rehearse the removal, mark one replica's workers with `value`, drain them */
-    ACTION_STAMP,  /* stamp workers with `value`, if the spec is still the same */
+    ACTION_RECORD,       /* store `record` */
+    ACTION_SCALE,        /* store `record` and set `replicas`, for a surge */
+    ACTION_CANCEL_DRAIN, /* take back the mark of a drain that Ray never began */
+    ACTION_BEGIN_DRAIN, /* rehearse the removal, mark one replica's workers with `value`, drain them
+                         */
+    ACTION_ANNOTATE_REVISION, /* stamp workers with `value`, if the spec is still the same */
     ACTION_KINDS,
 };
 
@@ -33,31 +35,31 @@ struct action {
 };
 
 /* The reasons of WorkersUpToDate, from least to most in need of attention. */
-enum standing {
-    STANDING_UP_TO_DATE,
-    STANDING_ROLLING_OUT,
-    STANDING_RECREATE,
-    STANDING_RAY_SERVICE,
-    STANDING_WORKERS_BUSY,
-    STANDING_DISRUPTION_BUDGET,
-    STANDING_DRAIN_TIMED_OUT,
-    STANDING_STALLED,
-    STANDING_NO_BUDGET,
-    STANDING_PAUSED,
-    STANDING_UNSUPPORTED,
-    STANDING_HEAD_OUTDATED,
-    STANDING_GCS_UNAVAILABLE,
-    STANDING_API_UNAVAILABLE,
-    STANDING_INVALID_SETTING,
-    STANDING_SUSPENDED,
-    STANDING_NOT_LIVE_HEAD,
+enum reason {
+    REASON_UP_TO_DATE,
+    REASON_ROLLING_OUT,
+    REASON_RECREATE,
+    REASON_RAY_SERVICE,
+    REASON_WORKERS_BUSY,
+    REASON_DISRUPTION_BUDGET,
+    REASON_DRAIN_TIMED_OUT,
+    REASON_STALLED,
+    REASON_NO_BUDGET,
+    REASON_PAUSED,
+    REASON_UNSUPPORTED,
+    REASON_HEAD_OUTDATED,
+    REASON_GCS_UNAVAILABLE,
+    REASON_API_UNAVAILABLE,
+    REASON_INVALID_SETTING,
+    REASON_SUSPENDED,
+    REASON_NOT_LIVE_HEAD,
 };
 
 struct progress {
     const struct group *group;
     int size, current, old; /* replicas: wanted, not to be replaced, to be replaced */
     bool done;              /* no rollout is due or under way */
-    enum standing standing;
+    enum reason reason;
     struct text detail;
 };
 
@@ -88,7 +90,7 @@ PRINTF(3, 4) void plan_warn(struct plan *plan, const char *reason, const char *f
 
 /* Says why the group stands still, unless something at least as pressing has been said. */
 PRINTF(3, 4)
-void progress_note(struct progress *progress, enum standing standing, const char *format, ...);
+void progress_note(struct progress *progress, enum reason reason, const char *format, ...);
 
 const char *action_name(enum action_kind kind);
-const char *standing_name(enum standing standing);
+const char *reason_name(enum reason reason);

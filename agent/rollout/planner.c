@@ -17,21 +17,22 @@ static void find_halt(struct progress *halt, const struct world *world)
 {
     const struct cluster *cluster = world_cluster(world);
     const struct pod *head = world_own_head(world);
-    if (!world->clusters.fresh || !world->pods.fresh)
-        progress_note(halt, STANDING_API_UNAVAILABLE, "%s%s", world->clusters.trouble.message,
-                      world->pods.trouble.message);
+    if (!world->clusters.synced || !world->pods.synced)
+        progress_note(halt, REASON_API_UNAVAILABLE, "%s%s", world->clusters.last_error.message,
+                      world->pods.last_error.message);
     else if (cluster->deleting || cluster->suspended)
-        progress_note(halt, STANDING_SUSPENDED, "the cluster is %s",
+        progress_note(halt, REASON_SUSPENDED, "the cluster is %s",
                       cluster->deleting ? "being deleted" : "suspended");
-    else if (!head || head->deadline || world_is_superseded(world))
-        progress_note(halt, STANDING_NOT_LIVE_HEAD, "raywarden's pod is not the live head");
+    else if (!head || head->deletion_timestamp || world_is_superseded(world))
+        progress_note(halt, REASON_NOT_LIVE_HEAD, "raywarden's pod is not the live head");
 }
 
-static void drain_doomed(struct plan *plan, millis now)
+static void drain_pending_deletions(struct plan *plan, millis now)
 {
     FOR_EACH (worker, plan->roster) {
         plan->draining |= worker_is_leaving(worker) && worker->nodes.count;
-        if (!worker->doomed || worker->phase != PHASE_OPEN || worker_is_newborn(worker, now))
+        if (!worker->pending_deletion || worker->phase != PHASE_SCHEDULABLE ||
+            worker_is_newborn(worker, now))
             continue;
         struct action *action = plan_action(plan, ACTION_DRAIN, worker->group);
         *APPEND(action->workers) = worker;
@@ -50,14 +51,14 @@ static void tidy_list(struct plan *plan, const struct world *world, const struct
                       "group %s: workersToDelete names %s, which is %s; it is not drained for that",
                       group->name, name, pod->role == POD_HEAD ? "the head" : "not of this group");
         } else if (!pod) {
-            struct action *action = plan_action(plan, ACTION_UNLIST, group);
+            struct action *action = plan_action(plan, ACTION_PRUNE_DELETIONS, group);
             if (action->names.count < BATCH)
                 *APPEND(action->names) = name;
         }
     }
 }
 
-static void stamp_pods(struct rollout *rollout, millis since, bool recorded)
+static void annotate_revisions(struct rollout *rollout, millis since, bool recorded)
 {
     const struct group *group = rollout->group;
     const char *batch = NULL;
@@ -65,15 +66,16 @@ static void stamp_pods(struct rollout *rollout, millis since, bool recorded)
         enum age age = pod_age(worker->pod, group, since);
         if (age == AGE_UNREADABLE)
             plan_warn(rollout->plan, "UnreadableStamp",
-                      "pod %s: this raywarden cannot read " KEY_STAMP
+                      "pod %s: this raywarden cannot read " KEY_REVISION
                       " \"%.40s\", and takes the pod as "
                       "current; annotate it " KEY_REPLACE " to replace it",
-                      worker->pod->object.name, worker->pod->stamp);
-        if (*worker->pod->stamp || worker_is_leaving(worker) || (age == AGE_CURRENT && !recorded))
+                      worker->pod->object.name, worker->pod->revision_annotation);
+        if (*worker->pod->revision_annotation || worker_is_leaving(worker) ||
+            (age == AGE_CURRENT && !recorded))
             continue;
 
         const char *hash = age == AGE_OLD ? REVISION_UNKNOWN : group->revision.hash;
-        struct action *action = plan_action(rollout->plan, ACTION_STAMP, group);
+        struct action *action = plan_action(rollout->plan, ACTION_ANNOTATE_REVISION, group);
         batch = batch ? batch : hash;
         if (same(hash, batch) && action->workers.count < BATCH) {
             FORMAT(action->value, FORMAT_VERSION "%s", hash);
@@ -86,18 +88,18 @@ static void stamp_pods(struct rollout *rollout, millis since, bool recorded)
  * over, so that every pod made after the record is written counts as new. */
 static millis follow_revision(struct rollout *rollout, bool *recorded)
 {
-    struct memory *memory = rollout->memory;
-    *recorded = same(memory->revision.hash, rollout->group->revision.hash);
+    struct group_state *state = rollout->state;
+    *recorded = same(state->revision.hash, rollout->group->revision.hash);
     /* After the clock has gone back past it, each replacement would be made before the boundary. */
     if (*recorded)
-        return memory->since > rollout->now + CLOCK_JUMP ? 0 : memory->since;
+        return state->since > rollout->now + CLOCK_JUMP ? 0 : state->since;
 
     /* Where the operator or a RayService makes the pods anew, they are simply adopted. */
     bool adopt = rollout->cluster->recreates || rollout->cluster->under_ray_service;
     millis since = adopt ? 0 : revision_boundary(rollout->world, rollout->group);
     if (rollout->now >= since + SECOND) {
-        memory->revision = rollout->group->revision;
-        memory->since = since;
+        state->revision = rollout->group->revision;
+        state->since = since;
         rollout->record->changed = true;
     } else {
         rollout->plan->choosing = true;
@@ -108,16 +110,16 @@ static millis follow_revision(struct rollout *rollout, bool *recorded)
 /* A rollout lasts until its last new worker is available and the spec is the user's again. */
 static void follow_rolling(struct rollout *rollout, bool ray_in_view)
 {
-    struct memory *memory = rollout->memory;
-    bool work_left = rollout->progress->old > rollout->withheld || memory->surge.raised;
+    struct group_state *state = rollout->state;
+    bool work_left = rollout->progress->old > rollout->withheld || state->surge.raised;
     bool settled = ray_in_view && rollout->tally.available >= rollout->size &&
                    rollout->cluster->groups_claim < 0;
-    bool rolling = work_left || (memory->rolling && !settled);
+    bool rolling = work_left || (state->rolling && !settled);
 
-    rollout->progress->done = !rolling && !memory->rolling && !rollout->withheld;
-    if (rolling != memory->rolling) {
-        memory->rolling = rolling;
-        memory->surges_undone = 0;
+    rollout->progress->done = !rolling && !state->rolling && !rollout->withheld;
+    if (rolling != state->rolling) {
+        state->rolling = rolling;
+        state->surges_undone = 0;
         rollout->record->changed = true;
     }
 }
@@ -136,36 +138,36 @@ static bool may_begin(struct rollout *rollout, const struct situation *situation
 {
     struct progress *progress = rollout->progress;
     const struct world *world = rollout->world;
-    if (!world->pdbs.fresh && failed(&world->pdbs.trouble))
-        progress_note(progress, STANDING_API_UNAVAILABLE, "%s", world->pdbs.trouble.message);
+    if (!world->pdbs.synced && failed(&world->pdbs.last_error))
+        progress_note(progress, REASON_API_UNAVAILABLE, "%s", world->pdbs.last_error.message);
     if (situation->head_outdated)
-        progress_note(progress, STANDING_HEAD_OUTDATED,
+        progress_note(progress, REASON_HEAD_OUTDATED,
                       "rayVersion is %s but the head runs %s, so new workers could not join; "
                       "restart the head",
                       rollout->cluster->ray_version, world->ray.version);
     if (has_unknown_replicas(rollout))
-        progress_note(progress, STANDING_UNSUPPORTED,
+        progress_note(progress, REASON_UNSUPPORTED,
                       "the operator does not label multi-host replicas; turn on its "
                       "RayMultiHostIndexing");
     if (rollout->settings.paused)
-        progress_note(progress, STANDING_PAUSED, KEY_PREFIX "paused is true");
-    return progress->standing < STANDING_PAUSED && world->pdbs.fresh && *world->ray.version;
+        progress_note(progress, REASON_PAUSED, KEY_PREFIX "paused is true");
+    return progress->reason < REASON_PAUSED && world->pdbs.synced && *world->ray.version;
 }
 
 static void advance(struct rollout *rollout, const struct situation *situation)
 {
     if (rollout->group->suspended) {
-        progress_note(rollout->progress, STANDING_SUSPENDED, "the group is suspended");
+        progress_note(rollout->progress, REASON_SUSPENDED, "the group is suspended");
         return;
     }
     if (!situation->ray_in_view) {
-        if (failed(&rollout->world->ray.trouble))
-            progress_note(rollout->progress, STANDING_GCS_UNAVAILABLE, "%s",
-                          rollout->world->ray.trouble.message);
+        if (failed(&rollout->world->ray.last_error))
+            progress_note(rollout->progress, REASON_GCS_UNAVAILABLE, "%s",
+                          rollout->world->ray.last_error.message);
         return;
     }
 
-    bool work_left = rollout->due || rollout->memory->surge.raised;
+    bool work_left = rollout->due || rollout->state->surge.raised;
     bool open = work_left && may_begin(rollout, situation);
     finish_drains(rollout, open);
     explain_unavailable(rollout);
@@ -181,10 +183,10 @@ static void note_withheld(struct rollout *rollout)
     if (!rollout->withheld || rollout->due)
         return;
     if (rollout->cluster->under_ray_service)
-        progress_note(rollout->progress, STANDING_RAY_SERVICE,
+        progress_note(rollout->progress, REASON_RAY_SERVICE,
                       "template changes are left to the RayService");
     else
-        progress_note(rollout->progress, STANDING_RECREATE,
+        progress_note(rollout->progress, REASON_RECREATE,
                       "template changes are left to upgradeStrategy Recreate");
 }
 
@@ -199,21 +201,21 @@ static void plan_group(struct rollout *rollout, const struct situation *situatio
     follow_rolling(rollout, situation->ray_in_view);
 
     if (failed(&rollout->settings.invalid))
-        progress_note(progress, STANDING_INVALID_SETTING, "%s", rollout->settings.invalid.message);
+        progress_note(progress, REASON_INVALID_SETTING, "%s", rollout->settings.invalid.message);
     if (!progress->done) {
-        progress->standing = MAX(progress->standing, STANDING_ROLLING_OUT);
+        progress->reason = MAX(progress->reason, REASON_ROLLING_OUT);
         note_withheld(rollout);
     }
-    if (situation->halt.standing) {
+    if (situation->halt.reason) {
         if (!progress->done)
-            progress_note(progress, situation->halt.standing, "%s",
+            progress_note(progress, situation->halt.reason, "%s",
                           text_string(&situation->halt.detail));
         return;
     }
 
     if (!rollout->settings.evict && rollout->settings.removal_known)
         tidy_list(rollout->plan, rollout->world, rollout->group);
-    stamp_pods(rollout, since, recorded);
+    annotate_revisions(rollout, since, recorded);
     /* A pod removed before the revision is recorded would get a replacement that counts as old. */
     if (!progress->done && recorded)
         advance(rollout, situation);
@@ -224,10 +226,10 @@ static void plan_group(struct rollout *rollout, const struct situation *situatio
 static void put_off_short_listings(struct plan *plan)
 {
     FOR_EACH (begin, plan->actions) {
-        if (begin->kind != ACTION_BEGIN)
+        if (begin->kind != ACTION_BEGIN_DRAIN)
             continue;
         for (struct action *list = plan->actions.items; list < begin; list++) {
-            if (list->kind != ACTION_LIST || list->group != begin->group ||
+            if (list->kind != ACTION_REQUEST_DELETION || list->group != begin->group ||
                 list->workers.count >= BATCH)
                 continue;
             const struct action put_off = *list;
@@ -261,16 +263,16 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
         .head_outdated = record_head_outdated(&record, cluster, world->ray.version),
     };
     find_halt(&situation.halt, world);
-    if (!situation.halt.standing && world->ray.seen_at)
-        drain_doomed(plan, now);
+    if (!situation.halt.reason && world->ray.seen_at)
+        drain_pending_deletions(plan, now);
     if (record.newer) {
         const char *why = KEY_RECORD " was written by a later raywarden; upgrade this one";
         plan_warn(plan, "UnreadableRecord", "%s", why);
-        progress_note(&situation.halt, STANDING_UNSUPPORTED, "%s", why);
+        progress_note(&situation.halt, REASON_UNSUPPORTED, "%s", why);
     }
 
-    if (!situation.halt.standing && situation.ray_in_view)
-        unmark_orphans(plan, &world->ray);
+    if (!situation.halt.reason && situation.ray_in_view)
+        cancel_orphans_drains(plan, &world->ray);
 
     for (size_t i = 0; i < cluster->groups.count; i++) {
         const struct group *group = &cluster->groups.items[i];
@@ -281,7 +283,7 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
             .group = group,
             .now = now,
             .record = &record,
-            .memory = &record.groups.items[i],
+            .state = &record.groups.items[i],
             .progress = APPEND(plan->groups),
             .workers = workers_of_group(plan->roster, group),
         };
@@ -290,9 +292,9 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
         free(rollout.replicas.items);
     }
 
-    if (cluster->groups_claim >= 0 && world->clusters.fresh && !world_is_superseded(world))
+    if (cluster->groups_claim >= 0 && world->clusters.synced && !world_is_superseded(world))
         plan_action(plan, ACTION_DISOWN, NULL);
-    if (record.changed && !situation.halt.standing)
+    if (record.changed && !situation.halt.reason)
         plan_action(plan, ACTION_RECORD, NULL)->record = record_format(&record, cluster);
     put_off_short_listings(plan);
     text_clear(&situation.halt.detail);

@@ -14,18 +14,18 @@ static bool is_hash(const char *string)
     return strlen(string) == length && strspn(string, "0123456789abcdef") == length;
 }
 
-static bool read_memory(struct memory *memory, const json_t *json)
+static bool read_group_state(struct group_state *state, const json_t *json)
 {
     if (!is_hash(json_text_at(json, "hash")))
         return false;
-    FORMAT(memory->revision.hash, "%s", json_text_at(json, "hash"));
-    memory->since = json_instant_at(json, "since");
-    memory->rolling = json_true_at(json, "rolling");
-    memory->surges_undone = json_int_at(json, "surgesUndone", 0);
+    FORMAT(state->revision.hash, "%s", json_text_at(json, "hash"));
+    state->since = json_instant_at(json, "since");
+    state->rolling = json_true_at(json, "rolling");
+    state->surges_undone = json_int_at(json, "surgesUndone", 0);
     struct surge surge = {json_int_at(json, "surge.base", -1), json_int_at(json, "surge.raised", 0),
                           json_instant_at(json, "surge.since")};
     if (surge.base >= 0 && surge.raised > surge.base)
-        memory->surge = surge;
+        state->surge = surge;
     return true;
 }
 
@@ -40,12 +40,12 @@ void record_read(struct record *record, const struct cluster *cluster)
         .newer = is_later_format(stored),
         .changed = json_object_size(groups) > cluster->groups.count,
     };
-    COPY_TAME(record->declared_ray, json_text_at(json, "ray.declared"));
-    COPY_TAME(record->running_ray, json_text_at(json, "ray.running"));
+    COPY_SANITIZED(record->declared_ray, json_text_at(json, "ray.declared"));
+    COPY_SANITIZED(record->running_ray, json_text_at(json, "ray.running"));
     FOR_EACH (group, cluster->groups) {
-        struct memory *memory = APPEND(record->groups);
-        if (!read_memory(memory, json_object_get(groups, group->name))) {
-            memory->revision = group->revision;
+        struct group_state *state = APPEND(record->groups);
+        if (!read_group_state(state, json_object_get(groups, group->name))) {
+            state->revision = group->revision;
             record->changed = true;
         }
     }
@@ -56,20 +56,20 @@ void record_clear(struct record *record)
     free(record->groups.items);
 }
 
-static json_t *format_memory(const struct memory *memory)
+static json_t *format_group_state(const struct group_state *state)
 {
-    json_t *json = json_pack("{ss}", "hash", memory->revision.hash);
-    if (memory->since)
-        json_object_set_new(json, "since", json_string(format_instant(memory->since).text));
-    if (memory->rolling)
+    json_t *json = json_pack("{ss}", "hash", state->revision.hash);
+    if (state->since)
+        json_object_set_new(json, "since", json_string(format_instant(state->since).text));
+    if (state->rolling)
         json_object_set_new(json, "rolling", json_true());
-    if (memory->surges_undone)
-        json_object_set_new(json, "surgesUndone", json_integer(memory->surges_undone));
-    if (memory->surge.raised)
+    if (state->surges_undone)
+        json_object_set_new(json, "surgesUndone", json_integer(state->surges_undone));
+    if (state->surge.raised)
         json_object_set_new(json, "surge",
-                            json_pack("{si si ss}", "base", memory->surge.base, "raised",
-                                      memory->surge.raised, "since",
-                                      format_instant(memory->surge.since).text));
+                            json_pack("{si si ss}", "base", state->surge.base, "raised",
+                                      state->surge.raised, "since",
+                                      format_instant(state->surge.since).text));
     return json;
 }
 
@@ -78,7 +78,7 @@ char *record_format(const struct record *record, const struct cluster *cluster)
     AUTO_JSON json_t *json = json_pack("{s{}}", "groups");
     for (size_t i = 0; i < cluster->groups.count; i++)
         json_object_set_new(json_at(json, "groups"), cluster->groups.items[i].name,
-                            format_memory(&record->groups.items[i]));
+                            format_group_state(&record->groups.items[i]));
     if (*record->running_ray)
         json_object_set_new(
             json, "ray",
@@ -102,7 +102,7 @@ bool record_head_outdated(struct record *record, const struct cluster *cluster,
                           const char *running_ray)
 {
     char declared[sizeof record->declared_ray];
-    COPY_TAME(declared, cluster->ray_version);
+    COPY_SANITIZED(declared, cluster->ray_version);
     bool same_head = same(record->running_ray, running_ray);
     if (!*running_ray || (same_head && same(record->declared_ray, declared)))
         return false;
@@ -129,8 +129,8 @@ millis revision_boundary(const struct world *world, const struct group *group)
 
 enum age pod_age(const struct pod *pod, const struct group *group, millis since)
 {
-    const char *hash = after_prefix(pod->stamp, FORMAT_VERSION);
-    if (!*pod->stamp)
+    const char *hash = after_prefix(pod->revision_annotation, FORMAT_VERSION);
+    if (!*pod->revision_annotation)
         return pod->created_at <= since && since ? AGE_OLD : AGE_CURRENT;
     if (!hash || (!is_hash(hash) && !same(hash, REVISION_UNKNOWN)))
         return AGE_UNREADABLE;

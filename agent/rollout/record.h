@@ -12,7 +12,7 @@ struct surge {
     millis since;
 };
 
-struct memory {
+struct group_state {
     struct revision revision;
     millis since; /* unstamped pods made up to this second are old; 0 adopts them all */
     bool rolling; /* the last new worker is not available yet */
@@ -21,11 +21,11 @@ struct memory {
 };
 
 struct record {
-    LIST(struct memory) groups; /* in the order of the cluster's */
-    char declared_ray[64];      /* rayVersion, as it was when ... */
-    char running_ray[32];       /* ... the head was first seen with this version */
-    bool newer;                 /* a later raywarden wrote it: it must be left alone */
-    bool changed;               /* it differs from what is stored */
+    LIST(struct group_state) groups; /* in the order of the cluster's */
+    char declared_ray[64];           /* rayVersion, as it was when ... */
+    char running_ray[32];            /* ... the head was first seen with this version */
+    bool newer;                      /* a later raywarden wrote it: it must be left alone */
+    bool changed;                    /* it differs from what is stored */
 };
 
 /* A group that the stored record lacks, or has in a damaged form, is adopted. */

@@ -10,9 +10,9 @@ struct replica {
     struct workers workers;
     const char *name;
     const char *cause; /* why it is to be replaced, or NULL */
-    millis marked_at;
-    int starting, open, draining; /* its pods in each phase; the rest are released */
-    bool doomed, leaving;
+    millis drain_annotated_at;
+    int starting, schedulable, draining; /* its pods in each phase; the rest are released */
+    bool pending_deletion, leaving;
     bool up, available; /* Ready and open; and that for min-ready */
     bool idle, newborn;
 };
@@ -24,7 +24,7 @@ struct rollout {
     const struct group *group;
     millis now;
     struct record *record;
-    struct memory *memory;
+    struct group_state *state;
     struct progress *progress;
     struct settings settings;
     struct workers workers;
@@ -34,7 +34,7 @@ struct rollout {
     struct tally tally;
     int size;     /* as the user wants it */
     int extra;    /* added to that by a surge */
-    int staying;  /* replicas that are not doomed */
+    int staying;  /* replicas that are not pending deletion */
     int due;      /* those of them that raywarden has yet to remove */
     int withheld; /* old, but the operator or a RayService replaces them */
 };
@@ -51,7 +51,7 @@ void finish_drains(struct rollout *rollout, bool may_begin);
 
 /* finish.c: takes the mark off open workers whose group the spec no longer has. Nothing would
  * remove them, and they would count against PodDisruptionBudgets for good. */
-void unmark_orphans(struct plan *plan, const struct ray *ray);
+void cancel_orphans_drains(struct plan *plan, const struct ray *ray);
 
 /* choose.c: begins the next drain, or says why none may begin. */
 void choose_replica(struct rollout *rollout, struct budget budget);

@@ -5,7 +5,7 @@
 /* How long a pod with no node is given to join, before it counts as broken. */
 #define JOIN_TIME (2 * MINUTE)
 
-static size_t count_living_workers(struct nodes nodes)
+static size_t count_living_workers(struct ray_nodes nodes)
 {
     size_t count = 0;
     FOR_EACH (node, nodes)
@@ -15,16 +15,16 @@ static size_t count_living_workers(struct nodes nodes)
 
 /* Gives each worker all the nodes that its pod has had, in one pass over both sorted lists. Returns
  * whether a living worker node belongs to no known pod. It might be anyone's. */
-static bool enrol(struct workers *roster, const struct world *world, const struct node *head)
+static bool enrol(struct workers *roster, const struct world *world, const struct ray_node *head)
 {
-    struct nodes rest = world->ray.nodes;
+    struct ray_nodes rest = world->ray.nodes;
     size_t strays = count_living_workers(rest);
     FOR_EACH_OBJECT (struct pod, pod, &world->pods) {
-        struct nodes nodes = nodes_take_pod(&rest, pod->object.name);
+        struct ray_nodes nodes = ray_nodes_take_pod(&rest, pod->object.name);
         strays -= count_living_workers(nodes);
         if (pod->role == POD_WORKER && !(head && same(head->pod, pod->object.name)))
             *APPEND(*roster) = (struct worker){pod, cluster_group(world_cluster(world), pod->group),
-                                               nodes, .until = pod->deadline};
+                                               nodes, .until = pod->deletion_timestamp};
     }
     return strays;
 }
@@ -48,26 +48,26 @@ static void find_phase(struct worker *worker, const struct ray *ray, millis ray_
                        bool strays)
 {
     const struct pod *pod = worker->pod;
-    const struct nodes all = worker->nodes;
-    bool open = false;
+    const struct ray_nodes all = worker->nodes;
+    bool schedulable = false;
     worker->nodes.count = 0;
     FOR_EACH (node, all) {
         worker->nodes.count += node->alive;
-        open |= node->alive && !node->draining;
+        schedulable |= node->alive && !node->draining;
         worker->lost |= !node->alive && node->started_at >= pod->running_since;
     }
     if (worker->nodes.count) {
         worker->lost = false;
-        worker->phase = open ? PHASE_OPEN : PHASE_DRAINING;
+        worker->phase = schedulable ? PHASE_SCHEDULABLE : PHASE_DRAINING;
         return;
     }
 
     millis chance_began =
         MAX(MAX(pod->created_at, pod->running_since), MAX(ray_started_at, ray->forgot_at));
     bool overdue = ray->seen_at > chance_began + JOIN_TIME;
-    bool released = pod->running_since ? worker->lost || (overdue && (all.count || !strays))
-                                       : *pod->trouble || overdue;
-    worker->phase = released ? PHASE_RELEASED : PHASE_STARTING;
+    bool dead = pod->running_since ? worker->lost || (overdue && (all.count || !strays))
+                                   : *pod->failure || overdue;
+    worker->phase = dead ? PHASE_DEAD : PHASE_STARTING;
 }
 
 static int by_replica(const void *left, const void *right)
@@ -81,15 +81,16 @@ static int by_replica(const void *left, const void *right)
 
 /* The operator deletes the rest of a multi-host replica with any one of its pods, but only in a
  * group that the spec still has. */
-static void spread_doom(struct workers rest)
+static void spread_deletion(struct workers rest)
 {
     while (rest.count) {
         struct workers replica = workers_take_replica(&rest);
-        bool doomed = false;
+        bool pending_deletion = false;
         FOR_EACH (worker, replica)
-            doomed |= worker->listed || worker->pod->deadline;
+            pending_deletion |= worker->listed || worker->pod->deletion_timestamp;
         FOR_EACH (worker, replica)
-            worker->doomed = worker->group ? doomed : worker->pod->deadline != 0;
+            worker->pending_deletion =
+                worker->group ? pending_deletion : worker->pod->deletion_timestamp != 0;
     }
 }
 
@@ -103,7 +104,7 @@ static bool is_sorted(struct workers roster)
 
 void roster_build(struct workers *roster, const struct world *world)
 {
-    const struct node *head = nodes_head(&world->ray.nodes);
+    const struct ray_node *head = ray_nodes_head(&world->ray.nodes);
     bool strays = enrol(roster, world, head);
     FOR_EACH (group, world_cluster(world)->groups)
         find_listed(*roster, group);
@@ -111,7 +112,7 @@ void roster_build(struct workers *roster, const struct world *world)
         find_phase(worker, &world->ray, head ? head->started_at : world->ray.seen_at, strays);
     if (!is_sorted(*roster)) /* KubeRay's names begin with the group's, so it mostly is */
         SORT(*roster, by_replica);
-    spread_doom(*roster);
+    spread_deletion(*roster);
 }
 
 struct workers workers_of_group(struct workers roster, const struct group *group)
@@ -135,13 +136,14 @@ struct workers workers_take_replica(struct workers *workers)
 
 bool worker_is_leaving(const struct worker *worker)
 {
-    return worker->doomed || worker->pod->marked_at || worker->phase == PHASE_DRAINING;
+    return worker->pending_deletion || worker->pod->drain_annotated_at ||
+           worker->phase == PHASE_DRAINING;
 }
 
 bool worker_is_newborn(const struct worker *worker, millis now)
 {
     FOR_EACH (node, worker->nodes)
-        if (node_is_newborn(node, now))
+        if (ray_node_is_newborn(node, now))
             return true;
     return false;
 }

@@ -4,22 +4,23 @@
 #include "agent/model/world.h"
 
 enum phase {
-    PHASE_STARTING, /* no living node, but one may still appear */
-    PHASE_OPEN,     /* a living node takes work */
-    PHASE_DRAINING, /* its living nodes take none */
-    PHASE_RELEASED, /* no living node, and none is coming: nothing runs on it */
+    PHASE_STARTING,    /* no living node, but one may still appear */
+    PHASE_SCHEDULABLE, /* a living node takes work */
+    PHASE_DRAINING,    /* its living nodes take none */
+    PHASE_DEAD,        /* no living node, and none is coming: nothing runs on it */
 };
 
 struct worker {
     const struct pod *pod;
     const struct group *group; /* NULL if the spec no longer has it */
-    struct nodes nodes;        /* the living ones */
+    struct ray_nodes nodes;    /* the living ones */
     enum phase phase;
-    bool lost;         /* its present container had a node, which has died */
-    bool listed;       /* in its own group's workersToDelete */
-    bool doomed;       /* it, or a pod of its replica, is listed or Terminating */
-    millis until;      /* when its drain times out or it is killed; 0 if never */
-    const char *cause; /* why raywarden is to replace it, once a plan is made; else NULL */
+    bool lost;             /* its present container had a node, which has died */
+    bool listed;           /* in its own group's workersToDelete */
+    bool pending_deletion; /* it, or a pod of its replica, is listed or Terminating */
+    bool kept;             /* due, but left schedulable for the work on it, once a plan is made */
+    millis until;          /* when its drain times out or it is killed; 0 if never */
+    const char *cause;     /* why raywarden is to replace it, once a plan is made; else NULL */
 };
 
 /* A slice of the roster, or the whole of it. */
@@ -39,7 +40,7 @@ struct workers workers_take_replica(struct workers *workers);
 /* Whether it takes no more work, or is about to. */
 bool worker_is_leaving(const struct worker *worker);
 
-/* Whether its drain must be put off, for a node that node_is_newborn(). */
+/* Whether its drain must be put off, for a node that ray_node_is_newborn(). */
 bool worker_is_newborn(const struct worker *worker, millis now);
 
 /* Adds what runs on its nodes. */

@@ -141,7 +141,7 @@ void settings_read(struct settings *settings, const struct cluster *cluster,
 
     if (failed(&settings->invalid))
         return;
-    /* In a template, KEY_REPLACE or KEY_STAMP would condemn every replacement in its turn. */
+    /* In a template, KEY_REPLACE or KEY_REVISION would condemn every replacement in its turn. */
     if (*group->misplaced_key)
         fail(&settings->invalid,
              "the pod template has the annotation %s, but raywarden's belong on the RayCluster",

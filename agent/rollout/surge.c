@@ -4,17 +4,17 @@
 #include "agent/rollout/rollout.h"
 
 /* Something that resets `replicas` this often is a controller, and is not fought. */
-#define MOST_UNDOINGS 3
+#define MAX_UNDOINGS 3
 
 /* After this long, the operator is taken to be unable to make a missing pod. */
 #define CREATION_TIME MINUTE
 
 void surge_notice_undoing(struct rollout *rollout)
 {
-    struct memory *memory = rollout->memory;
-    if (memory->surge.raised && memory->surge.raised != rollout->group->replicas) {
-        memory->surges_undone += memory->surge.base == rollout->group->replicas;
-        memory->surge = (struct surge){0};
+    struct group_state *state = rollout->state;
+    if (state->surge.raised && state->surge.raised != rollout->group->replicas) {
+        state->surges_undone += state->surge.base == rollout->group->replicas;
+        state->surge = (struct surge){0};
         rollout->record->changed = true;
     }
 }
@@ -29,7 +29,7 @@ static const char *why_no_surge(const struct rollout *rollout)
         return "the RayService owns replicas";
     if (rollout->settings.evict)
         return "removal is evict, which never writes the spec";
-    if (rollout->memory->surges_undone >= MOST_UNDOINGS)
+    if (rollout->state->surges_undone >= MAX_UNDOINGS)
         return "something keeps resetting replicas";
     if (rollout->size >= rollout->group->max_replicas)
         return "maxReplicas leaves no room";
@@ -47,21 +47,21 @@ struct budget surge_budget(struct rollout *rollout)
     plan_warn(rollout->plan, "SurgeIgnored", "group %s: " KEY_PREFIX "max-surge is ignored: %s",
               rollout->group->name, why);
     if (!budget.unavailable && !rollout->extra)
-        progress_note(rollout->progress, STANDING_NO_BUDGET,
+        progress_note(rollout->progress, REASON_NO_BUDGET,
                       "max-unavailable is 0, and max-surge is ignored: %s", why);
     return budget;
 }
 
 static void set_extra(struct rollout *rollout, struct action *action, int extra)
 {
-    struct memory *memory = rollout->memory;
-    const struct surge stored = memory->surge;
+    struct group_state *state = rollout->state;
+    const struct surge stored = state->surge;
     int base = stored.raised ? stored.base : rollout->group->replicas;
 
     action->replicas = extra ? rollout->size + extra : base;
-    memory->surge = (struct surge){base, extra ? action->replicas : 0, rollout->now};
+    state->surge = (struct surge){base, extra ? action->replicas : 0, rollout->now};
     action->record = record_format(rollout->record, rollout->cluster);
-    memory->surge = stored; /* until this action is done, others must not store its record */
+    state->surge = stored; /* until this action is done, others must not store its record */
 }
 
 void surge_adjust(struct rollout *rollout, struct budget budget)
@@ -71,7 +71,7 @@ void surge_adjust(struct rollout *rollout, struct budget budget)
     /* For the operator a Terminating pod counts until it is gone. */
     int missing = rollout->size + rollout->extra - (int)rollout->replicas.count;
     int surplus = rollout->extra - rollout->due;
-    millis quiet_since = MAX(rollout->memory->surge.since, rollout->world->pods.shrunk_at);
+    millis quiet_since = MAX(rollout->state->surge.since, rollout->world->pods.shrunk_at);
 
     int extra = rollout->extra;
     if (wanted > extra)
@@ -80,7 +80,7 @@ void surge_adjust(struct rollout *rollout, struct budget budget)
      * is lowered on its own only when the pods that it stands for are not coming. */
     else if (surplus > 0 && missing > 0 && rollout->now > quiet_since + CREATION_TIME)
         extra -= MIN(surplus, missing);
-    else if (extra || !rollout->memory->surge.raised)
+    else if (extra || !rollout->state->surge.raised)
         return; /* otherwise minReplicas or maxReplicas has since swallowed the surge */
     set_extra(rollout, plan_action(rollout->plan, ACTION_SCALE, rollout->group), extra);
 }

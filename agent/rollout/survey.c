@@ -26,7 +26,7 @@ static const char *cause_to_replace(const struct rollout *rollout, const struct 
  * Serve replica, so there readiness says nothing. */
 static millis up_since(const struct rollout *rollout, const struct worker *worker)
 {
-    if (worker->phase != PHASE_OPEN ||
+    if (worker->phase != PHASE_SCHEDULABLE ||
         (!worker->pod->ready_since && !rollout->cluster->under_ray_service))
         return 0;
     millis since = rollout->cluster->under_ray_service ? 1 : worker->pod->ready_since;
@@ -40,7 +40,7 @@ static struct replica describe(struct rollout *rollout, struct workers workers, 
     struct replica replica = {
         .workers = workers,
         .name = workers.items->pod->replica,
-        .doomed = workers.items->doomed,
+        .pending_deletion = workers.items->pending_deletion,
         .up = workers.count >= (size_t)rollout->group->hosts,
         .idle = true,
     };
@@ -51,9 +51,10 @@ static struct replica describe(struct rollout *rollout, struct workers workers, 
         millis up_at = up_since(rollout, worker);
         worker->cause = cause_to_replace(rollout, worker->pod, since, &withheld);
         replica.cause = replica.cause ? replica.cause : worker->cause;
-        replica.marked_at = MAX(replica.marked_at, worker->pod->marked_at);
+        replica.drain_annotated_at =
+            MAX(replica.drain_annotated_at, worker->pod->drain_annotated_at);
         replica.starting += worker->phase == PHASE_STARTING;
-        replica.open += worker->phase == PHASE_OPEN;
+        replica.schedulable += worker->phase == PHASE_SCHEDULABLE;
         replica.draining += worker->phase == PHASE_DRAINING;
         replica.leaving |= worker_is_leaving(worker);
         replica.newborn |= worker_is_newborn(worker, rollout->now);
@@ -78,17 +79,17 @@ static void count(struct rollout *rollout, const struct replica *replica)
     else
         rollout->tally.unavailable_new++;
 
-    bool going = replica->cause || replica->marked_at;
-    rollout->staying += !replica->doomed;
-    rollout->due += going && !replica->doomed;
+    bool going = replica->cause || replica->drain_annotated_at;
+    rollout->staying += !replica->pending_deletion;
+    rollout->due += going && !replica->pending_deletion;
     rollout->progress->old += going;
-    rollout->progress->current += !going && !replica->doomed;
+    rollout->progress->current += !going && !replica->pending_deletion;
 }
 
 void survey(struct rollout *rollout, millis since)
 {
     const struct group *group = rollout->group;
-    const struct surge *surge = &rollout->memory->surge;
+    const struct surge *surge = &rollout->state->surge;
     rollout->size = group_size(group, surge->raised ? surge->base : group->replicas);
     rollout->extra = group_size(group, group->replicas) - rollout->size;
 
@@ -104,8 +105,8 @@ void survey(struct rollout *rollout, millis since)
 
 static const char *shortcoming(const struct worker *worker)
 {
-    if (*worker->pod->trouble)
-        return worker->pod->trouble;
+    if (*worker->pod->failure)
+        return worker->pod->failure;
     if (!worker->pod->running_since)
         return "not running";
     return worker->nodes.count ? "not Ready" : "not a live Ray node";
@@ -118,13 +119,13 @@ static void explain_replica(struct rollout *rollout, const struct replica *repli
         const struct pod *pod = worker->pod;
         if (!up_since(rollout, worker) &&
             rollout->now > MAX(pod->created_at, pod->unready_since) + deadline)
-            progress_note(rollout->progress, STANDING_STALLED, "%s is not available after %s: %s",
+            progress_note(rollout->progress, REASON_STALLED, "%s is not available after %s: %s",
                           pod->object.name, format_duration(deadline).text, shortcoming(worker));
-        else if (*pod->trouble)
-            progress_note(rollout->progress, STANDING_ROLLING_OUT,
-                          "waiting for %s to be available: %s", pod->object.name, pod->trouble);
+        else if (*pod->failure)
+            progress_note(rollout->progress, REASON_ROLLING_OUT,
+                          "waiting for %s to be available: %s", pod->object.name, pod->failure);
     }
-    progress_note(rollout->progress, STANDING_ROLLING_OUT, "waiting for %s to be available%s",
+    progress_note(rollout->progress, REASON_ROLLING_OUT, "waiting for %s to be available%s",
                   replica->name, replica->up ? " for min-ready" : "");
 }
 
@@ -139,9 +140,9 @@ void explain_unavailable(struct rollout *rollout)
     const json_t *failure =
         json_find(json_at(rollout->cluster->status, "conditions"), "type", "ReplicaFailure");
     millis since = MAX(rollout->world->pods.shrunk_at,
-                       MAX(rollout->memory->surge.since, rollout->cluster->groups_written_at));
+                       MAX(rollout->state->surge.since, rollout->cluster->groups_written_at));
     bool late = rollout->now > since + rollout->settings.progress_deadline;
-    progress_note(rollout->progress, late ? STANDING_STALLED : STANDING_ROLLING_OUT,
+    progress_note(rollout->progress, late ? REASON_STALLED : REASON_ROLLING_OUT,
                   "waiting for the operator to create a pod%s%s", failure ? ": " : "",
                   json_text_at(failure, "message"));
 }

@@ -7,7 +7,8 @@
 void world_start(struct world *world)
 {
     world_init(world, "head");
-    world->clusters.fresh = world->pods.fresh = world->services.fresh = world->pdbs.fresh = true;
+    world->clusters.synced = world->pods.synced = world->services.synced = world->pdbs.synced =
+        true;
     world->ray.seen_at = world->ray.tenancy_seen_at = NOON;
     FORMAT(world->ray.version, "2.54.0");
 }
@@ -21,10 +22,10 @@ void world_add_pod(struct world *world, const char *name, const char *group, jso
         "ray.io/group", group, "annotations", annotations, "status", "phase", "Running",
         "conditions", "type", "Ready", "status", "True");
     table_put(&world->pods, pod, NOON);
-    struct node *node = APPEND(world->ray.nodes);
-    *node = (struct node){.pod = duplicate(name), .alive = true, .head = head, .idle = true};
+    struct ray_node *node = APPEND(world->ray.nodes);
+    *node = (struct ray_node){.pod = duplicate(name), .alive = true, .head = head, .idle = true};
     memcpy(node->id.bytes, name, strnlen(name, sizeof node->id.bytes));
-    nodes_sort(&world->ray.nodes);
+    ray_nodes_sort(&world->ray.nodes);
 }
 
 static void check_plan(const struct plan *plan)
@@ -34,10 +35,10 @@ static void check_plan(const struct plan *plan)
             HOLDS((*worker)->pod->role == POD_WORKER);
             HOLDS(!action->group || same((*worker)->pod->group, action->group->name));
         }
-        HOLDS(is_tame(action->value, ""));
+        HOLDS(is_sanitized(action->value, ""));
     }
     FOR_EACH (warning, plan->warnings)
-        HOLDS(is_tame(warning->error.message, ""));
+        HOLDS(is_sanitized(warning->error.message, ""));
 }
 
 /* Returns what follows a label's value, which `cursor` is at the start of. */
@@ -84,7 +85,7 @@ void check_decisions(const struct world *world)
     conditions_make(&conditions, world, &health, &plan, "");
     for (enum condition_id id = 0; id < CONDITION_COUNT; id++) {
         const struct text *message = &conditions.all[id].message;
-        HOLDS(message->length <= MESSAGE_LIMIT && is_tame(text_string(message), ""));
+        HOLDS(message->length <= MESSAGE_LIMIT && is_sanitized(text_string(message), ""));
     }
 
     AUTO_JSON json_t *patch =

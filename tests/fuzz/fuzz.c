@@ -23,7 +23,7 @@ bool same_bytes(const struct text *a, const struct text *b)
     return a->length == b->length && memcmp(text_string(a), text_string(b), a->length) == 0;
 }
 
-bool is_tame(const char *string, const char *also)
+bool is_sanitized(const char *string, const char *also)
 {
     for (const char *c = string; *c; c++)
         if ((*c < ' ' || *c > '~') && !strchr(also, *c))

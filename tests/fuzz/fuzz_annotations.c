@@ -55,16 +55,16 @@ static void check_settings(const struct cluster *cluster, const struct progress 
     HOLDS(settings.drain_timeout >= 0 && settings.min_ready >= 0);
     HOLDS(settings.progress_deadline >= 0 && settings.restart_at % SECOND == 0);
     HOLDS(invalid || settings.max_unavailable.value || settings.max_surge.value);
-    HOLDS(invalid == (progress->standing == STANDING_INVALID_SETTING));
+    HOLDS(invalid == (progress->reason == REASON_INVALID_SETTING));
     FOR_EACH (action, plan->actions)
-        if (action->group == progress->group && action->kind == ACTION_BEGIN)
+        if (action->group == progress->group && action->kind == ACTION_BEGIN_DRAIN)
             HOLDS(!invalid && !settings.paused);
 }
 
 /* Whatever was stored, what raywarden stores in its place reads back as it was meant. */
 static void check_record(struct world *world, json_t *annotations, const char *written)
 {
-    HOLDS(after_prefix(written, FORMAT_VERSION "{") && is_tame(written, ""));
+    HOLDS(after_prefix(written, FORMAT_VERSION "{") && is_sanitized(written, ""));
     json_object_set_new(annotations, KEY_RECORD, json_string(written));
     put_cluster(world, annotations);
     AUTO(record) record = {0};

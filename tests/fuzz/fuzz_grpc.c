@@ -1,7 +1,7 @@
 /* The input is a protobuf message. It is read as each of Ray's replies, with a gRPC header before
  * it, and also as it is, for a header of its own. */
-#include "agent/net/frame.h"
-#include "agent/ray/messages.h"
+#include "agent/wire/frame.h"
+#include "agent/wire/messages.h"
 #include "tests/fuzz/fuzz.h"
 
 struct reading {
@@ -80,13 +80,13 @@ static void check_reply(const struct text *reply, struct findings *findings)
     HOLDS(!reads_whole(&shorter, &other, PACE_UNEVEN));
 }
 
-static void check_node(const struct node *node, const struct ray *ray)
+static void check_node(const struct ray_node *node, const struct ray *ray)
 {
     struct node_id id;
     HOLDS(parse_node_id(format_node_id(&node->id).text, &id) && same_node(&id, &node->id));
     HOLDS(strspn(node->ip, "0123456789abcdefABCDEF.:") == strlen(node->ip)); /* it goes in URLs */
     HOLDS(node->started_at >= 0 && node->ended_at >= 0);
-    struct nodes namesakes = nodes_of_pod(&ray->nodes, node->pod);
+    struct ray_nodes namesakes = ray_nodes_of_pod(&ray->nodes, node->pod);
     HOLDS(node >= namesakes.items && node < namesakes.items + namesakes.count);
 }
 
@@ -101,13 +101,13 @@ static void check_findings(struct findings *findings)
     table_put(&world.clusters, cluster, NOON - HOUR);
     world_add_pod(&world, "head", "", NULL);
     world_add_pod(&world, "w", "g", mark);
-    nodes_clear(&world.ray.nodes);
+    ray_nodes_clear(&world.ray.nodes);
     world.ray.nodes = findings->nodes;
     world.ray.tenancy = findings->tenancy;
     FORMAT(world.ray.version, "%s", findings->version);
-    nodes_sort(&world.ray.nodes);
+    ray_nodes_sort(&world.ray.nodes);
 
-    HOLDS(is_tame(findings->version, ""));
+    HOLDS(is_sanitized(findings->version, ""));
     FOR_EACH (node, world.ray.nodes)
         check_node(node, &world.ray);
     FOR_EACH (tenants, world.ray.tenancy)

@@ -10,7 +10,7 @@ static bool apply(const struct text *input, struct inject_options options, struc
     struct error error = {0};
     bool good = inject(input, &options, output, &notes, &error);
     HOLDS(good || (*error.message > '0' && *error.message <= '9' && !output->length));
-    HOLDS(is_tame(error.message, "") && is_tame(text_string(&notes), "\n"));
+    HOLDS(is_sanitized(error.message, "") && is_sanitized(text_string(&notes), "\n"));
     HOLDS(strlen(text_string(output)) == output->length);
     return good;
 }

@@ -37,7 +37,7 @@ static void check_target(enum mood mood, const char *target)
     AUTO(text) body = {0};
     int status = ask(mood, target, &body);
     HOLDS(status == 200 || status == 404 || (status == 503 && mood != ALL_PASS));
-    HOLDS(body.length && strlen(body.data) == body.length && is_tame(body.data, "\n"));
+    HOLDS(body.length && strlen(body.data) == body.length && is_sanitized(body.data, "\n"));
     HOLDS(body.length <= 1024 + strlen(target));
     size_t verdicts = count_verdicts(body.data);
     HOLDS(verdicts <= 1 || verdicts == CHECK_COUNT + 1U + (mood == STOPPING));
@@ -61,7 +61,7 @@ static void check_as_value(const char *value)
     text_add(&target, "/readyz?exclude=");
     size_t start = target.length;
     text_add_url_part(&target, value);
-    HOLDS(is_tame(target.data, "") && !strpbrk(target.data + start, " /?#&=+;:@\"<>\\"));
+    HOLDS(is_sanitized(target.data, "") && !strpbrk(target.data + start, " /?#&=+;:@\"<>\\"));
     HOLDS(ask(GCS_FAILS, target.data, &body) == (check_named(value) == CHECK_GCS ? 200 : 503));
 }
 

@@ -1,6 +1,6 @@
 /* The input is the body of a list or a watch. Its objects go on into the model and the planner. */
-#include "agent/kube/parse.h"
-#include "agent/kube/splitter.h"
+#include "agent/wire/parse.h"
+#include "agent/wire/splitter.h"
 #include "tests/fuzz/fuzz.h"
 
 struct split {

@@ -34,7 +34,7 @@ bool spec_lists(const struct group_spec *group, int pod)
 
 void spec_add_listed(struct group_spec *group, int pod)
 {
-    if (group->listed_count == MOST_LISTED)
+    if (group->listed_count == MAX_LISTED)
         abort();
     group->listed[group->listed_count++] = pod;
 }
@@ -96,8 +96,8 @@ static int pick_host(struct sim *sim)
 
 struct fake_pod *pod_add(struct sim *sim, enum pod_role role, int group, int replica)
 {
-    REQUIRE(sim, sim->pod_count < MOST_PODS, "P2: pods are replaced without end");
-    int id = sim->pod_count < MOST_PODS ? sim->pod_count++ : MOST_PODS - 1;
+    REQUIRE(sim, sim->pod_count < MAX_PODS, "P2: pods are replaced without end");
+    int id = sim->pod_count < MAX_PODS ? sim->pod_count++ : MAX_PODS - 1;
     struct fake_pod *pod = &sim->pods[id];
     *pod = (struct fake_pod){
         .id = id,
@@ -120,7 +120,7 @@ struct fake_pod *pod_add(struct sim *sim, enum pod_role role, int group, int rep
         .ip = "",
         .host = (char *)host_names[pod->host],
         .labels = (char *)(group < 0 ? "\nray.io/node-type=head\n" : worker_labels[group]),
-        .trouble = "",
+        .failure = "",
         .created_at = whole_seconds(sim->now),
         .unready_since = whole_seconds(sim->now),
         .grace = 30 * SECOND,
@@ -149,7 +149,7 @@ void pod_changed(struct sim *sim, struct fake_pod *pod)
 
 bool pod_is_healthy(const struct fake_pod *pod)
 {
-    return pod->exists && pod->stored.ready_since && !pod->stored.deadline;
+    return pod->exists && pod->stored.ready_since && !pod->stored.deletion_timestamp;
 }
 
 bool pdb_selects(const struct sim *sim, const struct fake_pod *pod)

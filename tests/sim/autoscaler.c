@@ -6,7 +6,7 @@ static bool is_blocked(struct sim *sim)
     FOR_EACH_GROUP (group, &sim->spec) {
         for (int i = 0; i < group->listed_count; i++) {
             const struct fake_pod *pod = &sim->pods[group->listed[i]];
-            if (pod->exists && !pod->stored.deadline)
+            if (pod->exists && !pod->stored.deletion_timestamp)
                 return true;
         }
     }
@@ -47,7 +47,7 @@ static void follow_drains(struct sim *sim, int unused)
     FOR_EACH_NODE (node, sim) {
         struct fake_pod *pod = &sim->pods[node->pod];
         struct group_spec *group = spec_group(&sim->spec, pod->group);
-        if (!node->begun || !group || pod->id != pod->replica || pod->stored.deadline ||
+        if (!node->begun || !group || pod->id != pod->replica || pod->stored.deletion_timestamp ||
             is_blocked(sim))
             continue;
         if (node->alive && !pod->replaced_by_autoscaler && group->replicas < group->max) {

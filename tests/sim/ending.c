@@ -16,7 +16,7 @@ static void check_finished_pod(struct sim *sim, const struct group_spec *group,
             !pod->stored.replace && pod->stored.created_at >= sim->spec.restart_at &&
                 pod->stored.created_at > cordoned_at,
             "P8: %s was to be replaced, but is still there", pod->name);
-    REQUIRE(sim, !pod->stored.marked_at, "P8: %s is left marked", pod->name);
+    REQUIRE(sim, !pod->stored.drain_annotated_at, "P8: %s is left marked", pod->name);
 }
 
 static void check_finished(struct sim *sim, const struct group_spec *group)
@@ -70,35 +70,35 @@ static bool pdb_is_tight(struct sim *sim, const struct group_spec *group)
     return sim->pdb.exists && staying - sim->hosts[group->id] < sim->pdb.min_available;
 }
 
-static bool is_true(struct sim *sim, const struct group_spec *group, enum standing standing)
+static bool is_true(struct sim *sim, const struct group_spec *group, enum reason reason)
 {
     const struct spec *spec = &sim->spec;
     struct obstacles obstacles = find_obstacles(sim, group);
     bool pdb_forbids = pdb_is_tight(sim, group);
-    switch (standing) {
-    case STANDING_ROLLING_OUT: /* beside it, the status gives the request that keeps failing */
+    switch (reason) {
+    case REASON_ROLLING_OUT: /* beside it, the status gives the request that keeps failing */
         return pdb_forbids && sim->sidecar.eviction_refused[group->id];
-    case STANDING_RECREATE:
+    case REASON_RECREATE:
         return sim->recreates && obstacles.old_template;
-    case STANDING_RAY_SERVICE:
+    case REASON_RAY_SERVICE:
         return sim->under_ray_service && obstacles.old_template;
-    case STANDING_WORKERS_BUSY:
+    case REASON_WORKERS_BUSY:
         return obstacles.work;
-    case STANDING_DISRUPTION_BUDGET:
+    case REASON_DISRUPTION_BUDGET:
         return pdb_forbids;
-    case STANDING_DRAIN_TIMED_OUT:
+    case REASON_DRAIN_TIMED_OUT:
         return obstacles.held_drain;
-    case STANDING_STALLED:
+    case REASON_STALLED:
         return obstacles.missing_worker;
-    case STANDING_NO_BUDGET:
+    case REASON_NO_BUDGET:
         return !setting(spec, group->id, UNAVAILABLE)->value;
-    case STANDING_PAUSED:
+    case REASON_PAUSED:
         return setting(spec, group->id, PAUSED)->value;
-    case STANDING_HEAD_OUTDATED:
+    case REASON_HEAD_OUTDATED:
         return spec->ray_version != sim->pods[sim->head].ray_version;
-    case STANDING_INVALID_SETTING:
+    case REASON_INVALID_SETTING:
         return settings_are_invalid(spec, group->id);
-    case STANDING_SUSPENDED:
+    case REASON_SUSPENDED:
         return group->suspended;
     default:
         return false;
@@ -110,14 +110,13 @@ bool check_ending(struct sim *sim)
     bool finished = true;
     REQUIRE(sim, !sim->spec.claimed, "P7: raywarden is left owning workerGroupSpecs");
     FOR_EACH_GROUP (group, &sim->spec) {
-        enum standing standing = sim->sidecar.standings[group->id];
-        finished &= standing == STANDING_UP_TO_DATE;
-        if (standing == STANDING_UP_TO_DATE)
+        enum reason reason = sim->sidecar.reasons[group->id];
+        finished &= reason == REASON_UP_TO_DATE;
+        if (reason == REASON_UP_TO_DATE)
             check_finished(sim, group);
         else
-            REQUIRE(sim, is_true(sim, group, standing),
-                    "P8: %s stands still as %s, which is untrue", group_names[group->id],
-                    standing_name(standing));
+            REQUIRE(sim, is_true(sim, group, reason), "P8: %s stands still as %s, which is untrue",
+                    group_names[group->id], reason_name(reason));
     }
     return finished;
 }

@@ -7,13 +7,13 @@
 /* An event about a container carries which boot it is for, so that it lapses with that one. */
 static void later(struct sim *sim, millis delay, handler *handle, const struct fake_pod *pod)
 {
-    after(sim, delay, handle, pod->boots * MOST_PODS + pod->id);
+    after(sim, delay, handle, pod->boots * MAX_PODS + pod->id);
 }
 
 static struct fake_pod *still_running(struct sim *sim, int argument)
 {
-    struct fake_pod *pod = &sim->pods[argument % MOST_PODS];
-    return pod->exists && pod->boots == argument / MOST_PODS ? pod : NULL;
+    struct fake_pod *pod = &sim->pods[argument % MAX_PODS];
+    return pod->exists && pod->boots == argument / MAX_PODS ? pod : NULL;
 }
 
 void pod_set_ready(struct sim *sim, struct fake_pod *pod, bool ready)
@@ -54,7 +54,7 @@ static void join(struct sim *sim, int argument)
 static void run(struct sim *sim, struct fake_pod *pod)
 {
     TRACE(sim, "kubelet: %s runs", pod->name);
-    pod->stored.trouble = "";
+    pod->stored.failure = "";
     pod->stored.running_since = whole_seconds(sim->now + pod->skew);
     pod_changed(sim, pod);
 }
@@ -62,11 +62,11 @@ static void run(struct sim *sim, struct fake_pod *pod)
 static void boot(struct sim *sim, int argument)
 {
     struct fake_pod *pod = still_running(sim, argument);
-    if (!pod || pod->stored.deadline)
+    if (!pod || pod->stored.deletion_timestamp)
         return;
     if (pod->template == BAD_IMAGE || fault(sim)) {
         TRACE(sim, "kubelet: %s cannot pull its image", pod->name);
-        pod->stored.trouble = "ImagePullBackOff";
+        pod->stored.failure = "ImagePullBackOff";
         pod_changed(sim, pod);
         if (pod->template != BAD_IMAGE)
             later(sim, span(sim, SECOND, 5 * MINUTE), boot, pod);
@@ -97,10 +97,10 @@ void pod_crash(struct sim *sim, struct fake_pod *pod)
     pod->stored.running_since = 0;
     /* Autoscaler v2 sets restartPolicy to Never. */
     if (sim->autoscaler == 2) {
-        pod->stored.trouble = "Failed";
+        pod->stored.failure = "Failed";
         operator_wake(sim);
     } else {
-        pod->stored.trouble = one_in(sim, 2) ? "CrashLoopBackOff" : "";
+        pod->stored.failure = one_in(sim, 2) ? "CrashLoopBackOff" : "";
         later(sim, span(sim, SECOND, 20 * SECOND), boot, pod);
     }
     pod_changed(sim, pod);
@@ -114,7 +114,7 @@ static void fail_liveness(struct sim *sim, int argument)
     /* While another host holds a marked replica this would go on for ever, with nothing new. */
     bool marked = false;
     FOR_EACH_POD (host, sim)
-        marked |= host->replica == pod->replica && host->stored.marked_at;
+        marked |= host->replica == pod->replica && host->stored.drain_annotated_at;
     if (pod->boots < 3 || !marked)
         pod_crash(sim, pod);
 }
@@ -141,13 +141,13 @@ static void vanish(struct sim *sim, int id)
 
 void pod_delete(struct sim *sim, struct fake_pod *pod)
 {
-    if (!pod->exists || pod->stored.deadline)
+    if (!pod->exists || pod->stored.deletion_timestamp)
         return;
     TRACE(sim, "  %s is Terminating", pod->name);
     if (pod_is_healthy(pod))
         pod->unready_at = sim->now;
     pod->deleted_at = sim->now;
-    pod->stored.deadline = whole_seconds(sim->now + pod->stored.grace);
+    pod->stored.deletion_timestamp = whole_seconds(sim->now + pod->stored.grace);
     note_doubts(sim);
     pod_changed(sim, pod);
     after(sim, span(sim, 5, node_of(sim, pod) || fault(sim) ? pod->stored.grace : SECOND), vanish,

@@ -5,7 +5,7 @@
 #include "tests/sim/sim.h"
 
 #define EPOCH ((millis)1893456000 * SECOND) /* 2030 */
-#define MOST_EVENTS 50000
+#define MAX_EVENTS 50000
 
 /* Fewer histories than this need not reach everything. */
 #define ENOUGH_HISTORIES 2000
@@ -13,7 +13,7 @@
 static void run_until_still(struct sim *sim)
 {
     for (int events = 0; run_next_event(sim); events++)
-        REQUIRE(sim, events < MOST_EVENTS, "P8: raywarden never comes to rest");
+        REQUIRE(sim, events < MAX_EVENTS, "P8: raywarden never comes to rest");
 }
 
 static bool run_history(struct sim *sim, int seed, struct reach *reach, bool tracing)
@@ -60,9 +60,9 @@ static bool report(const struct reach *reach)
     bool all = true;
     for (enum action_kind kind = 0; kind < ACTION_KINDS; kind++)
         all &= report_count("action", action_name(kind), reach->actions[kind]);
-    for (enum standing standing = 0; standing < LENGTH(reach->standings); standing++)
-        if (standing != STANDING_UNSUPPORTED) /* the fake operator labels every replica */
-            all &= report_count("standing", standing_name(standing), reach->standings[standing]);
+    for (enum reason reason = 0; reason < LENGTH(reach->reasons); reason++)
+        if (reason != REASON_UNSUPPORTED) /* the fake operator labels every replica */
+            all &= report_count("standing", reason_name(reason), reach->reasons[reason]);
     for (enum feat feat = 0; feat < FEATS; feat++)
         all &= report_count("case", feats[feat], reach->feats[feat]);
     return all;

@@ -11,13 +11,13 @@ test('simulated histories break no promise', sim, args: ['--count', '8000'], tim
 planted_bugs = [
   ['listing before release', 'P1', 'rollout/finish.c',
    'else if (!replica->draining && !replica->starting)', 'else if (!replica->starting)'],
-  ['a budget off by one', 'P3', 'rollout/budget.c', 'standing > floor', 'standing >= floor'],
+  ['a budget off by one', 'P3', 'rollout/budget.c', 'remaining > floor', 'remaining >= floor'],
   ['forgetting a stamp', 'P2', 'rollout/planner.c',
    '(age == AGE_CURRENT && !recorded)', '(age == AGE_CURRENT || !recorded)'],
   ['picking a pod of another group', 'P4', 'rollout/roster.c',
    'if (worker->group == group && !slice.count++)',
    'if ((worker->group == group || slice.count) && !slice.count++)'],
-  ['a write with no precondition', 'P7', 'sidecar/steps.c',
+  ['a write with no precondition', 'P7', 'rollout/steps.c',
    'add_operation(patch, "replace", json_string(cluster->version), "/metadata/resourceVersion");',
    ''],
 ]

@@ -48,14 +48,14 @@ static int find_replicas(struct sim *sim, const struct group_spec *group,
             replicas[count++] = (struct fake_replica){pod->replica};
         replicas[count - 1].pods++;
         replicas[count - 1].listed |= spec_lists(group, pod->id);
-        replicas[count - 1].failed |= same(pod->stored.trouble, "Failed");
+        replicas[count - 1].failed |= same(pod->stored.failure, "Failed");
     }
     return count;
 }
 
 static void reconcile_group(struct sim *sim, const struct group_spec *group)
 {
-    struct fake_replica replicas[MOST_PODS];
+    struct fake_replica replicas[MAX_PODS];
     int hosts = sim->hosts[group->id];
     int count = find_replicas(sim, group, replicas);
     int kept = count;

@@ -2,8 +2,8 @@
  * planner. README.md says what "as of the decision" excuses. */
 #include "tests/sim/sim.h"
 
-/* The oldest census that a decision may rest on. */
-#define CENSUS_LIFETIME (3 * SECOND)
+/* The oldest poll that a decision may rest on. */
+#define POLL_LIFETIME (3 * SECOND)
 
 /* Kubernetes' times are cut to the second, and so is raywarden's reading of its clock. */
 #define ROUNDING (2 * SECOND)
@@ -32,9 +32,9 @@ static int unavailable_limit(const struct spec *spec, const struct group_spec *g
     return limit->percent ? MAX(1, size * limit->value / 100) : limit->value;
 }
 
-static void require_fresh(struct sim *sim, millis census_at, const struct fake_pod *pod)
+static void require_fresh(struct sim *sim, millis polled_at, const struct fake_pod *pod)
 {
-    REQUIRE(sim, sim->decision.at - census_at <= CENSUS_LIFETIME,
+    REQUIRE(sim, sim->decision.at - polled_at <= POLL_LIFETIME,
             "P1: %s is acted on without a recent look at Ray", pod->name);
 }
 
@@ -59,9 +59,9 @@ void note_doubts(struct sim *sim)
         FOR_EACH_POD (pod, sim) {
             if (pod->group != group->id || !pod->exists)
                 continue;
-            if (pod->stored.deadline || spec_lists(group, pod->id))
+            if (pod->stored.deletion_timestamp || spec_lists(group, pod->id))
                 for (int host = 0; host < sim->hosts[group->id]; host++)
-                    sim->pods[pod->replica + host].ever_doomed = true;
+                    sim->pods[pod->replica + host].ever_pending_deletion = true;
             if (*pod->stamp || pod->known)
                 continue;
             pod->doubtful |= recorded >= 0 && recorded != group->template;
@@ -74,8 +74,8 @@ void note_doubts(struct sim *sim)
 void note_rest(struct sim *sim)
 {
     struct view *view = &sim->view;
-    if (!view->world.pods.fresh || view->spec.version != sim->spec.version || sim->spec.suspended ||
-        sim->pods[sim->head].stored.deadline)
+    if (!view->world.pods.synced || view->spec.version != sim->spec.version ||
+        sim->spec.suspended || sim->pods[sim->head].stored.deletion_timestamp)
         return;
     FOR_EACH_GROUP (group, &sim->spec) {
         if (spec_recorded_template(&sim->spec, group->id) != group->template)
@@ -84,7 +84,7 @@ void note_rest(struct sim *sim)
             if (pod->group != group->id || pod->known || !view->pods[pod->id].exists)
                 continue;
             const struct fake_node *node = node_of(sim, pod);
-            pod->known = node && !node->draining && !pod->ever_doomed && !pod->chosen_at;
+            pod->known = node && !node->draining && !pod->ever_pending_deletion && !pod->chosen_at;
         }
     }
 }
@@ -124,7 +124,7 @@ static const struct group_spec *check_choice(struct sim *sim, struct spec *spec,
     return group;
 }
 
-void check_mark(struct sim *sim, struct fake_pod *pod)
+void check_drain_annotation(struct sim *sim, struct fake_pod *pod)
 {
     check_choice(sim, &sim->decision.spec, pod);
     pod->chosen_at = sim->decision.at;
@@ -164,7 +164,7 @@ void check_eviction(struct sim *sim, struct fake_pod *pod)
 {
     REQUIRE(sim, pod->group == sim->decision.group, "P4: %s is evicted for another group",
             pod->name);
-    if (pod->group >= 0 && !pod->stored.deadline)
+    if (pod->group >= 0 && !pod->stored.deletion_timestamp)
         check_removal(sim, &sim->decision.spec, pod);
 }
 
@@ -220,7 +220,7 @@ static void check_listing(struct sim *sim, const struct group_spec *group,
     const char *name = group_names[group->id];
     REQUIRE(sim, pod->group == group->id, "P4: %s is listed in %s, but is not its worker",
             pod->name, name);
-    if (pod->group != group->id || pod->stored.deadline)
+    if (pod->group != group->id || pod->stored.deletion_timestamp)
         return;
     check_removal(sim, &sim->spec, pod);
     FOR_EACH_POD (other, sim)
@@ -278,12 +278,12 @@ void check_drain(struct sim *sim, struct fake_node *node)
     REQUIRE(sim, pod->group >= 0, "P4: %s is drained, but is no worker", pod->name);
     REQUIRE(sim, sim->now >= node->born_at + 2 * SECOND || sim->skewed,
             "P5: %s is drained before `ray start` has seen its node", pod->name);
-    bool doomed = pod->ever_doomed || pod->stored.deadline;
+    bool pending_deletion = pod->ever_pending_deletion || pod->stored.deletion_timestamp;
     /* The drainer has no precondition, so it may not know yet that the group has been removed. */
     for (int host = 0; spec_group(&sim->view.spec, pod->group) && host < sim->hosts[pod->group];
          host++)
-        doomed |= sim->pods[pod->replica + host].stored.deadline != 0;
-    REQUIRE(sim, doomed || replica_chosen_at(sim, pod),
+        pending_deletion |= sim->pods[pod->replica + host].stored.deletion_timestamp != 0;
+    REQUIRE(sim, pending_deletion || replica_chosen_at(sim, pod),
             "P4: %s is drained, though neither chosen nor being removed from its group", pod->name);
 }
 
@@ -293,7 +293,7 @@ static bool was_healthy(const struct sim *sim, const struct fake_pod *pod)
 }
 
 /* A drain that raywarden began is never news to it. */
-static bool was_open(struct sim *sim, const struct fake_pod *pod)
+static bool was_schedulable(struct sim *sim, const struct fake_pod *pod)
 {
     FOR_EACH_NODE (node, sim)
         if (node->pod == pod->id && !node->begun && node->closed_at >= sim->decision.nodes_at)
@@ -312,9 +312,9 @@ static bool was_available(struct sim *sim, const struct group_spec *group, int r
     millis min_ready = setting(&sim->decision.spec, group->id, MIN_READY)->value * SECOND;
     for (int host = 0; host < sim->hosts[group->id]; host++) {
         const struct fake_pod *pod = &sim->pods[replica + host];
-        bool present = !pod->stored.deadline || pod->deleted_at >= sim->decision.pods_at;
+        bool present = !pod->stored.deletion_timestamp || pod->deleted_at >= sim->decision.pods_at;
         bool proven = sim->now + ROUNDING >= pod->first_ready_at + MIN(0, pod->skew) + min_ready;
-        if (!present || spec_lists(group, pod->id) || !was_open(sim, pod) ||
+        if (!present || spec_lists(group, pod->id) || !was_schedulable(sim, pod) ||
             (!sim->under_ray_service && (!was_healthy(sim, pod) || !proven)))
             return false;
     }

@@ -43,7 +43,7 @@ static void die(struct sim *sim, int id)
 
 void ray_join(struct sim *sim, struct fake_pod *pod)
 {
-    if (sim->node_count == MOST_NODES) {
+    if (sim->node_count == MAX_NODES) {
         break_promise(sim, "P2: nodes come and go without end");
         return;
     }

@@ -85,8 +85,8 @@ static int patch_pod(struct sim *sim, struct fake_pod *pod, const json_t *body)
 {
     const json_t *metadata = json_object_get(body, "metadata");
     const json_t *annotations = json_object_get(metadata, "annotations");
-    const json_t *stamp = json_object_get(annotations, KEY_STAMP);
-    const json_t *mark = json_object_get(annotations, KEY_MARK);
+    const json_t *stamp = json_object_get(annotations, KEY_REVISION);
+    const json_t *mark = json_object_get(annotations, KEY_DRAIN);
     if (conflicts(json_object_get(metadata, "resourceVersion"), pod->version))
         return CONFLICT;
 
@@ -94,10 +94,10 @@ static int patch_pod(struct sim *sim, struct fake_pod *pod, const json_t *body)
     if (stamp)
         FORMAT(pod->stamp, "%s", json_text(stamp));
     if (json_is_null(mark))
-        pod->stored.marked_at = 0;
+        pod->stored.drain_annotated_at = 0;
     if (json_is_string(mark)) {
-        check_mark(sim, pod);
-        parse_instant(json_text(mark) + strlen(FORMAT_VERSION), &pod->stored.marked_at);
+        check_drain_annotation(sim, pod);
+        parse_instant(json_text(mark) + strlen(FORMAT_VERSION), &pod->stored.drain_annotated_at);
     }
     pod_changed(sim, pod);
     return OK;
@@ -106,7 +106,8 @@ static int patch_pod(struct sim *sim, struct fake_pod *pod, const json_t *body)
 static int evict(struct sim *sim, struct fake_pod *pod, bool dry_run)
 {
     struct pdb *pdb = &sim->pdb.stored;
-    bool guarded = pdb_selects(sim, pod) && pod->stored.running_since && !pod->stored.deadline;
+    bool guarded =
+        pdb_selects(sim, pod) && pod->stored.running_since && !pod->stored.deletion_timestamp;
     bool costs = guarded && pod->stored.ready_since;
     if ((costs && (!pdb->current || pdb->allowed < 1)) ||
         (guarded && !costs && !pdb->spares_unready && pdb->healthy < pdb->desired))

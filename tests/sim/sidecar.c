@@ -10,7 +10,7 @@
 /* After a sleep this long, every timeout in a history has passed. */
 #define LONGEST_POLL (15 * MINUTE)
 
-static handler make_round, take_step;
+static handler reconcile, take_step;
 
 millis sidecar_clock(const struct sim *sim)
 {
@@ -21,7 +21,7 @@ static void wake_within(struct sim *sim, millis delay)
 {
     sim->sidecar.poll = 2 * SECOND;
     if (sim->sidecar.running)
-        within(sim, delay, make_round);
+        within(sim, delay, reconcile);
 }
 
 void sidecar_wake(struct sim *sim)
@@ -29,15 +29,15 @@ void sidecar_wake(struct sim *sim)
     wake_within(sim, !sim->calm && one_in(sim, 8) ? 0 : 100);
 }
 
-static bool census_is_due(const struct sim *sim)
+static bool poll_is_due(const struct sim *sim)
 {
     return sim->now >= sim->view.nodes_at + sim->sidecar.pace;
 }
 
 void sidecar_before_ray_changes(struct sim *sim)
 {
-    /* The worst moment for a census is just before a change. */
-    if (sim->sidecar.running && census_is_due(sim) && !sim->calm && one_in(sim, 2))
+    /* The worst moment for a poll is just before a change. */
+    if (sim->sidecar.running && poll_is_due(sim) && !sim->calm && one_in(sim, 2))
         view_ask_ray(sim);
     sim->sidecar.ray_changed = true;
     wake_within(sim, MAX(150, sim->view.nodes_at + sim->sidecar.pace - sim->now));
@@ -66,10 +66,10 @@ static void end_action(struct sim *sim, enum step_result ending)
     } else if (ending == STEP_RACED) {
         setback->until = sim->now + SECOND / 20;
         sim->reach->feats[FEAT_CONFLICT]++;
-        within(sim, sidecar->poll / 16, make_round);
+        within(sim, sidecar->poll / 16, reconcile);
     } else {
         backoff_lengthen(setback, 8 * SECOND, (uint64_t)pick(sim, 8000), sim->now);
-        within(sim, 0, make_round); /* another action may be waiting */
+        within(sim, 0, reconcile); /* another action may be waiting */
     }
 }
 
@@ -116,7 +116,7 @@ static void send_request(struct sim *sim, struct step *step)
         step_conclude(step, (struct step_answer){status, version_text, step->name});
     if (result == STEP_RACED && step->kind == STEP_ABSENT) {
         sim->sidecar.met_at[pod_named(sim, step->name)->id] = sim->now;
-        within(sim, SECOND / 4, make_round);
+        within(sim, SECOND / 4, reconcile);
     }
     if (result == STEP_DONE)
         continue_action(sim);
@@ -247,12 +247,12 @@ static void follow_plan(struct sim *sim, const struct plan *plan)
     struct sidecar *sidecar = &sim->sidecar;
     bool watchful = plan->choosing || !sim->view.world.ray.seen_at;
     FOR_EACH (progress, plan->groups) {
-        enum standing *standing = &sidecar->standings[id_of_group(progress->group)];
-        if (*standing != progress->standing || sidecar->poll >= LONGEST_POLL)
-            TRACE(sim, "status of %s: %s %s", progress->group->name,
-                  standing_name(progress->standing), text_string(&progress->detail));
-        sim->reach->standings[progress->standing] += *standing != progress->standing;
-        *standing = progress->standing;
+        enum reason *reason = &sidecar->reasons[id_of_group(progress->group)];
+        if (*reason != progress->reason || sidecar->poll >= LONGEST_POLL)
+            TRACE(sim, "status of %s: %s %s", progress->group->name, reason_name(progress->reason),
+                  text_string(&progress->detail));
+        sim->reach->reasons[progress->reason] += *reason != progress->reason;
+        *reason = progress->reason;
         watchful |= !progress->done;
     }
     sidecar->wants_tenants = plan->choosing || plan->draining;
@@ -261,17 +261,17 @@ static void follow_plan(struct sim *sim, const struct plan *plan)
         sidecar->pace = fault(sim) ? 2 * SECOND : SECOND / 4;
 }
 
-static void make_round(struct sim *sim, int unused)
+static void reconcile(struct sim *sim, int unused)
 {
     (void)unused;
     struct sidecar *sidecar = &sim->sidecar;
     const struct world *world = &sim->view.world;
-    if (census_is_due(sim))
+    if (poll_is_due(sim))
         view_ask_ray(sim);
 
     /* While an action is under way only the drainer has a use for a plan. */
     bool busy = executor_is_busy(sim);
-    if (world->clusters.fresh && (!busy || one_in(sim, 8))) {
+    if (world->clusters.synced && (!busy || one_in(sim, 8))) {
         AUTO(plan) plan = {0};
         plan_make(&plan, world, sidecar_clock(sim));
         sim->reach->plans++;
@@ -284,9 +284,9 @@ static void make_round(struct sim *sim, int unused)
     }
 
     if (sidecar->ray_changed && sim->gcs_up) {
-        within(sim, sim->view.nodes_at + sidecar->pace - sim->now, make_round);
+        within(sim, sim->view.nodes_at + sidecar->pace - sim->now, reconcile);
     } else if (sidecar->poll < 8 * LONGEST_POLL) {
-        within(sim, sidecar->poll + pick(sim, (int)sidecar->poll), make_round);
+        within(sim, sidecar->poll + pick(sim, (int)sidecar->poll), reconcile);
         sidecar->poll *= 5;
     }
 }
@@ -310,7 +310,7 @@ void sidecar_stop(struct sim *sim)
     sim->reach->feats[FEAT_CRASH_MID_ACTION] += sim->sidecar.acting && sim->sidecar.next;
     sim->sidecar.running = false;
     steps_clear(&sim->sidecar.steps);
-    cancel(sim, make_round);
+    cancel(sim, reconcile);
     cancel(sim, take_step);
     view_clear(sim);
 }

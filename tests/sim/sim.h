@@ -5,9 +5,9 @@
 #include "agent/base/pace.h"
 #include "agent/rollout/planner.h"
 #include "agent/rollout/settings.h"
-#include "agent/sidecar/steps.h"
+#include "agent/rollout/steps.h"
 
-enum { GROUPS = 3, HOSTS = 3, MOST_PODS = 192, MOST_NODES = 256, MOST_LISTED = 32 };
+enum { GROUPS = 3, HOSTS = 3, MAX_PODS = 192, MAX_NODES = 256, MAX_LISTED = 32 };
 #define NEVER INT64_MAX
 
 /* ---- Kubernetes ---- */
@@ -27,9 +27,9 @@ struct choice {
 struct group_spec {
     int id, template, replicas, min, max;
     bool suspended;
-    int listed[MOST_LISTED], listed_count; /* pods, by id */
-    int wanted;                            /* `replicas`, as anyone but raywarden last set it */
-    int raised;                            /* the last other value that raywarden gave it */
+    int listed[MAX_LISTED], listed_count; /* pods, by id */
+    int wanted;                           /* `replicas`, as anyone but raywarden last set it */
+    int raised;                           /* the last other value that raywarden gave it */
 };
 
 /* One version of the RayCluster. */
@@ -61,8 +61,9 @@ struct fake_pod {
 
     /* For the promises: */
     millis born_at, first_ready_at, unready_at, deleted_at;
-    millis chosen_at; /* when raywarden decided on the mark that it has */
-    bool ever_doomed; /* it or a pod of its replica has been listed in its group, or deleted */
+    millis chosen_at;           /* when raywarden decided on the mark that it has */
+    bool ever_pending_deletion; /* it or a pod of its replica has been listed in its group, or
+                                   deleted */
     bool ever_cordoned;
     bool known;     /* raywarden has had all the time it needs to stamp it */
     bool doubtful;  /* it may pass for old though it is not */
@@ -115,12 +116,12 @@ struct view {
     struct cluster cluster;
     struct group groups[GROUPS];
     char version_text[12];
-    struct pod_news pods[MOST_PODS];
+    struct pod_news pods[MAX_PODS];
     struct pdb pdb;
     struct cordon cordons[HOSTS];
-    struct object *cluster_slot, *pod_slots[MOST_PODS], *pdb_slot, *cordon_slots[HOSTS];
-    struct node nodes[MOST_NODES];
-    struct tenants tenants[MOST_NODES];
+    struct object *cluster_slot, *pod_slots[MAX_PODS], *pdb_slot, *cordon_slots[HOSTS];
+    struct ray_node nodes[MAX_NODES];
+    struct tenants tenants[MAX_NODES];
     millis nodes_at, tenants_at; /* when Ray was really asked */
 };
 
@@ -140,17 +141,17 @@ struct sidecar {
     millis poll; /* how long it may next sleep, if nothing happens */
     millis pace; /* of its questions to Ray */
     bool wants_tenants, ray_changed;
-    millis asked_at[MOST_NODES]; /* by the drainer */
+    millis asked_at[MAX_NODES]; /* by the drainer */
 
     struct steps steps;
     size_t next;
     bool acting;
     millis ended_at;
     struct backoff setbacks[ACTION_KINDS][GROUPS + 1];
-    millis met_at[MOST_PODS]; /* when a listed pod that it does not see was found to exist */
+    millis met_at[MAX_PODS]; /* when a listed pod that it does not see was found to exist */
     bool eviction_refused[GROUPS + 1];
 
-    enum standing standings[GROUPS]; /* of the last plan, by group id */
+    enum reason reasons[GROUPS]; /* of the last plan, by group id */
 };
 
 /* ---- The whole ---- */
@@ -171,7 +172,7 @@ enum feat {
 
 /* What all histories so far have reached. */
 struct reach {
-    long actions[ACTION_KINDS], standings[STANDING_NOT_LIVE_HEAD + 1], feats[FEATS];
+    long actions[ACTION_KINDS], reasons[REASON_NOT_LIVE_HEAD + 1], feats[FEATS];
     long plans;
 };
 
@@ -204,14 +205,14 @@ struct sim {
     bool calm;        /* faults have stopped */
 
     struct spec spec;
-    struct fake_pod pods[MOST_PODS];
+    struct fake_pod pods[MAX_PODS];
     int pod_count, head;
     struct fake_pdb pdb;
     millis cordoned_at[HOSTS];
     bool quota_full;
     millis api_down_until, operator_down_until;
 
-    struct fake_node nodes[MOST_NODES];
+    struct fake_node nodes[MAX_NODES];
     int node_count;
     bool gcs_up;
 
@@ -318,7 +319,7 @@ void users_interfere(struct sim *sim); /* sometimes, between two of raywarden's 
 void users_heal_drift(struct sim *sim, int unused);
 void users_remove_obstacles(struct sim *sim);
 
-/* ---- view.c: watches and the census ---- */
+/* ---- view.c: watches and the poll ---- */
 
 void watch_spec(struct sim *sim);
 void watch_pod(struct sim *sim, const struct fake_pod *pod);
@@ -346,7 +347,7 @@ void note_rest(struct sim *sim);   /* raywarden has found nothing to do */
 bool may_be_due(struct sim *sim, struct spec *spec, const struct fake_pod *pod);
 void check_spec_write(struct sim *sim, struct spec *written);
 void check_eviction(struct sim *sim, struct fake_pod *pod);
-void check_mark(struct sim *sim, struct fake_pod *pod);
+void check_drain_annotation(struct sim *sim, struct fake_pod *pod);
 void check_drain(struct sim *sim, struct fake_node *node);
 void check_chosen_drain(struct sim *sim, struct fake_node *node, bool first);
 

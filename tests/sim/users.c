@@ -12,7 +12,7 @@ static struct fake_pod *any_worker(struct sim *sim)
     struct fake_pod *chosen = NULL;
     int weights = 0;
     FOR_EACH_POD (pod, sim) {
-        int weight = pod->stored.marked_at ? 3 : 1;
+        int weight = pod->stored.drain_annotated_at ? 3 : 1;
         if (pod->exists && pod->group >= 0 && pod->stored.running_since &&
             pick(sim, weights += weight) < weight)
             chosen = pod;

@@ -1,4 +1,4 @@
-/* How the truth reaches the sidecar's world: watches that each lag on their own, and the census of
+/* How the truth reaches the sidecar's world: watches that each lag on their own, and the poll of
  * Ray. The world's structs are filled directly, as parsing would take most of a history's time. */
 #include "agent/model/names.h"
 #include "tests/sim/sim.h"
@@ -118,7 +118,7 @@ static void deliver_spec(struct sim *sim, int unused)
 void watch_spec(struct sim *sim)
 {
     struct watch *watch = &sim->spec_watch;
-    if (!sim->view.world.clusters.fresh)
+    if (!sim->view.world.clusters.synced)
         return;
     if (watch->end - watch->first == WATCH_LENGTH)
         deliver_spec(sim, 0);
@@ -131,8 +131,8 @@ void view_list_spec(struct sim *sim, int unused)
 {
     (void)unused;
     show_spec(sim, &sim->spec);
-    sim->view.world.clusters.fresh = true;
-    *sim->view.world.clusters.trouble.message = '\0';
+    sim->view.world.clusters.synced = true;
+    *sim->view.world.clusters.last_error.message = '\0';
 }
 
 /* ---- Pods ---- */
@@ -151,7 +151,7 @@ static void show_pod(struct sim *sim, const struct pod_news *news)
     struct pod_news *shown = &sim->view.pods[news->id];
     bool existed = shown->exists;
     *shown = *news;
-    shown->pod.stamp = shown->stamp;
+    shown->pod.revision_annotation = shown->stamp;
     shown->pod.object.version = shown->version_text;
     write_number(shown->version_text, news->version);
     sidecar_wake(sim);
@@ -183,7 +183,7 @@ static void deliver_pod(struct sim *sim, int unused)
 void watch_pod(struct sim *sim, const struct fake_pod *pod)
 {
     struct watch *watch = &sim->pod_watch;
-    if (!sim->view.world.pods.fresh)
+    if (!sim->view.world.pods.synced)
         return;
     if (watch->end - watch->first == WATCH_LENGTH)
         deliver_pod(sim, 0);
@@ -201,9 +201,9 @@ void view_list_pods(struct sim *sim, int unused)
         if (pod->stored.role != POD_OTHER)
             show_pod(sim, &news);
     }
-    table->fresh = true;
+    table->synced = true;
     table->shrunk_at = sidecar_clock(sim);
-    *table->trouble.message = '\0';
+    *table->last_error.message = '\0';
 }
 
 millis view_pods_at(const struct sim *sim)
@@ -230,8 +230,8 @@ void view_list_others(struct sim *sim, int unused)
     view->pdb_slot = &view->pdb.object;
     view->world.pdbs.objects.items = &view->pdb_slot;
     view->world.pdbs.objects.count = sim->pdb.exists;
-    view->world.pdbs.fresh = true;
-    *view->world.pdbs.trouble.message = '\0';
+    view->world.pdbs.synced = true;
+    *view->world.pdbs.last_error.message = '\0';
 
     size_t count = 0;
     for (int host = 0; host < HOSTS; host++) {
@@ -246,7 +246,7 @@ void view_list_others(struct sim *sim, int unused)
 
 void watch_others(struct sim *sim)
 {
-    if (sim->view.world.pdbs.fresh)
+    if (sim->view.world.pdbs.synced)
         within(sim, watch_lag(sim, &(struct watch){0}), view_list_others);
 }
 
@@ -269,9 +269,9 @@ void view_interrupt(struct sim *sim)
     millis outage = MAX(0, sim->api_down_until - sim->now);
     drop_watches(sim);
     for (size_t i = 0; sim->sidecar.running && i < LENGTH(tables); i++) {
-        tables[i]->fresh = false;
+        tables[i]->synced = false;
         if (outage)
-            fail(&tables[i]->trouble, "the API server does not answer");
+            fail(&tables[i]->last_error, "the API server does not answer");
         after(sim, outage + span(sim, 1, outage || fault(sim) ? 10 * SECOND : 10), lists[i], 0);
     }
 }
@@ -301,13 +301,13 @@ static struct node_id node_id_of(const struct sim *sim, const struct fake_node *
 
 static void show_nodes(struct sim *sim)
 {
-    struct nodes *nodes = &sim->view.world.ray.nodes;
-    *nodes = (struct nodes){sim->view.nodes, 0};
+    struct ray_nodes *nodes = &sim->view.world.ray.nodes;
+    *nodes = (struct ray_nodes){sim->view.nodes, 0};
     FOR_EACH_NODE (node, sim) {
         struct fake_pod *pod = &sim->pods[node->pod];
         if (node->forgotten || (!node->alive && !pod->exists && !sim->view.pods[pod->id].exists))
             continue;
-        nodes->items[nodes->count++] = (struct node){
+        nodes->items[nodes->count++] = (struct ray_node){
             .id = node_id_of(sim, node),
             .pod = pod->name,
             .started_at = node->born_at + pod->skew,
@@ -318,7 +318,7 @@ static void show_nodes(struct sim *sim)
             .busy = node_is_held(node),
         };
     }
-    nodes_sort(nodes);
+    ray_nodes_sort(nodes);
 }
 
 static void show_tenants(struct sim *sim)
@@ -339,7 +339,7 @@ void view_ask_ray(struct sim *sim)
     sim->view.nodes_at = sim->now;
     if (!sim->gcs_up) {
         ray->seen_at = 0;
-        fail(&ray->trouble, "GCS does not answer");
+        fail(&ray->last_error, "GCS does not answer");
         return;
     }
     if (!ray->seen_at) {
@@ -350,7 +350,7 @@ void view_ask_ray(struct sim *sim)
         show_nodes(sim);
     sim->sidecar.ray_changed = false;
     ray->seen_at = clock;
-    *ray->trouble.message = '\0';
+    *ray->last_error.message = '\0';
     if (sim->sidecar.wants_tenants && clock - ray->tenancy_seen_at >= 875) {
         show_tenants(sim);
         ray->tenancy_seen_at = clock;

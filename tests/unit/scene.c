@@ -51,19 +51,19 @@ static void add_pod(struct scene *scene, const char *name, millis created_at, bo
              "'conditions':[{'type':'Ready','status':'True'}]}}",
              name, name, format_instant(created_at).text, head ? "head" : "worker",
              head ? "headgroup" : "g");
-    struct node *node = APPEND(scene->world.ray.nodes);
-    *node = (struct node){.pod = duplicate(name),
-                          .started_at = created_at,
-                          .alive = true,
-                          .head = head,
-                          .idle = true};
+    struct ray_node *node = APPEND(scene->world.ray.nodes);
+    *node = (struct ray_node){.pod = duplicate(name),
+                              .started_at = created_at,
+                              .alive = true,
+                              .head = head,
+                              .idle = true};
     memcpy(node->id.bytes, name, MIN(strlen(name), sizeof node->id.bytes));
 }
 
 void add_worker(struct scene *scene, const char *name, millis created_at)
 {
     add_pod(scene, name, created_at, false);
-    nodes_sort(&scene->world.ray.nodes);
+    ray_nodes_sort(&scene->world.ray.nodes);
 }
 
 void scene_start(struct scene *scene, int workers)
@@ -71,7 +71,8 @@ void scene_start(struct scene *scene, int workers)
     struct world *world = &scene->world;
     *scene = (struct scene){.now = NOON, .cluster = json_object(), .pods = json_object()};
     world_init(world, "head");
-    world->clusters.fresh = world->pods.fresh = world->services.fresh = world->pdbs.fresh = true;
+    world->clusters.synced = world->pods.synced = world->services.synced = world->pdbs.synced =
+        true;
     FORMAT(world->ray.version, "2.54.0");
     edit_cluster(scene,
                  "{'metadata':{'name':'c','uid':'uid-c','resourceVersion':'7','generation':2},"
@@ -84,7 +85,7 @@ void scene_start(struct scene *scene, int workers)
         FORMAT(name, "w%d", i);
         add_pod(scene, name, NOON - HOUR, false);
     }
-    nodes_sort(&world->ray.nodes);
+    ray_nodes_sort(&world->ray.nodes);
 
     health_follow_world(&scene->health, world, NOON);
     for (enum check_id id = 0; id < CHECK_COUNT; id++)
@@ -101,9 +102,9 @@ void scene_clear(struct scene *scene)
     text_clear(&scene->actions);
 }
 
-struct node *node_of(struct scene *scene, const char *pod)
+struct ray_node *node_of(struct scene *scene, const char *pod)
 {
-    struct node *node = nodes_of_pod(&scene->world.ray.nodes, pod).items;
+    struct ray_node *node = ray_nodes_of_pod(&scene->world.ray.nodes, pod).items;
     CHECK(node, "%s has no node", pod);
     return node;
 }
@@ -116,7 +117,7 @@ struct tenants *tenants_of(struct scene *scene, const char *pod)
 const char *replan(struct scene *scene)
 {
     struct ray *ray = &scene->world.ray;
-    ray->seen_at = ray->tenancy_seen_at = failed(&ray->trouble) ? 0 : scene->now;
+    ray->seen_at = ray->tenancy_seen_at = failed(&ray->last_error) ? 0 : scene->now;
     plan_clear(&scene->plan);
     plan_make(&scene->plan, &scene->world, scene->now);
     text_truncate(&scene->actions, 0);
@@ -141,9 +142,9 @@ void keep_books(struct scene *scene)
                 json_pack("{s{s{ss}}}", "metadata", "annotations", KEY_RECORD, action->record);
             merge(scene->cluster, patch);
             edit_cluster(scene, "{}");
-        } else if (action->kind == ACTION_STAMP) {
+        } else if (action->kind == ACTION_ANNOTATE_REVISION) {
             AUTO_FREE char *name = duplicate(action->workers.items[0]->pod->object.name);
-            edit_pod(scene, name, "{'metadata':{'annotations':{'" KEY_STAMP "':'%s'}}}",
+            edit_pod(scene, name, "{'metadata':{'annotations':{'" KEY_REVISION "':'%s'}}}",
                      action->value);
         } else {
             return;

@@ -37,7 +37,7 @@ PRINTF(2, 3) void put(struct table *table, const char *object, ...);
 
 /* A Ready pod with a living node, made from `created_at`. */
 void add_worker(struct scene *scene, const char *name, millis created_at);
-struct node *node_of(struct scene *scene, const char *pod);
+struct ray_node *node_of(struct scene *scene, const char *pod);
 struct tenants *tenants_of(struct scene *scene, const char *pod);
 
 /* Plans with a fresh view of Ray, unless that has trouble. Gives the actions: "list w0; record". */

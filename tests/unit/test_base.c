@@ -89,7 +89,7 @@ TEST(tamed_text_is_one_bounded_line_of_ascii)
     EACH (row, rows) {
         AUTO(text) text = {0};
         text_add(&text, (*row)[0]);
-        text_tame(&text, 8);
+        text_sanitize(&text, 8);
         assert_string_equal(text.data, (*row)[1]);
     }
 }

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/base/system.h"
+#include "agent/io/system.h"
 #include "tests/unit/support.h"
 
 struct outcome {

@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "agent/io/server.h"
 #include "agent/kube/reflector.h"
 #include "agent/model/service.h"
-#include "agent/net/server.h"
 #include "tests/unit/support.h"
 
 #define LARGE (16 << 20)
@@ -145,8 +145,8 @@ TEST(idle_connections_keep_no_one_out_and_are_dropped)
 static void note_table(struct reflector *reflector)
 {
     struct text *history = reflector->owner;
-    text_add(history, reflector->table->fresh ? "[" : reflector->table->trouble.message);
-    if (reflector->table->fresh) {
+    text_add(history, reflector->table->synced ? "[" : reflector->table->last_error.message);
+    if (reflector->table->synced) {
         FOR_EACH_OBJECT (struct object, object, reflector->table)
             text_add(history, object->name);
         text_add(history, "]");

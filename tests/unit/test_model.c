@@ -78,7 +78,7 @@ TEST(a_pod_says_why_kubernetes_cannot_run_it)
         AUTO(table) table = {.kind = &pod_kind};
         put(&table, "{'status':{%s}}", (*row)[0]);
         const struct pod *pod = table_find(&table, "");
-        assert_string_equal(pod->trouble, (*row)[1]);
+        assert_string_equal(pod->failure, (*row)[1]);
         assert_false(pod->running_since || pod->ready_since);
     }
 }
@@ -159,11 +159,11 @@ TEST(a_node_id_has_exactly_28_bytes)
 
 TEST(a_node_is_newborn_only_briefly_whatever_the_skew)
 {
-    const struct node node = {.started_at = HOUR};
-    assert_true(node_is_newborn(&node, HOUR + 2 * SECOND));
-    assert_true(node_is_newborn(&node, HOUR - SECOND));
-    assert_false(node_is_newborn(&node, HOUR + 3 * SECOND));
-    assert_false(node_is_newborn(&node, HOUR - MINUTE));
+    const struct ray_node node = {.started_at = HOUR};
+    assert_true(ray_node_is_newborn(&node, HOUR + 2 * SECOND));
+    assert_true(ray_node_is_newborn(&node, HOUR - SECOND));
+    assert_false(ray_node_is_newborn(&node, HOUR + 3 * SECOND));
+    assert_false(ray_node_is_newborn(&node, HOUR - MINUTE));
 }
 
 int test_model(void)

@@ -1,12 +1,12 @@
-#include "agent/sidecar/steps.h"
+#include "agent/rollout/steps.h"
 #include "tests/unit/scene.h"
 
-/* The next actions, the group's standing, and a part of what it says. */
-#define EXPECT(scene, actions, reason, says) \
+/* The next actions, the group's reason, and a part of what it says. */
+#define EXPECT(scene, actions, name, says) \
     do { \
         keep_books(scene); \
         assert_string_equal(replan(scene), actions); \
-        assert_string_equal(standing_name((scene)->plan.groups.items->standing), reason); \
+        assert_string_equal(reason_name((scene)->plan.groups.items->reason), name); \
         assert_contains(text_string(&(scene)->plan.groups.items->detail), says); \
     } while (0)
 
@@ -137,12 +137,12 @@ TEST(it_stands_down_without_gcs_the_api_or_a_live_head)
 {
     SCENE(s, 3);
     change_template(s);
-    fail(&s->world.ray.trouble, "refused");
+    fail(&s->world.ray.last_error, "refused");
     EXPECT(s, "", "GcsUnavailable", "refused");
-    s->world.ray.trouble = (struct error){0};
-    s->world.pods.fresh = false;
+    s->world.ray.last_error = (struct error){0};
+    s->world.pods.synced = false;
     EXPECT(s, "", "ApiUnavailable", "");
-    s->world.pods.fresh = true;
+    s->world.pods.synced = true;
     edit_pod(s, "head", TERMINATING);
     EXPECT(s, "", "NotLiveHead", "");
 }

@@ -120,7 +120,8 @@ TEST(the_stored_stamp_and_drain_mark_never_change)
     assert_json(json_at(s->pods, "w0.metadata.annotations"),
                 "{'raywarden/revision':'v1:76ddb89f6c6426ea'}");
     edit_pod(s, "w0", "{'metadata':{'annotations':{'raywarden/drain':'v1:2030-01-01T12:00:00Z'}}}");
-    assert_int_equal(((const struct pod *)table_find(&s->world.pods, "w0"))->marked_at, NOON);
+    assert_int_equal(((const struct pod *)table_find(&s->world.pods, "w0"))->drain_annotated_at,
+                     NOON);
 }
 
 int test_revision(void)

@@ -184,7 +184,7 @@ TEST(a_kill_is_reported_by_what_the_dead_node_was_doing_and_a_finished_drain_is_
 
     /* All looked idle. w0 had just got a task, w1 got one and finished it, w2 never had any. */
     for (size_t i = 0; i < LENGTH(pods); i++) {
-        struct node *node = node_of(s, pods[i]);
+        struct ray_node *node = node_of(s, pods[i]);
         node->alive = false;
         node->ended_at = NOON;
         node->idle = i == 2;

@@ -1,7 +1,7 @@
-#include "agent/kube/parse.h"
-#include "agent/kube/splitter.h"
-#include "agent/net/frame.h"
-#include "agent/ray/messages.h"
+#include "agent/wire/frame.h"
+#include "agent/wire/messages.h"
+#include "agent/wire/parse.h"
+#include "agent/wire/splitter.h"
 #include "tests/unit/support.h"
 
 #define BYTES(literal) literal, sizeof(literal) - 1
@@ -148,11 +148,11 @@ TEST(nodes_are_decoded_and_malformed_ones_refused)
     assert_false(decode_node(&found, FIELD("\022\057\012")));
     assert_false(decode_node(&found, FIELD("\012\002\010\005")));
     CHECK(found.nodes.count == 1, "%zu nodes", found.nodes.count);
-    const struct node *node = found.nodes.items;
+    const struct ray_node *node = found.nodes.items;
     assert_string_equal(node->pod, "w0");
     assert_int_equal(node->raylet_port, 9);
     assert_true(node->alive && node->draining && node->busy && !node->idle && !node->head);
-    nodes_clear(&found.nodes);
+    ray_nodes_clear(&found.nodes);
 }
 
 /* The hook takes a refusal at this address for the node's end, so it must not be a wrong one. */
@@ -169,7 +169,7 @@ TEST(a_node_that_goes_by_a_name_has_no_address)
         text_printf(&field, "\022%c\012\034" ID "\022%c%s", 32 + length, length, (*row)[0]);
         assert_true(decode_node(&found, (const uint8_t *)field.data, field.length));
         assert_string_equal(found.nodes.items->ip, (*row)[1]);
-        nodes_clear(&found.nodes);
+        ray_nodes_clear(&found.nodes);
     }
 }
 

@@ -1,0 +1,157 @@
+/* raywarden drain: for a person, and as the workers' preStop hook. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "agent/cli/command.h"
+#include "agent/io/system.h"
+#include "agent/ray/drain.h"
+
+enum { EXIT_TIMED_OUT = 3 };
+
+/* The hook ends this long before the grace period does, so that Ray still gets its SIGTERM. */
+#define HOOK_MARGIN (2 * SECOND)
+
+/* What the order points to, where it comes from the pod's environment. */
+struct surroundings {
+    char host[256], hostname[256];
+};
+
+/* KubeRay gives a worker RAY_ADDRESS, and its two halves as FQ_RAY_IP and RAY_PORT. Users often
+ * set the first to something that is not GCS's address, such as "auto". */
+static void find_gcs(struct drain_order *order, struct surroundings *pod)
+{
+    const char *address = environment("RAY_ADDRESS");
+    const char *colon = strrchr(address, ':');
+    int port = 6379;
+    if (colon && !strchr(address, '/') && parse_integer(colon + 1, 1, UINT16_MAX, &port)) {
+        FORMAT(pod->host, "%.*s", (int)(colon - address), address);
+    } else {
+        FORMAT(pod->host, "%s", environment("FQ_RAY_IP"));
+        parse_integer(environment("RAY_PORT"), 1, UINT16_MAX, &port);
+    }
+    if (!order->host)
+        order->host = *pod->host ? pod->host : "localhost";
+    order->gcs_port = order->gcs_port ? order->gcs_port : port;
+}
+
+static void aim_at_self(struct drain_order *order, struct surroundings *pod, millis grace)
+{
+    gethostname(pod->hostname, sizeof pod->hostname - 1);
+    const char *instance = environment("RAY_CLOUD_INSTANCE_ID");
+    order->pod = *instance ? instance : pod->hostname;
+    order->timeout = order->timeout ? order->timeout : MAX(grace - HOOK_MARGIN, 1);
+    order->deadline = wall_clock() + MAX(grace, order->timeout);
+    order->on_progress = NULL;
+}
+
+/* A long run of hex digits was meant as an id, however it has been mistyped. */
+static bool aim_at_operand(struct drain_order *order, const char *operand, struct error *error)
+{
+    if (parse_node_id(operand, &order->id))
+        return true;
+    size_t length = strlen(operand);
+    size_t digits = strspn(operand, "0123456789abcdefABCDEF");
+    if (digits == length || (length >= 40 && !strchr(operand, '-')))
+        return fail(error, "\"%.80s\" is no node id, which has exactly 56 hex digits", operand);
+    if (operand[strspn(operand, "abcdefghijklmnopqrstuvwxyz0123456789.-")])
+        return fail(error, "\"%.80s\" is neither a pod's name nor a node id", operand);
+    order->pod = operand;
+    return true;
+}
+
+static void print_progress(const char *work)
+{
+    printf("waiting for %s\n", work);
+    fflush(stdout);
+}
+
+/* For the hook, having nothing to wait for is success: the kubelet reports any other exit. */
+static int conclude(const struct drain_order *order, const char *name, enum drain_result result,
+                    const char *detail)
+{
+    int unable = order->from_inside ? EXIT_SUCCESS : EXIT_FAILURE;
+    switch (result) {
+    case DRAIN_RELEASED:
+        printf("Ray has released %s\n", name);
+        return EXIT_SUCCESS;
+    case DRAIN_TIMED_OUT:
+        return complain(EXIT_TIMED_OUT, "%s is still held by %s after %s, and goes on draining",
+                        name, detail, format_duration(order->timeout).text);
+    case DRAIN_NO_GCS:
+        return complain(unable, "ask GCS at %s, port %d: %s", order->host, order->gcs_port, detail);
+    case DRAIN_NO_NODE:
+        return complain(unable, "%s is not a node of this Ray cluster", name);
+    case DRAIN_IS_HEAD:
+        return complain(unable, "%s is the head, which is never drained", name);
+    case DRAIN_HAS_DRIVER:
+        break;
+    }
+    return complain(unable, "%s runs a job's driver, which a drain ends; --force drains it anyway",
+                    name);
+}
+
+/* Ends `arguments` at "--", and returns the words after it. */
+static char **cut_next_command(char **arguments)
+{
+    while (*arguments && !same(*arguments, "--"))
+        arguments++;
+    if (*arguments)
+        *arguments++ = NULL;
+    return arguments;
+}
+
+static int drain(const struct command *command, char **arguments)
+{
+    struct drain_order order = {.on_progress = print_progress};
+    struct surroundings pod = {0};
+    millis grace = 2 * MINUTE;
+    const struct flag flags[] = {
+        {"self", FLAG_SWITCH, &order.from_inside, .help = "drain this pod, as its preStop hook"},
+        {"grace", FLAG_DURATION, &grace, "TIME",
+         "with --self: the pod's grace period (default 2m)"},
+        {"timeout", FLAG_DURATION, &order.timeout, "TIME",
+         "stop waiting after this (default never)"},
+        {"force", FLAG_SWITCH, &order.despite_driver,
+         .help = "drain a node that runs a job's driver"},
+        {"ray-host", FLAG_HOST, &order.host, "HOST", "GCS (default: RAY_ADDRESS, or localhost)"},
+        {"gcs-port", FLAG_PORT, &order.gcs_port, "PORT", "(default: RAY_ADDRESS's, or 6379)"},
+        {0},
+    };
+    char **next = cut_next_command(arguments);
+    const char *operand = NULL;
+    struct error error = {0};
+    int exit_code = 0;
+    if (!command_parse(command, arguments, flags, &operand, &exit_code))
+        return exit_code;
+    if (order.from_inside == (operand != NULL))
+        return complain(EXIT_USAGE, "drain takes either a pod's name, a node id or --self");
+    if (*next && !order.from_inside)
+        return complain(EXIT_USAGE, "a command after -- needs --self");
+
+    if (!operand)
+        aim_at_self(&order, &pod, grace);
+    else if (!aim_at_operand(&order, operand, &error))
+        return complain(EXIT_USAGE, "%s", error.message);
+    find_gcs(&order, &pod);
+    enum drain_result result = drain_and_wait(&order, &error);
+    exit_code = conclude(&order, operand ? operand : order.pod, result, error.message);
+    if (!*next)
+        return exit_code;
+
+    fflush(stdout);
+    signal(SIGPIPE, SIG_DFL);
+    execvp(*next, next);
+    return complain(EXIT_FAILURE, "run %s: %s", *next, strerror(errno));
+}
+
+const struct command drain_command = {
+    "drain", "Drain one Ray node, and wait until nothing runs on it", "POD|NODE_ID",
+    "A drain cannot be undone, and does not delete the pod. With --self, a command after --\n"
+    "is run once the wait is over.\n\n"
+    "Exit code: 0 once Ray has released the node, 1 if it could not be drained (0 with\n"
+    "--self), 2 for bad usage, 3 if the time ran out.\n\n"
+    "Example:\n"
+    "  kubectl exec HEAD -c raywarden -- /raywarden drain WORKER --timeout 30m\n",
+    drain};

@@ -1,0 +1,87 @@
+/* raywarden inject: reads the file, and prints all of the result or none. */
+#include "agent/inject/inject.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "agent/base/memory.h"
+#include "agent/cli/command.h"
+
+#define MAX_MEBIBYTES 64
+#define UNSET ((millis)-1)
+
+static bool read_input(const char *path, struct text *input, struct error *error)
+{
+    FILE *file = same(path, "-") ? stdin : fopen(path, "rbe");
+    if (!file)
+        return fail(error, "%s", strerror(errno));
+    char piece[4096];
+    while (!feof(file) && !ferror(file) && input->length >> 20 < MAX_MEBIBYTES)
+        text_add_bytes(input, piece, fread(piece, 1, sizeof piece, file));
+    if (ferror(file))
+        fail(error, "%s", strerror(errno));
+    else if (!feof(file))
+        fail(error, "it is larger than %d MiB", MAX_MEBIBYTES);
+    fclose(file);
+    return !failed(error);
+}
+
+static int count_files(char **arguments)
+{
+    int count = 0;
+    for (; *arguments; arguments++)
+        count += after_prefix(*arguments, "-f") || after_prefix(*arguments, "--filename");
+    return count;
+}
+
+static int run(const struct command *command, char **arguments)
+{
+    const char *path = NULL;
+    struct inject_options options = {.grace = UNSET};
+    const struct flag flags[] = {
+        {"filename", FLAG_TEXT, &path, "FILE", "YAML or JSON; - is standard input", 'f'},
+        {"image", FLAG_TEXT, &options.image, "IMAGE", "raywarden's (default " DEFAULT_IMAGE ")"},
+        {"grace", FLAG_DURATION, &options.grace, "DURATION",
+         "how long a deleted worker may drain (default 2m)"},
+        {"no-gate", FLAG_SWITCH, &options.no_gate, .help = "leave the head's readiness alone"},
+        {"no-hook", FLAG_TEXT, &options.no_hook, "GROUP,...", "worker groups that get no hook"},
+        {"remove", FLAG_SWITCH, &options.remove, .help = "take raywarden out again"},
+        {0},
+    };
+    int exit_code = 0;
+    if (!command_parse(command, arguments, flags, NULL, &exit_code))
+        return exit_code;
+    if (!path || count_files(arguments) > 1)
+        return complain(EXIT_USAGE, "inject takes one -f FILE, or -f - for standard input");
+    if (options.image && !is_word(options.image))
+        return complain(EXIT_USAGE, "--image is \"%.80s\", but must be a name such as %s",
+                        options.image, DEFAULT_IMAGE);
+    if (options.grace == UNSET)
+        options.grace = 0;
+    else if (options.grace < SECOND || options.grace > 24 * HOUR || options.grace % SECOND)
+        return complain(EXIT_USAGE, "--grace must be whole seconds, from 1s to 24h");
+
+    const char *name = same(path, "-") ? "standard input" : path;
+    AUTO(text) input = {0};
+    AUTO(text) output = {0};
+    AUTO(text) notes = {0};
+    struct error error = {0};
+    if (!read_input(path, &input, &error))
+        return complain(EXIT_FAILURE, "cannot read %s: %s", name, error.message);
+    if (!inject(&input, &options, &output, &notes, &error))
+        return complain(EXIT_FAILURE, "%s:%s", name, error.message);
+    if (fputs(text_string(&output), stdout) < 0 || fflush(stdout))
+        return complain(EXIT_FAILURE, "cannot write the manifest: %s", strerror(errno));
+    for (const char *line = text_string(&notes); *line; line = strchr(line, '\n') + 1)
+        complain(EXIT_SUCCESS, "note: %.*s", (int)strcspn(line, "\n"), line);
+    return EXIT_SUCCESS;
+}
+
+const struct command inject_command = {
+    "inject", "Print a manifest with the sidecar, the workers' hook and RBAC added", .run = run,
+    .details = "It changes RayClusters, RayJobs, RayServices and RayCronJobs, which lose their\n"
+               "comments; other documents pass through. Injecting again changes only what the\n"
+               "flags name.\n\n"
+               "Examples:\n"
+               "  raywarden inject -f cluster.yaml --image IMAGE | kubectl apply -f -\n"
+               "  kubectl get raycluster example -o yaml | raywarden inject -f - --remove\n"};

@@ -1,0 +1,79 @@
+#include <fcntl.h>
+#include <jansson.h>
+#include <openssl/crypto.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "agent/base/memory.h"
+#include "agent/cli/command.h"
+#include "version.h"
+
+static const struct command *const commands[] = {
+    &status_command, &rollout_command, &replace_command, &run_command,
+    &probe_command,  &drain_command,   &install_command, &inject_command};
+
+static int print_help(void)
+{
+    printf(
+        "raywarden reports a KubeRay head's health, and replaces workers without losing work.\n\n"
+        "usage: raywarden COMMAND [FLAG...]\n\n");
+    for (size_t i = 0; i < LENGTH(commands); i++)
+        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    printf("\nraywarden COMMAND --help describes one; raywarden --version prints the version.\n");
+    return EXIT_SUCCESS;
+}
+
+/* Were standard error closed, the first socket would take its number and receive the log. */
+static void fill_standard_descriptors(void)
+{
+    int descriptor = 0;
+    while ((descriptor = open("/dev/null", O_RDWR)) >= 0 && descriptor <= STDERR_FILENO)
+        continue;
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+static void *reallocate_for_openssl(void *memory, size_t size, const char *file, int line)
+{
+    (void)file;
+    (void)line;
+    return reallocate(memory, size);
+}
+
+static void *allocate_for_openssl(size_t size, const char *file, int line)
+{
+    return reallocate_for_openssl(NULL, size, file, line);
+}
+
+/* jansson's NULL would pass for a missing value, and make a wrong hash or patch; OpenSSL's and
+ * libuv's can leave them broken for good. libcurl is given the same in http_client_start(). */
+static void make_libraries_abort_without_memory(void)
+{
+    json_set_alloc_funcs(allocate_raw, free);
+    uv_replace_allocator(allocate_raw, reallocate, allocate_array, free);
+    CRYPTO_set_mem_functions(allocate_for_openssl, reallocate_for_openssl, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    make_libraries_abort_without_memory();
+    fill_standard_descriptors();
+    signal(SIGPIPE, SIG_IGN);
+    if (argc < 2)
+        return complain(EXIT_USAGE, "a command is needed; see raywarden --help");
+
+    const char *word = argv[1];
+    if (same(word, "--help") || same(word, "-h") || same(word, "help"))
+        return print_help();
+    if (same(word, "--version") || same(word, "version")) {
+        printf("raywarden " RAYWARDEN_VERSION "\n");
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < LENGTH(commands); i++)
+        if (same(word, commands[i]->name))
+            return commands[i]->run(commands[i], argv + 2);
+    return complain(EXIT_USAGE, "unknown %s \"%.80s\"; see raywarden --help",
+                    *word == '-' ? "flag" : "command", word);
+}

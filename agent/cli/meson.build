@@ -1,0 +1,19 @@
+# One file a command.
+layers += {
+  'folder': 'agent/cli',
+  'pure': false,
+  'includes': ['agent/base', 'agent/model', 'agent/wire', 'agent/rollout', 'probes', 'agent/inject', 'agent/view', 'agent/io', 'agent/kube', 'agent/ray', 'agent/controller'],
+  'sources': files(
+    'command.c',
+    'console.c',
+    'drain.c',
+    'inject.c',
+    'install.c',
+    'kubectl.c',
+    'probe.c',
+    'replace.c',
+    'rollout.c',
+    'run.c',
+    'status.c',
+  ),
+}

@@ -1,0 +1,93 @@
+/* raywarden run: reads the flags, and fills in from the pod what they leave out. */
+#include <unistd.h>
+
+#include "agent/cli/command.h"
+#include "agent/controller/sidecar.h"
+#include "agent/io/system.h"
+
+#define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
+
+/* The strings that the options point to, where they come from the pod. */
+struct surroundings {
+    struct text url, namespace;
+    char hostname[256];
+};
+
+static void surroundings_clear(struct surroundings *surroundings)
+{
+    text_clear(&surroundings->url);
+    text_clear(&surroundings->namespace);
+}
+
+static void fill_in_from_pod(struct sidecar_options *options, struct surroundings *pod)
+{
+    struct error ignored;
+    int port = 443;
+    parse_integer(environment("KUBERNETES_SERVICE_PORT"), 1, UINT16_MAX, &port);
+    text_add(&pod->url, "https://");
+    text_add_address(&pod->url, environment("KUBERNETES_SERVICE_HOST"), port);
+
+    /* The pod's credentials go to the pod's API server only. */
+    if (!options->kube_url) {
+        options->kube_url = pod->url.data;
+        options->kube_token_file =
+            options->kube_token_file ? options->kube_token_file : SERVICE_ACCOUNT "token";
+        options->kube_ca_file =
+            options->kube_ca_file ? options->kube_ca_file : SERVICE_ACCOUNT "ca.crt";
+        if (!options->pod && gethostname(pod->hostname, sizeof pod->hostname - 1) == 0)
+            options->pod = pod->hostname;
+    }
+    /* Without the mount there is no token either. That is reported, and is no reason to exit. */
+    if (!options->namespace)
+        options->namespace = read_small_file(SERVICE_ACCOUNT "namespace", &pod->namespace, &ignored)
+                                 ? pod->namespace.data
+                                 : "default";
+}
+
+static int run(const struct command *command, char **arguments)
+{
+    struct sidecar_options options = {
+        .listen = ":9265", .ray_host = "localhost", .log_format = "text"};
+    const struct flag flags[] = {
+        {"cluster", FLAG_NAME, &options.cluster, "NAME", "the RayCluster (default: the pod's)"},
+        {"namespace", FLAG_NAME, &options.namespace, "NAME", "its namespace (default: the pod's)",
+         'n'},
+        {"pod", FLAG_NAME, &options.pod, "NAME", "the head pod (default: the host name)"},
+        {"listen", FLAG_LISTEN, &options.listen, "ADDRESS",
+         "for the health routes (default :9265)"},
+        {"ray-host", FLAG_HOST, &options.ray_host, "HOST", "where the head is (default localhost)"},
+        {"kube-url", FLAG_URL, &options.kube_url, "URL", "the API server (default: the pod's)"},
+        {"kube-token-file", FLAG_TEXT, &options.kube_token_file, "FILE", "a bearer token for it"},
+        {"kube-ca-file", FLAG_TEXT, &options.kube_ca_file, "FILE", "the CA of its certificate"},
+        {"log-format", FLAG_CHOICE, &options.log_format, "text|json",
+         "(default text, as key=value)"},
+        {"dry-run", FLAG_SWITCH, &options.dry_run, .help = "log each decision, and change nothing"},
+        {"drain-on-cordon", FLAG_SWITCH, &options.drain_on_cordon,
+         .help = "replace workers on cordoned nodes"},
+        {"no-state", FLAG_SWITCH, &options.no_state, .help = "never write status.state"},
+        {0},
+    };
+    int exit_code = 0;
+    if (!command_parse(command, arguments, flags, NULL, &exit_code))
+        return exit_code;
+
+    AUTO(surroundings) pod = {0};
+    if (*environment("KUBERNETES_SERVICE_HOST"))
+        fill_in_from_pod(&options, &pod);
+    if (!options.kube_url)
+        return complain(EXIT_USAGE, "--kube-url is needed outside a pod");
+    if (!options.cluster && !options.pod)
+        return complain(EXIT_USAGE, "--cluster or --pod is needed outside a pod");
+    options.namespace = options.namespace ? options.namespace : "default";
+
+    struct error error;
+    return sidecar_run(&options, &error) ? EXIT_SUCCESS
+                                         : complain(EXIT_FAILURE, "%s", error.message);
+}
+
+const struct command run_command = {
+    "run", "Run as the head's sidecar", .run = run,
+    .details = "In a pod no flag is needed. Ray's token and TLS come from Ray's own variables.\n\n"
+               "Example, outside a pod:\n"
+               "  raywarden run --cluster example -n ml --ray-host 10.0.0.7 \\\n"
+               "      --kube-url http://localhost:8001 --dry-run\n"};

@@ -1,0 +1,28 @@
+/* What the sidecar's parts share. */
+#pragma once
+
+#include "agent/io/log.h"
+#include "agent/kube/events.h"
+#include "agent/ray/access.h"
+#include "status/metrics.h"
+
+struct sidecar_options {
+    const char *cluster, *namespace, *pod, *listen, *ray_host;
+    const char *kube_url, *kube_token_file, *kube_ca_file, *log_format;
+    bool dry_run, drain_on_cordon, no_state;
+};
+
+struct context {
+    const struct sidecar_options *options;
+    uv_loop_t *loop;
+    struct log log;
+    struct http_client client;
+    struct kube kube;
+    struct ray_access ray;
+    struct events events;
+    struct world world;
+    struct health health;
+
+    /* Asks for the next round of deciding and acting to be soon. It never calls back at once. */
+    void (*wake)(struct context *context);
+};

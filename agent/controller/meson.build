@@ -1,0 +1,15 @@
+# Wires the sidecar's parts to the loop, and decides nothing.
+layers += {
+  'folder': 'agent/controller',
+  'pure': false,
+  'includes': ['agent/base', 'agent/model', 'agent/wire', 'agent/rollout', 'probes', 'status', 'agent/io', 'agent/kube', 'agent/ray'],
+  'sources': files(
+    'announcer.c',
+    'drainer.c',
+    'executor.c',
+    'reporter.c',
+    'routes.c',
+    'sidecar.c',
+    'watcher.c',
+  ),
+}

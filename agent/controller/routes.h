@@ -1,0 +1,33 @@
+/* Serves /livez, /readyz and /metrics from a thread of its own, so that the kubelet never waits for
+ * a relist or a plan. The thread sees nothing of the sidecar but the last bulletin posted to it. */
+#pragma once
+
+#include "agent/io/server.h"
+#include "probes/health.h"
+
+/* With no bulletin for this long the sidecar's loop is stuck, and /livez fails. */
+#define BULLETIN_LIFETIME (30 * SECOND)
+
+struct bulletin {
+    struct health health;
+    struct text metrics; /* all but those of `health` */
+    uint64_t posted_at;  /* by uv_hrtime() */
+};
+
+struct routes {
+    uv_mutex_t mutex; /* guards the bulletin */
+    struct bulletin bulletin;
+
+    uv_thread_t thread;
+    uv_loop_t loop;
+    uv_async_t stopper;
+    struct server server;
+};
+
+/* `health` is the first bulletin. On failure there is nothing to stop. */
+bool routes_start(struct routes *routes, const char *address, const struct health *health,
+                  struct error *error);
+void routes_stop(struct routes *routes);
+
+/* Copies `health`, and takes `metrics`. */
+void routes_post(struct routes *routes, const struct health *health, struct text metrics);

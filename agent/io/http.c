@@ -1,0 +1,335 @@
+#include "agent/io/http.h"
+
+#include <errno.h>
+#include <strings.h>
+
+#include "agent/base/memory.h"
+#include "version.h"
+
+#define BODY_LIMIT (8 << 20)
+#define BEARER "Authorization: Bearer "
+
+static enum outcome classify(CURLcode code)
+{
+    switch (code) {
+    case CURLE_OK:
+        return OUTCOME_ANSWERED;
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_COULDNT_RESOLVE_HOST:
+        return OUTCOME_REFUSED;
+    case CURLE_OPERATION_TIMEDOUT:
+        return OUTCOME_SILENT;
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_BAD_FUNCTION_ARGUMENT: /* a key file that cannot be used */
+        return OUTCOME_TLS;
+    case CURLE_OUT_OF_MEMORY:
+    case CURLE_URL_MALFORMAT:
+        return OUTCOME_LOCAL;
+    default:
+        return OUTCOME_BROKEN;
+    }
+}
+
+/* libcurl's own messages hold times and addresses, which would make each status differ. */
+static const char *describe(CURLcode code)
+{
+    switch (code) {
+    case CURLE_COULDNT_CONNECT:
+        return "connection refused";
+    case CURLE_OPERATION_TIMEDOUT:
+        return "no answer in time";
+    case CURLE_GOT_NOTHING:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_PARTIAL_FILE:
+    case CURLE_HTTP2:
+    case CURLE_HTTP2_STREAM:
+        return "the connection broke";
+    case CURLE_BAD_FUNCTION_ARGUMENT:
+        return "the TLS key cannot be used";
+    default:
+        return curl_easy_strerror(code);
+    }
+}
+
+static void detach(struct http_call *call)
+{
+    if (call->client)
+        curl_multi_remove_handle(call->client->multi, call->easy);
+    curl_slist_free_all(call->headers);
+    call->client = NULL;
+    call->headers = NULL;
+}
+
+/* The words of a refusal go on to logs and conditions, and a proxy may quote the request. */
+static void hide_token(struct http_call *call)
+{
+    for (const struct curl_slist *header = call->headers; header; header = header->next) {
+        const char *token = after_prefix(header->data, BEARER);
+        for (char *at = call->body.data; at && token && *token && (at = strstr(at, token));)
+            at = (char *)memset(at, '*', strlen(token)) + strlen(token);
+    }
+}
+
+static void finish(struct http_call *call, CURLcode code)
+{
+    curl_off_t retry_after = 0;
+    curl_easy_getinfo(call->easy, CURLINFO_RETRY_AFTER, &retry_after);
+    curl_easy_getinfo(call->easy, CURLINFO_TOTAL_TIME, &call->seconds);
+    call->retry_after = CLAMP(retry_after, 0, 60) * SECOND;
+
+    /* A gRPC server may reset the stream right after its status, which is still a whole answer. */
+    if (call->has_grpc_status && (code == CURLE_HTTP2_STREAM || code == CURLE_SEND_ERROR))
+        code = CURLE_OK;
+    if (code == CURLE_OK || !call->reply.detail) {
+        call->reply.outcome = classify(code);
+        call->reply.detail = describe(code);
+    }
+    if (call->reply.status >= 300)
+        hide_token(call);
+    detach(call);
+    call->on_done(call);
+}
+
+static void act(struct http_client *client, curl_socket_t socket, int events)
+{
+    int count = 0;
+    curl_multi_socket_action(client->multi, socket, events, &count);
+    for (const CURLMsg *message = NULL; (message = curl_multi_info_read(client->multi, &count));) {
+        char *call = NULL;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &call);
+        finish((struct http_call *)(void *)call, message->data.result);
+    }
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    act(timer->data, CURL_SOCKET_TIMEOUT, 0);
+}
+
+static void on_poll(uv_poll_t *poll, int status, int events)
+{
+    uv_os_fd_t socket = -1;
+    uv_fileno((uv_handle_t *)poll, &socket);
+    /* After an error libuv stops polling, so libcurl must find that error now, by trying both. */
+    events = status < 0 ? UV_READABLE | UV_WRITABLE : events;
+    act(poll->data, socket,
+        (events & UV_READABLE ? CURL_CSELECT_IN : 0) |
+            (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0));
+}
+
+static void free_handle(uv_handle_t *handle)
+{
+    free(handle);
+}
+
+static int set_poll(CURL *easy, curl_socket_t socket, int what, void *owner, void *socket_data)
+{
+    (void)easy;
+    struct http_client *client = owner;
+    uv_poll_t *poll = socket_data;
+    if (what == CURL_POLL_REMOVE) {
+        if (poll)
+            uv_close((uv_handle_t *)poll, free_handle);
+        return 0;
+    }
+    if (!poll) {
+        poll = allocate(sizeof *poll);
+        if (uv_poll_init_socket(client->loop, poll, socket) < 0) {
+            free(poll);
+            return 0; /* the call times out */
+        }
+        poll->data = client;
+        curl_multi_assign(client->multi, socket, poll);
+    }
+    uv_poll_start(
+        poll, (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0),
+        on_poll);
+    return 0;
+}
+
+static int set_timer(CURLM *multi, long delay, void *owner)
+{
+    (void)multi;
+    struct http_client *client = owner;
+    /* libuv's clock is the coarser, and libcurl does not ask again when it is woken too early. */
+    if (delay > 0)
+        uv_update_time(client->loop);
+    if (delay < 0)
+        uv_timer_stop(&client->timer);
+    else
+        uv_timer_start(&client->timer, on_timer, (uint64_t)(delay ? delay + 2 : 0), 0);
+    return 0;
+}
+
+void http_client_start(struct http_client *client, uv_loop_t *loop)
+{
+    curl_global_init_mem(CURL_GLOBAL_DEFAULT, allocate_raw, free, reallocate, duplicate,
+                         allocate_array);
+    *client = (struct http_client){.loop = loop, .multi = curl_multi_init()};
+    if (!client->multi)
+        abort();
+    uv_timer_init(loop, &client->timer);
+    client->timer.data = client;
+    curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, set_poll);
+    curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
+    curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
+    curl_multi_setopt(client->multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
+    curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, 24L);
+}
+
+void http_client_stop(struct http_client *client)
+{
+    curl_multi_cleanup(client->multi);
+    uv_close((uv_handle_t *)&client->timer, NULL);
+    curl_global_cleanup();
+}
+
+/* libcurl reports a lack of descriptors as a refusal, which would condemn a healthy head. */
+static curl_socket_t open_socket(void *owner, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    (void)purpose;
+    struct http_call *call = owner;
+    int opened = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    if (opened < 0 && errno != EAFNOSUPPORT)
+        call->reply = (struct reply){OUTCOME_LOCAL, .detail = "raywarden cannot open a socket"};
+    return opened;
+}
+
+static size_t take_header(char *bytes, size_t one, size_t size, void *owner)
+{
+    struct http_call *call = owner;
+    char line[64];
+    long status = 0;
+    FORMAT(line, "%.*s", (int)MIN(size, sizeof line), bytes);
+    line[strcspn(line, "\r\n")] = '\0';
+
+    if (strncasecmp(line, "date:", 5) == 0) {
+        time_t date = curl_getdate(line + 5, NULL);
+        call->date = date > 0 ? date * SECOND : 0;
+    } else if (strncasecmp(line, "grpc-status:", 12) == 0) {
+        call->has_grpc_status =
+            parse_integer(line + 12 + strspn(line + 12, " "), 0, 99, &call->reply.grpc_status);
+    } else if (!*line) {
+        curl_easy_getinfo(call->easy, CURLINFO_RESPONSE_CODE, &status);
+        call->reply.status = (int)status;
+        if (call->on_headers)
+            call->on_headers(call);
+    }
+    return one * size;
+}
+
+static size_t take_data(char *bytes, size_t one, size_t size, void *owner)
+{
+    struct http_call *call = owner;
+    const char *objection = NULL;
+    if (call->on_data && call->reply.status == 200)
+        objection = call->on_data(call, bytes, size);
+    else if (call->body.length + size > BODY_LIMIT)
+        objection = "the answer is larger than 8 MiB";
+    else
+        text_add_bytes(&call->body, bytes, size);
+    if (!objection)
+        return one * size;
+    call->reply.outcome = OUTCOME_BROKEN;
+    call->reply.detail = objection;
+    return 0;
+}
+
+static void add_header(struct http_call *call, const char *start, const char *value)
+{
+    if (!value)
+        return;
+    AUTO(text) header = {0};
+    text_printf(&header, "%s%.*s", start, (int)strcspn(value, "\r\n"), value);
+    call->headers = curl_slist_append(call->headers, header.data);
+}
+
+static void set_message(struct http_call *call, const struct http_request *request)
+{
+    add_header(call, "Content-Type: ", request->content_type);
+    add_header(call, "Accept: ", request->accept);
+    add_header(call, BEARER, request->token);
+    add_header(call, "TE: ", request->http2 ? "trailers" : NULL);
+    add_header(call, "Expect:", "");
+    curl_easy_setopt(call->easy, CURLOPT_HTTPHEADER, call->headers);
+    curl_easy_setopt(call->easy, CURLOPT_URL, request->url);
+    curl_easy_setopt(call->easy, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(call->easy, CURLOPT_USERAGENT, "raywarden/" RAYWARDEN_VERSION);
+    if (request->body) {
+        curl_easy_setopt(call->easy, CURLOPT_POSTFIELDSIZE, (long)request->body_size);
+        curl_easy_setopt(call->easy, CURLOPT_COPYPOSTFIELDS, request->body);
+    }
+}
+
+static void set_transport(struct http_call *call, const struct http_request *request)
+{
+    CURL *easy = call->easy;
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout);
+    curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, call->client->unix_socket);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 1L); /* a Service's name comes and goes */
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, call);
+    curl_easy_setopt(easy, CURLOPT_SSLCERT, request->tls.certificate);
+    curl_easy_setopt(easy, CURLOPT_SSLKEY, request->tls.key);
+    if (request->tls.authority) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, request->tls.authority);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
+        curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE, 0L);
+    }
+
+    long version = CURL_HTTP_VERSION_1_1; /* one dead connection then silences only one watch */
+    bool cleartext = after_prefix(request->url, "http:");
+    if (request->http2)
+        version = cleartext ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE : CURL_HTTP_VERSION_2TLS;
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, version);
+
+    /* libcurl 7.88 fails when it reuses a cleartext HTTP/2 connection. */
+    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)(request->http2 && cleartext));
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)(request->http2 && cleartext));
+}
+
+void http_send(struct http_client *client, struct http_call *call,
+               const struct http_request *request)
+{
+    detach(call);
+    call->easy = call->easy ? call->easy : curl_easy_init();
+    if (!call->easy)
+        abort();
+    curl_easy_reset(call->easy);
+    text_clear(&call->body);
+    call->reply = (struct reply){0};
+    call->date = 0;
+    call->has_grpc_status = false;
+    call->client = client;
+
+    curl_easy_setopt(call->easy, CURLOPT_PRIVATE, call);
+    curl_easy_setopt(call->easy, CURLOPT_HEADERFUNCTION, take_header);
+    curl_easy_setopt(call->easy, CURLOPT_HEADERDATA, call);
+    curl_easy_setopt(call->easy, CURLOPT_WRITEFUNCTION, take_data);
+    curl_easy_setopt(call->easy, CURLOPT_WRITEDATA, call);
+    set_message(call, request);
+    set_transport(call, request);
+    if (curl_multi_add_handle(client->multi, call->easy) != CURLM_OK)
+        abort();
+}
+
+void http_call_clear(struct http_call *call)
+{
+    detach(call);
+    curl_easy_cleanup(call->easy);
+    call->easy = NULL;
+    text_clear(&call->body);
+}
+
+void text_add_address(struct text *text, const char *host, int port)
+{
+    text_printf(text, strchr(host, ':') && *host != '[' ? "[%s]:%d" : "%s:%d", host, port);
+}

@@ -1,0 +1,19 @@
+# The cluster, its pods and its Ray nodes as plain structs.
+layers += {
+  'folder': 'agent/model',
+  'pure': true,
+  'includes': ['agent/base'],
+  'sources': files(
+    'cluster.c',
+    'cordon.c',
+    'hook.c',
+    'pdb.c',
+    'pod.c',
+    'quantity.c',
+    'ray.c',
+    'revision.c',
+    'service.c',
+    'table.c',
+    'world.c',
+  ),
+}

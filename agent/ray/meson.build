@@ -1,0 +1,12 @@
+# The client of GCS, the raylets and the head's other ports.
+layers += {
+  'folder': 'agent/ray',
+  'pure': false,
+  'includes': ['agent/base', 'agent/model', 'agent/wire', 'agent/rollout', 'probes', 'agent/io'],
+  'sources': files(
+    'access.c',
+    'drain.c',
+    'poller.c',
+    'prober.c',
+  ),
+}

@@ -1,0 +1,13 @@
+# What the commands print.
+layers += {
+  'folder': 'agent/view',
+  'pure': true,
+  'includes': ['agent/base', 'agent/model', 'agent/rollout', 'status'],
+  'sources': files(
+    'head.c',
+    'outlook.c',
+    'render.c',
+    'report.c',
+    'workers.c',
+  ),
+}

@@ -1,0 +1,133 @@
+#include "agent/view/render.h"
+
+#include "agent/base/memory.h"
+
+#define MAX_COLUMNS 6
+#define CELL_LIMIT 1100
+
+struct column {
+    const char *title, *key;
+    bool judged; /* its words are good or bad news */
+};
+
+void text_add_coloured(struct text *text, enum colour colour, const char *string)
+{
+    AUTO(text) sanitized = {0};
+    text_add(&sanitized, string);
+    text_sanitize(&sanitized, CELL_LIMIT);
+    if (colour)
+        text_printf(text, "\033[%dm%s\033[0m", (int)colour, sanitized.data);
+    else
+        text_add(text, sanitized.data);
+}
+
+static enum colour judge(const char *word)
+{
+    static const struct {
+        const char *word;
+        enum colour colour;
+    } known[] = {{"ok", GREEN},       {"Ready", GREEN},    {"AllJoined", GREEN},
+                 {"UpToDate", GREEN}, {"NoDrains", GREEN}, {"absent", PLAIN},
+                 {"failed", RED},     {"Unhealthy", RED},  {"NotJoined", RED}};
+    for (size_t i = 0; i < LENGTH(known); i++)
+        if (same(word, known[i].word))
+            return known[i].colour;
+    return YELLOW;
+}
+
+/* With no row, it is the column's title. */
+static void add_cell(struct text *text, const json_t *row, const struct column *column,
+                     bool coloured)
+{
+    const json_t *value = json_object_get(row, column->key);
+    const char *string = row ? json_text(value) : column->title;
+    if (json_is_integer(value) || json_is_boolean(value))
+        text_add_json(text, value);
+    else
+        text_add_coloured(text, coloured && row && column->judged ? judge(string) : PLAIN, string);
+}
+
+static size_t cell_width(const json_t *row, const struct column *column)
+{
+    AUTO(text) cell = {0};
+    add_cell(&cell, row, column, false);
+    return cell.length;
+}
+
+static void add_row(struct text *text, const json_t *row, const struct column *columns,
+                    const size_t *widths, bool coloured)
+{
+    for (size_t i = 0; columns[i].key; i++) {
+        add_cell(text, row, &columns[i], coloured);
+        text_printf(text, "%*s", (int)(widths[i] - cell_width(row, &columns[i]) + 2), "");
+    }
+    while (text->data[text->length - 1] == ' ')
+        text_truncate(text, text->length - 1);
+    text_add(text, "\n");
+}
+
+static void add_table(struct text *text, const json_t *rows, const struct column *columns,
+                      bool coloured)
+{
+    size_t widths[MAX_COLUMNS] = {0};
+    if (!json_array_size(rows))
+        return;
+    for (size_t i = 0; columns[i].key; i++) {
+        widths[i] = strlen(columns[i].title);
+        JSON_FOR_EACH (row, rows)
+            widths[i] = MAX(widths[i], cell_width(row, &columns[i]));
+    }
+    text_add(text, "\n");
+    add_row(text, NULL, columns, widths, coloured);
+    JSON_FOR_EACH (row, rows)
+        add_row(text, row, columns, widths, coloured);
+}
+
+static void add_field(struct text *text, const char *label, enum colour colour, const char *value)
+{
+    if (!*value)
+        return;
+    text_printf(text, "%-12s", label);
+    text_add_coloured(text, colour, value);
+    text_add(text, "\n");
+}
+
+static void add_summary(struct text *text, const json_t *report, bool coloured)
+{
+    AUTO(text) endpoints = {0};
+    const char *name = NULL;
+    json_t *port = NULL;
+    json_object_foreach (json_at(report, "endpoints"), name, port) {
+        text_separate(&endpoints, ", ");
+        text_printf(&endpoints, "%s %s", name, json_text(port));
+    }
+    add_field(text, "Cluster:", PLAIN, json_text_at(report, "name"));
+    add_field(text, "State:", PLAIN, json_text_at(report, "state"));
+    add_field(text, "Head:", PLAIN, json_text_at(report, "head"));
+    add_field(text, "Endpoints:", PLAIN, text_string(&endpoints));
+    add_field(text, "Stale:", coloured ? RED : PLAIN, json_text_at(report, "stale"));
+    JSON_FOR_EACH (warning, json_at(report, "warnings"))
+        add_field(text, "Warning:", coloured ? YELLOW : PLAIN, json_text(warning));
+}
+
+void text_add_report(struct text *text, const json_t *report, bool coloured)
+{
+    bool stale = *json_text_at(report, "stale");
+    const struct column conditions[] = {{stale ? "CONDITION (STALE)" : "CONDITION", "type"},
+                                        {"STATUS", "status"},
+                                        {"REASON", "reason", .judged = !stale},
+                                        {"MESSAGE", "message"},
+                                        {0}};
+    static const struct column checks[] = {
+        {"CHECK", "name"}, {"STATE", "state", .judged = true}, {"CAUSE", "cause"}, {0}};
+    static const struct column groups[MAX_COLUMNS + 1] = {
+        {"GROUP", "name"},          {"DESIRED", "desired"},      {"READY", "ready"},
+        {"UP-TO-DATE", "upToDate"}, {"TO-REPLACE", "toReplace"}, {"PAUSED", "paused"}};
+    static const struct column waiting[] = {{"POD", "pod"}, {"WAITS FOR", "waitsFor"}, {0}};
+
+    add_summary(text, report, coloured);
+    add_table(text, json_at(report, "conditions"), conditions, coloured);
+    add_table(text, json_at(report, "checks"), checks, coloured);
+    add_table(text, json_at(report, "groups"), groups, coloured);
+    add_table(text, json_at(report, "waiting"), waiting, coloured);
+}

@@ -1,0 +1,13 @@
+# Bytes to model and back: lists, requests, gRPC frames and Ray's messages.
+layers += {
+  'folder': 'agent/wire',
+  'pure': true,
+  'includes': ['agent/base', 'agent/model'],
+  'sources': files(
+    'frame.c',
+    'messages.c',
+    'parse.c',
+    'request.c',
+    'splitter.c',
+  ),
+}

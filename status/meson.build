@@ -1,0 +1,13 @@
+# What the status and the metrics should say.
+layers += {
+  'folder': 'status',
+  'pure': true,
+  'includes': ['agent/base', 'agent/model', 'agent/rollout', 'probes'],
+  'sources': files(
+    'addresses.c',
+    'conditions.c',
+    'losses.c',
+    'metrics.c',
+    'patch.c',
+  ),
+}
