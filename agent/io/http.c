@@ -88,6 +88,7 @@ static void finish(struct http_call *call, CURLcode code)
         call->reply.outcome = classify(code);
         call->reply.detail = describe(code);
     }
+    call->reply.unresolved &= !call->reply.connected && call->reply.outcome != OUTCOME_LOCAL;
     if (call->reply.status >= 300)
         hide_token(call);
     detach(call);
@@ -195,9 +196,29 @@ static curl_socket_t open_socket(void *owner, curlsocktype purpose, struct curl_
     (void)purpose;
     struct http_call *call = owner;
     int opened = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    call->reply.unresolved = false;
     if (opened < 0 && errno != EAFNOSUPPORT)
         call->reply = (struct reply){OUTCOME_LOCAL, .detail = "raywarden cannot open a socket"};
     return opened;
+}
+
+/* libcurl tells of a connection only once its TLS handshake is over, which a frozen peer prevents.
+ */
+static CURLcode on_handshake(CURL *easy, void *context, void *owner)
+{
+    (void)easy, (void)context;
+    ((struct http_call *)owner)->reply.connected = true;
+    return CURLE_OK;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
+static int on_connected(void *owner, char *peer_ip, char *local_ip, int peer_port, int local_port)
+{
+    (void)peer_ip, (void)peer_port, (void)local_port;
+    struct http_call *call = owner;
+    call->reply.connected = true;
+    FORMAT(call->local_ip, "%s", local_ip);
+    return CURL_PREREQFUNC_OK;
 }
 
 static size_t take_header(char *bytes, size_t one, size_t size, void *owner)
@@ -270,12 +291,17 @@ static void set_transport(struct http_call *call, const struct http_request *req
 {
     CURL *easy = call->easy;
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)request->connect_timeout);
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, call->client->unix_socket);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 1L); /* a Service's name comes and goes */
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, call);
+    curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_handshake);
+    curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, call);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, call);
     curl_easy_setopt(easy, CURLOPT_SSLCERT, request->tls.certificate);
     curl_easy_setopt(easy, CURLOPT_SSLKEY, request->tls.key);
     if (request->tls.authority) {
@@ -305,7 +331,8 @@ void http_send(struct http_client *client, struct http_call *call,
         abort();
     curl_easy_reset(call->easy);
     text_clear(&call->body);
-    call->reply = (struct reply){0};
+    call->reply = (struct reply){.unresolved = true};
+    call->local_ip[0] = '\0';
     call->date = 0;
     call->has_grpc_status = false;
     call->client = client;

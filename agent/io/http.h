@@ -30,6 +30,7 @@ struct http_request {
     struct tls_files tls;
     bool http2;
     millis timeout;
+    millis connect_timeout; /* optional; it covers the name's lookup and the TLS handshake */
 };
 
 /* One request at a time. The caller owns it, sets the first four fields, and may send it again,
@@ -47,7 +48,8 @@ struct http_call {
     millis date;      /* the Date header, or 0 */
     millis retry_after;
     bool has_grpc_status;
-    double seconds; /* that it took */
+    double seconds;    /* that it took */
+    char local_ip[46]; /* from which the request was sent; empty if it was not */
 
     struct http_client *client; /* while it is under way */
     CURL *easy;

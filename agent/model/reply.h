@@ -20,6 +20,8 @@ struct reply {
     const char *detail; /* for any outcome but an answer: why, in words that do not vary */
     int status;         /* HTTP's */
     int grpc_status;
+    bool unresolved; /* the name gave no address, or none in time */
+    bool connected;  /* a TCP connection was made, even if nothing was answered */
 };
 
 /* Requests to the API server, by how they ended. */

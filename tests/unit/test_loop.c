@@ -1,4 +1,4 @@
-/* The HTTP server and the reflector, on a real loop over loopback. */
+/* The HTTP server, the client and the reflector, on a real loop over loopback. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -141,7 +141,58 @@ TEST(idle_connections_keep_no_one_out_and_are_dropped)
     site_stop(&site);
 }
 
-/* Notes the table as "[names]" while it is fresh, and else its trouble. */
+static void ignore_call(struct http_call *call)
+{
+    (void)call;
+}
+
+TEST(a_call_that_fails_says_how_far_it_came)
+{
+    enum { CLOSED = -1, FULL = 0, SILENT = 8 }; /* the listener's backlog */
+    static const struct {
+        const char *start;
+        int backlog;
+        millis timeout, connect_timeout;
+        bool unresolved, connected;
+    } rows[] = {{"http://127.0.0.1", SILENT, 500, .connected = true},
+                {"https://127.0.0.1", SILENT, 0, 500, .connected = true},
+                {"http://127.0.0.1", FULL, 0, 100},
+                {"http://127.0.0.1", CLOSED},
+                /* No lookup is sent for a name with an empty label. */
+                {"http://a..b", CLOSED, .unresolved = true}};
+    EACH (row, rows) {
+        struct site site = {0};
+        struct http_client client;
+        struct http_call call = {.on_done = ignore_call};
+        char url[64];
+        int listener = reserve_port(&site.port);
+        if (row->backlog != CLOSED)
+            listen(listener, row->backlog);
+        int queued = row->backlog == FULL ? dial(&site, "") : dup(listener);
+        FORMAT(url, "%s:%d/", row->start, site.port);
+        uv_loop_init(&site.loop);
+        http_client_start(&client, &site.loop);
+
+        http_send(&client, &call,
+                  &(struct http_request){.url = url,
+                                         .http2 = true,
+                                         .timeout = row->timeout,
+                                         .connect_timeout = row->connect_timeout});
+        RUN_UNTIL(&site.loop, !http_call_is_busy(&call));
+
+        CHECK(call.reply.unresolved == row->unresolved && call.reply.connected == row->connected,
+              "%s, backlog %d: %s", url, row->backlog, call.reply.detail);
+        if (row->timeout)
+            assert_string_equal(call.local_ip, "127.0.0.1");
+        http_call_clear(&call);
+        http_client_stop(&client);
+        close_loop(&site.loop);
+        close(queued);
+        close(listener);
+    }
+}
+
+/* Notes the table as "[names]" while it is synced, and else its last error. */
 static void note_table(struct reflector *reflector)
 {
     struct text *history = reflector->owner;
@@ -233,6 +284,7 @@ int test_loop(void)
         cmocka_unit_test(the_server_answers_get_and_head_and_refuses_the_rest),
         cmocka_unit_test(a_client_that_ends_its_half_gets_the_whole_answer),
         cmocka_unit_test(idle_connections_keep_no_one_out_and_are_dropped),
+        cmocka_unit_test(a_call_that_fails_says_how_far_it_came),
         cmocka_unit_test(the_reflector_lists_in_pages_and_then_watches),
         cmocka_unit_test(an_expired_watch_or_page_is_listed_anew_without_complaint),
         cmocka_unit_test(a_list_that_is_cut_short_is_not_trusted),
