@@ -115,3 +115,16 @@ int health_answer(const struct health *health, const char *target, struct text *
     text_add(body, "404 page not found\n");
     return 404;
 }
+
+json_t *health_list_checks(const struct health *health, enum check_id end)
+{
+    json_t *checks = json_array();
+    for (enum check_id id = 0; id < end; id++) {
+        const struct check *check = &health->checks[id];
+        json_array_append_new(checks, json_pack("{ss ss sb si sf ss}", "name", check_kinds[id].name,
+                                                "state", verdict_name(check->verdict), "gates",
+                                                check->gates, "port", check->target.port, "seconds",
+                                                check->latency, "cause", check->cause.message));
+    }
+    return checks;
+}

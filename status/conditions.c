@@ -79,7 +79,7 @@ static void add_rest(struct text *message, int count)
         text_printf(message, " and %d more", count - MAX_NAMED);
 }
 
-static bool is_unjoined(const struct worker *worker, const struct ray *ray)
+bool worker_is_unjoined(const struct worker *worker, const struct ray *ray)
 {
     const struct pod *pod = worker->pod;
     if (!pod->running_since || worker->nodes.count || worker_is_leaving(worker))
@@ -96,7 +96,8 @@ static void describe_joined(struct condition *condition, const struct world *wor
     int count = 0;
     text_add(&condition->message, "running, but not a live Ray node: ");
     FOR_EACH (worker, plan->roster)
-        if (is_unjoined(worker, &world->ray) && name_another(&condition->message, &count, ", "))
+        if (worker_is_unjoined(worker, &world->ray) &&
+            name_another(&condition->message, &count, ", "))
             text_add(&condition->message, worker->pod->object.name);
     add_rest(&condition->message, count);
     set(condition, count ? "False" : "True", count ? "NotJoined" : "AllJoined", count);
@@ -106,9 +107,8 @@ static void describe_joined(struct condition *condition, const struct world *wor
     }
 }
 
-static void add_drain(struct text *message, const struct worker *worker, const struct ray *ray)
+void text_add_drain_wait(struct text *message, const struct worker *worker, const struct ray *ray)
 {
-    text_printf(message, "%s waits for ", worker->pod->object.name);
     text_add_worker_work(message, worker, ray);
     if (worker->until && (worker->pod->deletion_timestamp || !worker->pending_deletion))
         text_printf(message, worker->until > ray->seen_at ? " until %s" : ", overdue since %s",
@@ -122,8 +122,10 @@ static void describe_draining(struct condition *condition, const struct world *w
         return;
     int count = 0;
     FOR_EACH (worker, plan->roster)
-        if (worker->phase == PHASE_DRAINING && name_another(&condition->message, &count, "; "))
-            add_drain(&condition->message, worker, &world->ray);
+        if (worker->phase == PHASE_DRAINING && name_another(&condition->message, &count, "; ")) {
+            text_printf(&condition->message, "%s waits for ", worker->pod->object.name);
+            text_add_drain_wait(&condition->message, worker, &world->ray);
+        }
     add_rest(&condition->message, count);
     set(condition, count ? "True" : "False", count ? "Draining" : "NoDrains", false);
     if (!count)

@@ -36,3 +36,9 @@ struct conditions {
 void conditions_make(struct conditions *conditions, const struct world *world,
                      const struct health *health, const struct plan *plan, const char *obstacle);
 void conditions_clear(struct conditions *conditions);
+
+/* Whether it has run for long enough that it should be a live Ray node, and is none. */
+bool worker_is_unjoined(const struct worker *worker, const struct ray *ray);
+
+/* Adds what a draining worker waits for, and until when. */
+void text_add_drain_wait(struct text *message, const struct worker *worker, const struct ray *ray);

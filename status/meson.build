@@ -9,5 +9,6 @@ layers += {
     'losses.c',
     'metrics.c',
     'patch.c',
+    'waiting.c',
   ),
 }

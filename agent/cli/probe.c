@@ -5,6 +5,7 @@
 #include "agent/io/system.h"
 #include "agent/ray/poller.h"
 #include "agent/ray/prober.h"
+#include "probes/readyz.h"
 
 struct session {
     int ports[CHECK_COUNT]; /* from flags; -1 where none was given */
@@ -98,16 +99,8 @@ static void print_table(const struct health *health)
 static void print_json(const struct health *health, bool healthy)
 {
     AUTO_JSON json_t *report =
-        json_pack("{ss sb s[]}", "state", head_state_name(health_state(health)), "healthy", healthy,
-                  "checks");
-    for (enum check_id id = 0; id < CHECK_KUBE_API; id++) {
-        const struct check *check = &health->checks[id];
-        json_array_append_new(json_at(report, "checks"),
-                              json_pack("{ss ss sb si sf ss}", "name", check_kinds[id].name,
-                                        "state", verdict_name(check->verdict), "gates",
-                                        check->gates, "port", check->target.port, "seconds",
-                                        check->latency, "cause", check->cause.message));
-    }
+        json_pack("{ss sb so}", "state", head_state_name(health_state(health)), "healthy", healthy,
+                  "checks", health_list_checks(health, CHECK_KUBE_API));
     json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
     printf("\n");
 }

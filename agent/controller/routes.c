@@ -10,13 +10,22 @@ static bool is_route(const char *target, const char *path)
     return rest && (!*rest || *rest == '?');
 }
 
-static int answer_from(const struct bulletin *bulletin, const char *target, struct text *body)
+static int answer_from(const struct bulletin *bulletin, const char *target, struct text *body,
+                       const char **content_type)
 {
     millis age = (millis)((uv_hrtime() - bulletin->posted_at) / 1000000);
     if (is_route(target, "/livez") && age > BULLETIN_LIFETIME) {
         text_printf(body, "[-]loop failed: stuck for %s\nlivez check failed\n",
                     format_duration(whole_seconds(age)).text);
         return 503;
+    }
+    if (is_route(target, "/status")) {
+        AUTO_JSON json_t *status =
+            json_pack("{so sO*}", "checks", health_list_checks(&bulletin->health, CHECK_COUNT),
+                      "waiting", bulletin->waiting);
+        text_add_json(body, status);
+        *content_type = "application/json";
+        return 200;
     }
     if (!is_route(target, "/metrics"))
         return health_answer(&bulletin->health, target, body);
@@ -25,20 +34,22 @@ static int answer_from(const struct bulletin *bulletin, const char *target, stru
     return 200;
 }
 
-static int answer(void *owner, const char *target, struct text *body)
+static int answer(void *owner, const char *target, struct text *body, const char **content_type)
 {
     struct routes *routes = owner;
     uv_mutex_lock(&routes->mutex);
-    int status = answer_from(&routes->bulletin, target, body);
+    int status = answer_from(&routes->bulletin, target, body, content_type);
     uv_mutex_unlock(&routes->mutex);
     return status;
 }
 
-void routes_post(struct routes *routes, const struct health *health, struct text metrics)
+void routes_post(struct routes *routes, const struct health *health, struct text metrics,
+                 json_t *waiting)
 {
     uv_mutex_lock(&routes->mutex);
     text_clear(&routes->bulletin.metrics);
-    routes->bulletin = (struct bulletin){*health, metrics, uv_hrtime()};
+    json_decref(routes->bulletin.waiting);
+    routes->bulletin = (struct bulletin){*health, metrics, waiting, uv_hrtime()};
     uv_mutex_unlock(&routes->mutex);
 }
 
@@ -59,6 +70,7 @@ static void release(struct routes *routes)
     uv_loop_close(&routes->loop);
     uv_mutex_destroy(&routes->mutex);
     text_clear(&routes->bulletin.metrics);
+    json_decref(routes->bulletin.waiting);
 }
 
 static bool start_thread(struct routes *routes, struct error *error)

@@ -1,5 +1,5 @@
-/* Serves /livez, /readyz and /metrics from a thread of its own, so that the kubelet never waits for
- * a relist or a plan. The thread sees nothing of the sidecar but the last bulletin posted to it. */
+/* Serves /livez, /readyz, /status and /metrics from a thread of its own, so that the kubelet never
+ * waits for a relist or a plan. The thread sees nothing of the sidecar but its last bulletin. */
 #pragma once
 
 #include "agent/io/server.h"
@@ -11,6 +11,7 @@
 struct bulletin {
     struct health health;
     struct text metrics; /* all but those of `health` */
+    json_t *waiting;     /* from waiting_workers(); NULL before the first plan */
     uint64_t posted_at;  /* by uv_hrtime() */
 };
 
@@ -29,5 +30,6 @@ bool routes_start(struct routes *routes, const char *address, const struct healt
                   struct error *error);
 void routes_stop(struct routes *routes);
 
-/* Copies `health`, and takes `metrics`. */
-void routes_post(struct routes *routes, const struct health *health, struct text metrics);
+/* Copies `health`, and takes `metrics` and `waiting`. */
+void routes_post(struct routes *routes, const struct health *health, struct text metrics,
+                 json_t *waiting);

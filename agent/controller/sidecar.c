@@ -11,6 +11,7 @@
 #include "agent/ray/poller.h"
 #include "agent/ray/prober.h"
 #include "agent/rollout/planner.h"
+#include "status/waiting.h"
 #include "version.h"
 
 /* How often Ray is asked about its nodes, and so how often a round is made at the least. */
@@ -213,7 +214,8 @@ static void post_bulletin(struct sidecar *sidecar, const struct plan *plan)
     metrics_add_actions(&metrics, &sidecar->actions);
     metrics_add_losses(&metrics, &sidecar->drainer.losses);
     metrics_add_plan(&metrics, plan);
-    routes_post(&sidecar->routes, &sidecar->context.health, metrics);
+    routes_post(&sidecar->routes, &sidecar->context.health, metrics,
+                waiting_workers(plan, &sidecar->context.world.ray));
 }
 
 static bool may_exit(struct sidecar *sidecar)

@@ -11,6 +11,8 @@
 #define REQUEST_LIMIT (16 << 10)
 #define CONNECTION_TIME (5 * SECOND)
 
+#define PLAIN_TEXT "text/plain; version=0.0.4; charset=utf-8"
+
 struct connection {
     struct server *server;
     TAILQ_ENTRY(connection) link;
@@ -67,14 +69,15 @@ static const char *phrase(int status)
 
 /* Closing with unread input would reset the connection and could lose the response. So this only
  * ends our half, and the connection goes when the client ends its own, or its time is up. */
-static void respond(struct connection *connection, int status, const char *body)
+static void respond(struct connection *connection, int status, const char *content_type,
+                    const char *body)
 {
     uv_stream_t *stream = (uv_stream_t *)&connection->socket;
     text_printf(&connection->response,
-                "HTTP/1.1 %d %s\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
+                "HTTP/1.1 %d %s\r\nContent-Type: %s\r\n"
                 "X-Content-Type-Options: nosniff\r\nAllow: GET, HEAD\r\nConnection: close\r\n"
                 "Content-Length: %zu\r\n\r\n%s",
-                status, phrase(status), strlen(body),
+                status, phrase(status), content_type, strlen(body),
                 connection->parser.method == HTTP_HEAD ? "" : body);
     uv_buf_t buffer = {.base = connection->response.data, .len = connection->response.length};
     if (uv_write(&connection->write, stream, &buffer, 1, NULL) < 0 ||
@@ -95,10 +98,12 @@ static int on_headers_complete(llhttp_t *parser)
     const struct server *server = connection->server;
     AUTO(text) body = {0};
     if (parser->method == HTTP_GET || parser->method == HTTP_HEAD) {
-        int status = server->handler(server->owner, text_string(&connection->target), &body);
-        respond(connection, status, text_string(&body));
+        const char *content_type = PLAIN_TEXT;
+        int status =
+            server->handler(server->owner, text_string(&connection->target), &body, &content_type);
+        respond(connection, status, content_type, text_string(&body));
     } else {
-        respond(connection, 405, "only GET and HEAD are served\n");
+        respond(connection, 405, PLAIN_TEXT, "only GET and HEAD are served\n");
     }
     return -1; /* nothing after the headers matters */
 }
@@ -121,10 +126,10 @@ static void on_read(uv_stream_t *socket, ssize_t size, const uv_buf_t *buffer)
     else if (connection->response.length)
         return;
     else if (connection->received > REQUEST_LIMIT)
-        respond(connection, 431, "the request is larger than 16 KiB\n");
+        respond(connection, 431, PLAIN_TEXT, "the request is larger than 16 KiB\n");
     else if (llhttp_execute(&connection->parser, buffer->base, (size_t)size) != HPE_OK &&
              !connection->response.length)
-        respond(connection, 400, "the request is not HTTP\n");
+        respond(connection, 400, PLAIN_TEXT, "the request is not HTTP\n");
 }
 
 static void on_time_up(uv_timer_t *timer)

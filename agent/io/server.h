@@ -6,8 +6,10 @@
 
 #include "agent/base/error.h"
 
-/* Fills `body` with plain text and returns the status. `target` is the path with its query. */
-typedef int route_handler(void *owner, const char *target, struct text *body);
+/* Fills `body` and returns the status. `target` is the path with its query. `content_type` is plain
+ * text unless the handler sets it. */
+typedef int route_handler(void *owner, const char *target, struct text *body,
+                          const char **content_type);
 
 struct server {
     uv_tcp_t listener;

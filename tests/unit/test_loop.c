@@ -27,8 +27,9 @@ struct site {
     struct text requests;
 };
 
-static int answer(void *owner, const char *target, struct text *body)
+static int answer(void *owner, const char *target, struct text *body, const char **content_type)
 {
+    (void)content_type;
     struct site *site = owner;
     text_printf(&site->requests, "%s\n", target);
     if (!site->script) {

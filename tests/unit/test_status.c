@@ -1,6 +1,7 @@
 #include "status/addresses.h"
 #include "status/metrics.h"
 #include "status/patch.h"
+#include "status/waiting.h"
 #include "tests/unit/scene.h"
 
 /* Stores the status patch, and returns whether there was one. */
@@ -201,11 +202,31 @@ TEST(a_kill_is_reported_by_what_the_dead_node_was_doing_and_a_finished_drain_is_
     assert_int_equal(losses.counts[LOSS_NO_HOOK], 1);
 }
 
+TEST(the_list_of_waiting_workers_is_bounded_and_one_kind_hides_no_other)
+{
+    SCENE(s, 2 * MAX_WAITING);
+    replan(s);
+    AUTO_JSON json_t *none = waiting_workers(&s->plan, &s->world.ray);
+    assert_json(none, "[]");
+
+    FOR_EACH (worker, s->plan.roster)
+        worker->phase = PHASE_DRAINING;
+    struct worker *last = &s->plan.roster.items[s->plan.roster.count - 1];
+    last->phase = PHASE_SCHEDULABLE;
+    last->kept = true;
+    tenants_of(s, last->pod->object.name)->actors = 2;
+    AUTO_JSON json_t *waiting = waiting_workers(&s->plan, &s->world.ray);
+    assert_int_equal(json_array_size(waiting), MAX_WAITING + 1);
+    assert_contains(json_text_at(json_find(waiting, "pod", last->pod->object.name), "waitsFor"),
+                    "2 actors");
+}
+
 int test_status(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_is_written_while_nothing_changes_and_others_conditions_stay),
         cmocka_unit_test(the_transition_time_moves_only_with_the_status),
+        cmocka_unit_test(the_list_of_waiting_workers_is_bounded_and_one_kind_hides_no_other),
         cmocka_unit_test(messages_stay_bounded_at_5000_pods),
         cmocka_unit_test(ready_is_taken_only_where_no_one_would_fight_and_is_never_granted),
         cmocka_unit_test(addresses_fill_only_what_the_operator_leaves_out),

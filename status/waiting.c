@@ -1,0 +1,36 @@
+#include "status/waiting.h"
+
+#include "status/conditions.h"
+
+enum wait { WAIT_DRAINING, WAIT_KEPT, WAIT_UNJOINED, WAIT_NONE };
+
+static enum wait wait_of(const struct worker *worker, const struct ray *ray)
+{
+    if (worker->phase == PHASE_DRAINING)
+        return WAIT_DRAINING;
+    if (worker->kept)
+        return WAIT_KEPT;
+    return worker_is_unjoined(worker, ray) ? WAIT_UNJOINED : WAIT_NONE;
+}
+
+json_t *waiting_workers(const struct plan *plan, const struct ray *ray)
+{
+    json_t *waiting = json_array();
+    int counts[WAIT_NONE] = {0};
+    FOR_EACH (worker, plan->roster) {
+        enum wait wait = ray->seen_at ? wait_of(worker, ray) : WAIT_NONE;
+        if (wait == WAIT_NONE || ++counts[wait] > MAX_WAITING)
+            continue;
+        AUTO(text) what = {0};
+        if (wait == WAIT_DRAINING)
+            text_add_drain_wait(&what, worker, ray);
+        else if (wait == WAIT_KEPT)
+            text_add_worker_work(&what, worker, ray);
+        else
+            text_add(&what, "its Ray node to join");
+        text_sanitize(&what, MESSAGE_LIMIT);
+        json_array_append_new(waiting, json_pack("{ss ss}", "pod", worker->pod->object.name,
+                                                 "waitsFor", text_string(&what)));
+    }
+    return waiting;
+}
