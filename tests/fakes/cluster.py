@@ -13,8 +13,9 @@ from pathlib import Path
 
 from e2e.harness import manifest
 from e2e.harness.wait import DEADLINE, until
-from fakes.head import FakeHead, own_address
+from fakes.head import FakeHead
 from fakes.kubelet import report_running
+from fakes.listener import own_address
 from fakes.node import DRAINED_IDLE, PREEMPTED
 from testbed.kube import UNAVAILABLE, Kube, Object, condition, name_of, path
 from testbed.sidecar import Sidecar, running_sidecar
@@ -261,7 +262,7 @@ class FakeCluster:
     def check_promises(self) -> None:
         with self.lock:
             self._check_budget()
-            assert not self.broken, self.broken
+            assert not self.broken + self.head.lost, self.broken + self.head.lost
             needless = set(self.head.drains) - {*self.removed, *self.old_workers()}
             assert not needless, f"{needless} were drained for no reason"
 

@@ -1,16 +1,22 @@
-"""Unary gRPC over cleartext HTTP/2. A handler gives raw bytes, so it can break any rule."""
+"""Unary gRPC over cleartext HTTP/2. A handler gives raw bytes, so it can break any rule.
 
-import contextlib
+It speaks only as much HTTP/2 as libcurl needs, which makes a call cheap enough for benchmarks.
+"""
+
 import socket
-from collections import deque
+import struct
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import BinaryIO
 
-from h2.config import H2Configuration
-from h2.connection import H2Connection
-from h2.events import DataReceived, Event, RequestReceived, StreamEnded
-from h2.exceptions import H2Error
+from hpack import Decoder
 
+PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+DATA, HEADERS, RST_STREAM, SETTINGS, WINDOW_UPDATE = 0, 1, 3, 4, 8  # types of frames
+END_STREAM, ACK, END_HEADERS = 1, 1, 4  # their flags
+INITIAL_WINDOW_SIZE = 4  # a setting
+DEFAULT_WINDOW, MAX_FRAME = 65535, 16384
 OK, UNIMPLEMENTED, UNAVAILABLE, UNAUTHENTICATED = 0, 12, 14, 16
 
 
@@ -40,66 +46,94 @@ def reply_with(message: bytes) -> Reply:
     return Reply([frame_header(len(message)) + message])
 
 
+def _literals(headers: dict[str, str]) -> bytes:
+    """Each is shorter than 127 bytes, so one byte gives its length."""
+    pairs = ((name.encode(), value.encode()[:126]) for name, value in headers.items() if value)
+    return b"".join(b"\0%c%s%c%s" % (len(name), name, len(value), value) for name, value in pairs)
+
+
 class _Session:
-    def __init__(self, peer: socket.socket) -> None:
-        self.peer = peer
-        self.h2 = H2Connection(H2Configuration(client_side=False, header_encoding="latin-1"))
-        self.events: deque[Event] = deque()
-        self.h2.initiate_connection()
+    def __init__(self, peer: socket.socket, incoming: BinaryIO) -> None:
+        self.peer, self.incoming = peer, incoming
+        self.outgoing = bytearray()
+        self.decoder = Decoder()
+        self.requests: dict[int, Request] = {}  # by stream, until it is answered or given up
+        self.whole: deque[int] = deque()
+        self.credit: Counter[int] = Counter()  # of each stream, beyond its first window
+        self.stream_window = DEFAULT_WINDOW
+        if self.read(len(PREFACE)) != PREFACE:
+            raise ConnectionAbortedError
+        self.put(SETTINGS, 0, 0)
+
+    def read(self, size: int) -> bytes:
+        if len(data := self.incoming.read(size)) < size:
+            raise ConnectionResetError
+        return data
+
+    def put(self, kind: int, flags: int, stream: int, payload: bytes = b"") -> None:
+        self.outgoing += struct.pack(">IBI", len(payload) << 8 | kind, flags, stream) + payload
 
     def flush(self) -> None:
-        if data := self.h2.data_to_send():
-            self.peer.sendall(data)
+        self.peer.sendall(self.outgoing)
+        self.outgoing.clear()
 
     def receive(self) -> None:
-        self.flush()
-        data = self.peer.recv(65536)
-        if not data:
-            raise ConnectionResetError
-        self.events.extend(self.h2.receive_data(data))
+        size_and_kind, flags, stream = struct.unpack(">IBI", self.read(9))
+        kind, payload = size_and_kind & 0xFF, self.read(size_and_kind >> 8)
+        if kind == SETTINGS and not flags & ACK:
+            settings = dict(struct.iter_unpack(">HI", payload))
+            self.stream_window = settings.get(INITIAL_WINDOW_SIZE, self.stream_window)
+            self.put(SETTINGS, ACK, 0)
+        elif kind == WINDOW_UPDATE:
+            self.credit[stream] += int.from_bytes(payload, "big")
+        elif kind == RST_STREAM:
+            self.requests.pop(stream, None)
+        elif kind == HEADERS:
+            headers = {str(name): str(value) for name, value in self.decoder.decode(payload)}
+            self.requests[stream] = Request(headers[":path"], headers)
+        elif kind == DATA and payload:
+            self.requests[stream].message += payload
+            self.put(WINDOW_UPDATE, 0, 0, len(payload).to_bytes(4, "big"))
+        if kind in (HEADERS, DATA) and flags & END_STREAM:
+            self.whole.append(stream)
 
-    def next_event(self) -> Event:
-        while not self.events:
-            self.receive()
-        return self.events.popleft()
-
-    def send_data(self, stream: int, data: bytes) -> None:
-        sent = 0
-        while sent < len(data):
-            room = min(self.h2.local_flow_control_window(stream), self.h2.max_outbound_frame_size)
-            if room <= 0:
+    def send_data(self, stream: int, data: memoryview) -> None:
+        while data and stream in self.requests:
+            windows = DEFAULT_WINDOW + self.credit[0], self.stream_window + self.credit[stream]
+            size = min(*windows, MAX_FRAME, len(data))
+            if size > 0:
+                self.put(DATA, 0, stream, bytes(data[:size]))
+                self.credit.subtract({0: size, stream: size})
+                data = data[size:]
+            if size <= 0 or len(self.outgoing) > 8 * MAX_FRAME:
+                self.flush()
+            if size <= 0:
                 self.receive()
-                continue
-            self.h2.send_data(stream, data[sent : sent + room])
-            self.flush()
-            sent += room
 
     def send_reply(self, stream: int, reply: Reply) -> None:
-        self.h2.send_headers(stream, [(":status", "200"), ("content-type", "application/grpc")])
+        headers = {":status": "200", "content-type": "application/grpc"}
+        self.put(HEADERS, END_HEADERS, stream, _literals(headers))
         for chunk in reply.chunks:
-            self.send_data(stream, chunk)
+            self.send_data(stream, memoryview(chunk))
+            if stream not in self.requests:
+                return
         if reply.status is None:
             self.flush()
             raise ConnectionAbortedError
-        trailers = [("grpc-status", str(reply.status)), ("grpc-message", reply.detail)]
-        self.h2.send_headers(stream, trailers[: 2 if reply.detail else 1], end_stream=True)
+        trailers = {"grpc-status": str(reply.status), "grpc-message": reply.detail}
+        self.put(HEADERS, END_HEADERS | END_STREAM, stream, _literals(trailers))
+        self.flush()
+        del self.requests[stream], self.credit[stream]
 
 
 def serve(peer: socket.socket, handle: Callable[[Request], Reply]) -> None:
     """Answers the calls on one connection, in turn, until it ends with an OSError."""
-    session = _Session(peer)
-    requests: dict[int, Request] = {}
-    with contextlib.suppress(H2Error):
+    with peer.makefile("rb") as incoming:
+        session = _Session(peer, incoming)
         while True:
-            event = session.next_event()
-            if isinstance(event, RequestReceived):
-                headers = {str(name): str(value) for name, value in event.headers}
-                requests[event.stream_id] = Request(headers[":path"], headers)
-            elif isinstance(event, DataReceived):
-                requests[event.stream_id].message += event.data
-                session.h2.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
-            elif isinstance(event, StreamEnded):
-                request = requests.pop(event.stream_id)
+            while not session.whole:
+                session.receive()
+            stream = session.whole.popleft()
+            if request := session.requests.get(stream):
                 request.message = request.message[len(frame_header(0)) :]
-                with contextlib.suppress(H2Error):  # the client has given this call up
-                    session.send_reply(event.stream_id, handle(request))
+                session.send_reply(stream, handle(request))

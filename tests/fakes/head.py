@@ -1,57 +1,68 @@
-"""A fake Ray head: GCS, the raylet, the dashboard and the agent, on Ray's default ports."""
+"""A fake Ray: the head's GCS, raylet, dashboard and agent, and a raylet for each worker."""
 
 import contextlib
-import random
 import socket
 import threading
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from fakes import grpc
 from fakes.grpc import Reply, Request, reply_with
-from fakes.listener import Listener
-from fakes.node import AGENT_PORT, DRAINED_IDLE, KILLED, PREEMPTED, RAYLET_PORT, Node
-from fakes.protobuf import field, parse
+from fakes.listener import Listener, own_address
+from fakes.node import (
+    AGENT_PORT,
+    DRAINED_IDLE,
+    KILLED,
+    PREEMPTED,
+    RAYLET_PORT,
+    STATS_2_39,
+    STATS_2_54,
+    Bundle,
+    Node,
+)
+from fakes.protobuf import Parsed, field
 
 GCS_PORT, DASHBOARD_PORT = 6379, 8265
 STATUS_OK = field(1, b"")
 IF_IDLE, PREEMPT = 1, 2
 ACTOR_ALIVE = 2
+MAX_DEAD_NODES = 1000
 
-# Given a call to GCS and the true answer, says what is sent.
+# Given a call to GCS or to a worker's raylet, and the true answer, says what is sent.
 Tamper = Callable[[Request, bytes], Reply]
-
-
-def own_address() -> str:
-    """One of the 16 million loopback addresses, so that fakes can all use the same ports."""
-    return "127." + ".".join(str(random.SystemRandom().randrange(1, 255)) for _ in range(3))
 
 
 class FakeHead:
     def __init__(self, ip: str) -> None:
         self.ip = ip
         self.version = b"2.54.0"
-        self.token: str | None = None  # that GCS asks for
-        self.intercept: Callable[[Request], Reply | None] | None = None  # in place of GCS
+        self.token: str | None = None  # that Ray asks for
+        self.intercept: Callable[[Request], Reply | None] | None = None  # in place of Ray
         self.tamper: Tamper | None = None
-        self.raylet_replies: list[Reply] = []  # before the true ones
+        self.raylet_replies: list[Reply] = []  # to health checks, before the true ones
         self.drains: list[str] = []  # each pod once, when it is first asked to drain
         self.fatal: list[Request] = []  # calls that would have crashed a real Ray
+        self.lost: list[str] = []  # work that ended with its node
         self.calls: Counter[str] = Counter()  # by gRPC method, or by HTTP path
+        self.node_lists: Counter[str] = Counter()  # "whole" and "filtered"
+        self.gcs_calls = 0
         self.bytes_sent = 0  # by GCS
         self.lock = threading.RLock()
         self._nodes: dict[bytes, Node] = {}
         self._latest: dict[str, Node] = {}
+        self._by_address: dict[bytes, list[Node]] = defaultdict(list)
+        self._dead: deque[Node] = deque()
         self._thawed = threading.Event()
         self._thawed.set()
         self.gcs = Listener(ip, GCS_PORT, partial(grpc.serve, handle=self._answer_as_gcs))
+        own_raylet = partial(self._answer_as_raylet, None)
         self._others = [
-            Listener(ip, RAYLET_PORT, partial(grpc.serve, handle=self._answer_as_raylet)),
+            Listener(ip, RAYLET_PORT, partial(grpc.serve, handle=own_raylet)),
             Listener(ip, DASHBOARD_PORT, self._serve_http),
             Listener(ip, AGENT_PORT, self._serve_http),
         ]
-        self._raylets: dict[bytes, Listener] = {}
+        self._raylets: dict[str, Listener] = {}  # by address
 
     def start(self) -> None:
         for listener in [*self._others, self.gcs]:
@@ -72,9 +83,17 @@ class FakeHead:
     # ---- Nodes ----
 
     def add_node(self, pod: str, ip: str, head: bool = False, busy: bool = False) -> Node:
+        """A worker on loopback gets a raylet, which takes the port from any before it."""
         node = Node(pod, ip, head, busy)
         with self.lock:
             self._nodes[node.id] = self._latest[pod] = node
+            self._by_address[ip.encode()].append(node)
+            if not head and ip.startswith("127."):
+                if ip in self._raylets:
+                    self._raylets[ip].stop()
+                serve = partial(grpc.serve, handle=partial(self._answer_as_raylet, node))
+                self._raylets[ip] = Listener(ip, RAYLET_PORT, serve)
+                self._raylets[ip].start()
         return node
 
     def node(self, pod: str) -> Node:
@@ -85,64 +104,100 @@ class FakeHead:
         with self.lock:
             return list(self._nodes.values())
 
+    def raylet(self, pod: str) -> Listener:
+        """Stop it to make a live node unreachable."""
+        return self._raylets[self.node(pod).ip]
+
+    def held(self) -> list[str]:
+        """The pods whose live nodes have a bundle."""
+        return [node.pod for node in self.nodes() if node.alive and node.bundles]
+
     def change(self, pod: str, **values: object) -> None:
         with self.lock:
             node = self.node(pod)
             for name, value in values.items():
                 setattr(node, name, value)
-            if node.draining and not node.busy:
-                self._end(node, PREEMPTED)
+            self._end_if_drained(node)
 
     def finish(self, pod: str) -> None:
-        self.change(pod, busy=False)
+        """Ends its task, whose result the driver fetches at once, if the node is still there."""
+        with self.lock:
+            node = self.node(pod)
+            ran = node.alive and node.busy
+            self.change(pod, busy=False)
+            if ran and node.large_result and not node.alive:
+                self.lost.append(f"{pod} was drained with no hold, and lost its task's result")
 
     def kill_node(self, pod: str) -> None:
         with self.lock:
             self._end(self.node(pod), KILLED)
 
-    def run_raylet(self, pod: str) -> None:
-        """Answers on a worker's own address, which must be on loopback, until its node ends."""
-        node = self.node(pod)
-        serve = partial(grpc.serve, handle=self._answer_as_raylet)
-        self._raylets[node.id] = Listener(node.ip, RAYLET_PORT, serve)
-        self._raylets[node.id].start()
+    def _end_if_drained(self, node: Node, death: int = PREEMPTED) -> None:
+        if node.draining and not node.activity:
+            self._end(node, death)
 
     def _end(self, node: Node, death: int) -> None:
-        if node.alive:
-            node.end(death)
-        if node.id in self._raylets:
-            self._raylets[node.id].stop()
+        if not node.alive:
+            return
+        node.end(death)
+        if node.stores_objects or node.owned_objects or node.owned_actors or node.driver:
+            self.lost.append(f"{node.pod} ended with an object, an owner or a driver on it")
+        if node.ip in self._raylets and self._by_address[node.ip.encode()][-1] is node:
+            self._raylets[node.ip].refuse()  # the call that ended it is still answered
+        self._dead.append(node)
+        if len(self._dead) > MAX_DEAD_NODES:
+            del self._nodes[self._dead.popleft().id]
 
     # ---- Answers ----
 
     def _drain(self, request: Request) -> bytes:
-        integers, strings = parse(request.message)
-        node_id, reason = strings.get(1, b""), integers.get(2, 0)
+        asked = Parsed(request.message)
+        node_id, reason = asked.string(1), asked.integer(2)
         if len(node_id) != 28 or reason not in (IF_IDLE, PREEMPT):
             self.fatal.append(request)
             return b""
         node = self._nodes.get(node_id)
         if node and node.known and node.alive:
-            if node.pod not in self.drains:
+            if not node.asked_to_drain and node.pod not in self.drains:
                 self.drains.append(node.pod)
-            if reason == IF_IDLE and node.busy:
+            node.asked_to_drain = True
+            if reason == IF_IDLE and node.activity:
                 return field(2, "The node to be idle terminated is no longer idle.")
-            node.draining = True
-            if not node.busy:
-                self._end(node, PREEMPTED if reason == PREEMPT else DRAINED_IDLE)
+            node.draining, node.deadline = True, asked.integer(4)
+            self._end_if_drained(node, PREEMPTED if reason == PREEMPT else DRAINED_IDLE)
         return field(1, True)
 
-    def _true_answer(self, request: Request) -> bytes | None:
-        known = (node for node in self._nodes.values() if node.known)
+    def _list_nodes(self, request: Request) -> bytes:
+        """Each version passes over the other's filter. A node's name is its address."""
+        asked = Parsed(request.message)
+        if self._is_old():
+            filters = [(each.string(1), each.string(3)) for each in asked.messages(4)]
+        else:
+            filters = [(f.string(1), f.string(2) or f.string(3)) for f in asked.messages(2)]
+        filters = [each for each in filters if any(each)]
+        if any(len(node_id) not in (0, 28) for node_id, _ in filters):
+            self.fatal.append(request)
+        self.node_lists["filtered" if filters else "whole"] += 1
+        ids = [node_id for node_id, _ in filters]
+        ids += [node.id for _, name in filters for node in self._by_address.get(name, [])]
+        nodes = map(self._nodes.get, dict.fromkeys(ids)) if filters else self._nodes.values()
+        return STATUS_OK + b"".join([node.entry for node in nodes if node and node.known])
+
+    def _is_old(self) -> bool:
+        return self.version.startswith(b"2.39")
+
+    def _gcs_answer(self, request: Request) -> bytes | None:
         match request.path.removeprefix("/ray.rpc."):
             case "NodeInfoGcsService/CheckAlive":
                 return STATUS_OK + field(2, self.version)
             case "NodeInfoGcsService/GetAllNodeInfo":
-                return STATUS_OK + b"".join(node.entry for node in known)
+                return self._list_nodes(request)
             case "ActorInfoGcsService/GetAllActorInfo":
-                state = parse(parse(request.message)[1].get(3, b""))[0].get(3, ACTOR_ALIVE)
-                living = b"".join(node.actor_entry for node in known if state == ACTOR_ALIVE)
-                return STATUS_OK + living
+                if Parsed(Parsed(request.message).string(3)).integer(3) not in (0, ACTOR_ALIVE):
+                    return STATUS_OK
+                hosts = [node for node in self._nodes.values() if node.actor and node.known]
+                return STATUS_OK + b"".join(node.actor_entry for node in hosts)
+            # Only the first release asks for these two.
             case "PlacementGroupInfoGcsService/GetAllPlacementGroup":
                 return STATUS_OK
             case "JobInfoGcsService/GetAllJobInfo":
@@ -150,6 +205,40 @@ class FakeHead:
             case "autoscaler.AutoscalerStateService/DrainNode":
                 return self._drain(request)
         return None
+
+    def _raylet_answer(self, node: Node, request: Request) -> bytes | None:
+        method = request.path.removeprefix("/ray.rpc.NodeManagerService/")
+        if method == "GetResourceLoad":
+            return node.resource_load()
+        if method == "GetNodeStats":
+            return node.stats(STATS_2_39 if self._is_old() else STATS_2_54)
+        act = {
+            "PrepareBundleResources": node.prepare,
+            "CommitBundleResources": node.commit,
+            "CancelResourceReserve": node.cancel,
+        }.get(method)
+        if not act:
+            return None
+        bundles = list(map(Bundle.parse, Parsed(request.message).messages(1)))
+        if not bundles or any(len(each.group) != 18 for each in bundles):
+            self.fatal.append(request)
+            return b""
+        answers = [act(each) for each in bundles]
+        self._end_if_drained(node)
+        return answers[-1]
+
+    def _answer(self, request: Request, true_answer: Callable[[Request], bytes | None]) -> Reply:
+        if (intercept := self.intercept) and (instead := intercept(request)):
+            return instead
+        offered = request.headers.get("authorization", "")
+        if self.token and offered != f"Bearer {self.token}":
+            return Reply(status=grpc.UNAUTHENTICATED, detail=f"not the token: {offered}")
+        with self.lock:
+            answer = true_answer(request)
+        if answer is None:
+            return Reply(status=grpc.UNIMPLEMENTED)
+        tamper = self.tamper
+        return tamper(request, answer) if tamper else reply_with(answer)
 
     def _counted(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
@@ -160,28 +249,22 @@ class FakeHead:
     def _answer_as_gcs(self, request: Request) -> Reply:
         with self.lock:
             self.calls[request.method] += 1
+            self.gcs_calls += 1
         self._thawed.wait()
-        if (intercept := self.intercept) and (instead := intercept(request)):
-            return instead
-        offered = request.headers.get("authorization", "")
-        if self.token and offered != f"Bearer {self.token}":
-            return Reply(status=grpc.UNAUTHENTICATED, detail=f"not the token: {offered}")
-        with self.lock:
-            answer = self._true_answer(request)
-        if answer is None:
-            return Reply(status=grpc.UNIMPLEMENTED)
-        tamper = self.tamper
-        reply = tamper(request, answer) if tamper else reply_with(answer)
+        reply = self._answer(request, self._gcs_answer)
         return Reply(self._counted(reply.chunks), reply.status, reply.detail)
 
-    def _answer_as_raylet(self, request: Request) -> Reply:
+    def _answer_as_raylet(self, node: Node | None, request: Request) -> Reply:
+        """The head's raylet, which has no `node`, answers only for its health."""
         with self.lock:
             self.calls[request.method] += 1
-        if self.raylet_replies:
-            return self.raylet_replies.pop(0)
-        if request.path != "/grpc.health.v1.Health/Check":
+        if node and not node.alive:
+            return Reply(status=None)
+        if request.path == "/grpc.health.v1.Health/Check":
+            return self.raylet_replies.pop(0) if self.raylet_replies else reply_with(field(1, 1))
+        if not node:
             return Reply(status=grpc.UNIMPLEMENTED)
-        return reply_with(field(1, 1))
+        return self._answer(request, partial(self._raylet_answer, node))
 
     def _serve_http(self, peer: socket.socket) -> None:
         with peer.makefile("rb") as lines:

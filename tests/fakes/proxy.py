@@ -13,8 +13,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-from fakes.head import own_address
-from fakes.listener import Listener
+from fakes.listener import Listener, own_address
 from testbed.certificates import issue
 from testbed.kube import Kube
 

@@ -5,7 +5,7 @@ import struct
 import threading
 from pathlib import Path
 
-from fakes.head import own_address
+from fakes.listener import own_address
 
 SERVER_FAILURE, NO_SUCH_NAME = 2, 3
 TYPE_A = b"\0\1"

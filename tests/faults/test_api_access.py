@@ -7,7 +7,7 @@ import pytest
 
 from e2e.harness.wait import until
 from fakes.cluster import ACCOUNT
-from fakes.head import own_address
+from fakes.listener import own_address
 from fakes.proxy import HOST_NAME, PORT, refuse, status_of
 from fakes.resolver import NO_SUCH_NAME, SERVER_FAILURE, FakeResolver
 from faults.scene import (

@@ -6,7 +6,7 @@ import pytest
 
 from e2e.harness.wait import until
 from fakes import lies
-from fakes.head import own_address
+from fakes.listener import own_address
 
 POD = "worker-a"
 FAULT_TOLERANT = {"RAY_gcs_rpc_server_reconnect_timeout_s": "600"}  # as KubeRay sets it
@@ -18,7 +18,6 @@ def start(binary, head):
     """Gives the head a busy worker, and starts `raywarden drain` in that worker's surroundings."""
     head.add_node("head", head.ip, head=True)
     head.add_node(POD, own_address(), busy=True).started_at -= 60_000
-    head.run_raylet(POD)
     started = []
 
     def start_drain(*arguments, **variables):
