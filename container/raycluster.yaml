@@ -108,8 +108,8 @@ spec:
       rayStartParams: {}
       template:
         spec:
-          # The longest that a deleted worker may go on with its work. Keep --grace the same.
-          terminationGracePeriodSeconds: 120
+          # The hook's --grace, for which a deleted worker may go on with its work, and 30 s to exit.
+          terminationGracePeriodSeconds: 150
           initContainers:
             - name: raywarden-install
               image: localhost/raywarden:dev

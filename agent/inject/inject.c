@@ -12,51 +12,6 @@ static const struct {
     {"RayCronJob", "spec.jobTemplate.rayClusterSpec"},
 };
 
-/* An object, and the array that holds it: the stream's documents, or the items of a List. */
-struct place {
-    json_t *object, *array;
-};
-
-struct places {
-    LIST(struct place) all;
-};
-
-static void places_clear(struct places *places)
-{
-    FOR_EACH (place, places->all)
-        json_decref(place->object);
-    free(places->all.items);
-}
-
-static void places_add(struct places *places, json_t *array)
-{
-    JSON_FOR_EACH (object, array) {
-        *APPEND(places->all) = (struct place){json_incref(object), array};
-        const char *suffix = strstr(json_text_at(object, "kind"), "List");
-        if (suffix && same(suffix, "List"))
-            places_add(places, json_at(object, "items"));
-    }
-}
-
-static size_t index_of(const struct place *place)
-{
-    JSON_FOR_EACH (object, place->array)
-        if (object == place->object)
-            return object_index;
-    return json_array_size(place->array);
-}
-
-static bool agree(const json_t *a, const json_t *b, const char *path)
-{
-    return same(json_text_at(a, path), json_text_at(b, path));
-}
-
-static bool are_namesakes(const json_t *a, const json_t *b)
-{
-    return agree(a, b, "metadata.name") && agree(a, b, "metadata.generateName") &&
-           agree(a, b, "metadata.namespace");
-}
-
 /* The path of the cluster's spec in an object, or NULL if it is none of KubeRay's. */
 static const char *spec_path(const json_t *object)
 {
@@ -67,23 +22,90 @@ static const char *spec_path(const json_t *object)
     return NULL;
 }
 
+/* An object, and the array that holds it: the stream's documents, or the items of a List. */
+struct place {
+    json_t *object, *array;
+    json_t *added; /* an array of new objects that go before it, or NULL */
+    bool removed;
+};
+
+struct places {
+    LIST(struct place) all;
+    json_t *index; /* from an identity to the position in `all` of the last object that has it */
+};
+
+static void places_clear(struct places *places)
+{
+    FOR_EACH (place, places->all) {
+        json_decref(place->object);
+        json_decref(place->added);
+    }
+    free(places->all.items);
+    json_decref(places->index);
+}
+
+static bool has_spec(const json_t *object)
+{
+    return spec_path(object) && json_at(object, spec_path(object));
+}
+
+/* KubeRay's kinds count as one, since they would share the name of a Role. */
+static void text_add_identity(struct text *text, const json_t *object)
+{
+    text_printf(text, "%s%c%s%c%s%c%s", has_spec(object) ? "ray.io/" : json_text_at(object, "kind"),
+                0, json_text_at(object, "metadata.namespace"), 0,
+                json_text_at(object, "metadata.name"), 0,
+                json_text_at(object, "metadata.generateName"));
+}
+
+static void places_add(struct places *places, json_t *array)
+{
+    JSON_FOR_EACH (object, array) {
+        AUTO(text) identity = {0};
+        text_add_identity(&identity, object);
+        json_object_setn_new_nocheck(places->index, identity.data, identity.length,
+                                     json_integer((json_int_t)places->all.count));
+        *APPEND(places->all) = (struct place){json_incref(object), array};
+        const char *suffix = strstr(json_text_at(object, "kind"), "List");
+        if (suffix && same(suffix, "List"))
+            places_add(places, json_at(object, "items"));
+    }
+}
+
+static struct place *places_find(const struct places *places, const json_t *object)
+{
+    AUTO(text) identity = {0};
+    text_add_identity(&identity, object);
+    const json_t *position = json_object_getn(places->index, identity.data, identity.length);
+    return position ? &places->all.items[json_integer_value(position)] : NULL;
+}
+
+/* Refills the arrays in one pass, with what was added and without what was removed. */
+static void places_apply(const struct places *places)
+{
+    FOR_EACH (place, places->all)
+        json_array_clear(place->array);
+    FOR_EACH (place, places->all) {
+        json_array_extend(place->array, place->added);
+        if (!place->removed)
+            json_array_append(place->array, place->object);
+    }
+}
+
 /* New objects go before the cluster, since its head cannot be created without its account. */
-static void edit_rbac(const struct target *target, const struct place *own,
-                      const struct places *places)
+static void edit_rbac(const struct target *target, struct place *own, const struct places *places)
 {
     AUTO_JSON json_t *objects = rbac_make(target);
+    own->added = json_array();
     JSON_FOR_EACH (object, objects) {
-        const struct place *present = NULL;
-        FOR_EACH (place, places->all)
-            if (agree(place->object, object, "kind") && are_namesakes(place->object, object))
-                present = place;
+        struct place *present = places_find(places, object);
         if (present && target->options->remove) {
-            json_array_remove(present->array, index_of(present));
+            present->removed = true;
         } else if (present) {
             json_object_del(object, "metadata");
             json_object_update(present->object, object);
         } else if (!target->options->remove) {
-            json_array_insert(own->array, index_of(own), object);
+            json_array_append(own->added, object);
         }
     }
 }
@@ -166,16 +188,14 @@ static bool read_name(struct target *target, const struct places *places)
             *kept = 'r';
     }
 
-    FOR_EACH (place, places->all)
-        if (place->object != target->object && are_namesakes(place->object, target->object) &&
-            spec_path(place->object) && json_at(place->object, spec_path(place->object)) &&
-            json_at(target->object, spec_path(target->object)))
-            return refuse(target, NULL, "a %s has this name too, and each needs its own Role %s",
-                          json_text_at(place->object, "kind"), target->own_name);
+    const struct place *last = places_find(places, target->object);
+    if (has_spec(target->object) && last && last->object != target->object)
+        return refuse(target, NULL, "a %s has this name too, and each needs its own Role %s",
+                      json_text_at(last->object, "kind"), target->own_name);
     return true;
 }
 
-static bool edit(struct target *target, const struct place *own, const struct places *places)
+static bool edit(struct target *target, struct place *own, const struct places *places)
 {
     const char *path = spec_path(target->object);
     target->kind = json_text_at(target->object, "kind");
@@ -206,7 +226,7 @@ bool inject(const struct text *input, const struct inject_options *options, stru
             struct text *notes, struct error *error)
 {
     AUTO(stream) stream = {0};
-    AUTO(places) places = {0};
+    AUTO(places) places = {.index = json_object()};
     if (!stream_read(&stream, input, error))
         return false;
     places_add(&places, stream.documents);
@@ -241,6 +261,7 @@ bool inject(const struct text *input, const struct inject_options *options, stru
         if (json_is_false(seen))
             text_printf(notes, "--no-hook names \"%s\", which is no worker group\n", shown);
     }
+    places_apply(&places);
     text_add_stream(output, &stream);
     return true;
 }

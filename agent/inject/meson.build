@@ -2,7 +2,7 @@
 layers += {
   'folder': 'agent/inject',
   'pure': true,
-  'includes': ['agent/base', 'agent/model'],
+  'includes': ['agent/base', 'agent/model', 'agent/wire'],
   'sources': files(
     'credentials.c',
     'head.c',

@@ -30,10 +30,19 @@ int node_line(const json_t *node);
 /* Whether every YAML reader takes `text` for a string even without quotes. */
 bool is_surely_string(const char *text);
 
-/* Reads one document that begins at `line` of its file, with aliases and merge keys expanded. An
- * empty document is JSON's null. On failure returns NULL, and the error begins with "LINE: ".
- * `aliased_nodes` counts what aliases have stood for, against one limit for the whole file. */
-json_t *node_read(const char *text, size_t length, int line, size_t *aliased_nodes,
+#define MAX_DEPTH 200
+#define MAX_NODES 1000000
+#define TOO_DEEP "%d: this is nested too deeply; the limit is 200 levels"
+#define TOO_MANY "%d: the file has more than 1000000 values; inject it in parts"
+
+/* What one file has used of its limits. */
+struct node_counts {
+    size_t plain, aliased;
+};
+
+/* Reads YAML that begins at `line` of its file, with aliases and merge keys expanded. Returns an
+ * array of the documents that are not empty, or NULL and an error that begins with "LINE: ". */
+json_t *node_read(const char *text, size_t length, int line, struct node_counts *counts,
                   struct error *error);
 
 /* Reads a template, in which `*key` stands for that member of `values`. Takes over `values`. */

@@ -2,7 +2,6 @@
 #include "agent/base/memory.h"
 #include "agent/inject/node.h"
 
-#define MAX_DEPTH 200
 #define MAX_ALIASED_NODES 200000
 
 struct reader {
@@ -10,7 +9,7 @@ struct reader {
     yaml_event_t event;
     const char *text;
     int first_line;
-    size_t *aliased_nodes;
+    struct node_counts *counts;
     json_t *anchors;
     struct error *error;
 };
@@ -67,12 +66,12 @@ static json_t *read_scalar(const struct reader *reader)
 /* A few lines of aliases can stand for billions of nodes. */
 static bool can_afford(struct reader *reader, json_t *node, int depth)
 {
-    *reader->aliased_nodes += 1 + json_string_length(node) / 256;
-    bool can = *reader->aliased_nodes <= MAX_ALIASED_NODES && depth <= MAX_DEPTH;
+    reader->counts->aliased += 1 + json_string_length(node) / 256;
+    bool can = reader->counts->aliased <= MAX_ALIASED_NODES && depth <= MAX_DEPTH;
     const char *key = NULL;
     json_t *member = NULL;
     json_object_foreach (node, key, member) {
-        *reader->aliased_nodes += strlen(key) / 256;
+        reader->counts->aliased += strlen(key) / 256;
         can = can && can_afford(reader, member, depth + 1);
     }
     JSON_FOR_EACH (item, node)
@@ -137,13 +136,15 @@ static json_t *read_collection(struct reader *reader, int depth)
     bool mapping = reader->event.type == YAML_MAPPING_START_EVENT;
     AUTO_JSON json_t *node = mapping ? json_object() : json_array();
     AUTO_JSON json_t *written = json_object();
-    bool good =
-        depth <= MAX_DEPTH || fail(reader->error, "%d: this is nested too deeply", line_of(reader));
+    bool good = depth <= MAX_DEPTH || fail(reader->error, TOO_DEEP, line_of(reader));
     while (good && advance(reader)) {
         if (reader->event.type == (mapping ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT))
             return json_incref(node);
-        good = mapping ? read_member(reader, node, written, depth)
-                       : json_array_append_new(node, read_node(reader, depth)) == 0;
+        if (++reader->counts->plain > MAX_NODES)
+            good = fail(reader->error, TOO_MANY, line_of(reader));
+        else
+            good = mapping ? read_member(reader, node, written, depth)
+                           : json_array_append_new(node, read_node(reader, depth)) == 0;
     }
     return NULL;
 }
@@ -164,44 +165,55 @@ static json_t *read_node(struct reader *reader, int depth)
     return node;
 }
 
-static json_t *read_document(struct reader *reader, size_t length)
+static json_t *read_documents(struct reader *reader, size_t length, bool only_objects)
 {
     if (!yaml_parser_initialize(&reader->parser))
         abort();
     yaml_parser_set_input_string(&reader->parser, (const unsigned char *)reader->text, length);
-    AUTO_JSON json_t *node = NULL;
+    AUTO_JSON json_t *documents = json_array();
     while (advance(reader)) {
         if (reader->event.type == YAML_STREAM_END_EVENT)
-            return node ? json_incref(node) : json_null();
+            return json_incref(documents);
         if (reader->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
-        if (node) {
-            fail(reader->error, "%d: --- must begin its line", line_of(reader));
+        if (!advance(reader))
             break;
-        }
-        node = advance(reader) ? read_node(reader, 0) : NULL;
+        int line = line_of(reader);
+        AUTO_JSON json_t *node = read_node(reader, 0);
+        json_object_clear(reader->anchors);
         if (!node)
             break;
+        if (json_is_null(node))
+            continue;
+        if (only_objects && !json_is_object(node)) {
+            fail(reader->error, "%d: this document is %s, not a Kubernetes object", line,
+                 json_is_array(node) ? "a list" : "just text");
+            break;
+        }
+        json_array_append(documents, node);
     }
     return NULL;
 }
 
-json_t *node_read(const char *text, size_t length, int line, size_t *aliased_nodes,
+json_t *node_read(const char *text, size_t length, int line, struct node_counts *counts,
                   struct error *error)
 {
-    AUTO(reader) reader = {.text = text, .first_line = line, .anchors = json_object()};
-    reader.aliased_nodes = aliased_nodes;
-    reader.error = error;
-    return read_document(&reader, length);
+    AUTO(reader)
+    reader = {.text = text,
+              .first_line = line,
+              .counts = counts,
+              .anchors = json_object(),
+              .error = error};
+    return read_documents(&reader, length, true);
 }
 
 json_t *node_make(const char *template, json_t *values)
 {
     struct error error;
-    AUTO(reader) reader = {.text = template, .anchors = values, .error = &error};
-    reader.aliased_nodes = &(size_t){0};
-    json_t *node = read_document(&reader, strlen(template));
-    if (!node)
+    struct node_counts counts = {0};
+    AUTO(reader) reader = {.text = template, .counts = &counts, .anchors = values, .error = &error};
+    AUTO_JSON json_t *documents = read_documents(&reader, strlen(template), false);
+    if (!documents)
         abort();
-    return node;
+    return json_incref(json_array_get(documents, 0));
 }

@@ -1,34 +1,9 @@
 #include "agent/inject/stream.h"
 
+#include "agent/wire/parse.h"
+
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANK " \t\n"
-
-static void add_utf8(struct text *text, unsigned code)
-{
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    text_printf(text, "%c", (more ? 0xff80U >> more & 0xff : 0) | code >> 6 * more);
-    while (more--)
-        text_printf(text, "%c", 0x80 | (code >> 6 * more & 0x3f));
-}
-
-/* Windows PowerShell's `>` writes UTF-16. */
-static void add_as_utf8(struct text *text, const struct text *input)
-{
-    const unsigned char *bytes = (const unsigned char *)text_string(input);
-    bool big_endian = after_prefix(text_string(input), "\xfe\xff");
-    if (!big_endian && !after_prefix(text_string(input), "\xff\xfe")) {
-        text_add_bytes(text, bytes, input->length);
-        return;
-    }
-    unsigned high = 0;
-    for (size_t i = 0; i + 1 < input->length; i += 2) {
-        unsigned unit = (unsigned)bytes[i + !big_endian] << 8 | bytes[i + big_endian];
-        bool begins_pair = unit >> 10 == 0xd800 >> 10;
-        if (!begins_pair)
-            add_utf8(text, high ? 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
-        high = begins_pair ? unit : 0;
-    }
-}
 
 static int count_lines(const char *text, const char *end)
 {
@@ -50,8 +25,14 @@ static void give_line(json_t *object, int line)
 }
 
 /* libyaml would read most JSON, but not its surrogate pairs, nor one value after another. */
-static bool read_json(json_t *documents, const char *text, int line, struct error *error)
+static bool read_json(struct stream *stream, const char *text, int line, struct error *error)
 {
+    struct extent extent = measure_json(text, strlen(text));
+    if (extent.depth > MAX_DEPTH)
+        return fail(error, TOO_DEEP, line);
+    if (stream->counts.plain + extent.values > MAX_NODES)
+        return fail(error, TOO_MANY, line);
+
     AUTO_JSON json_t *values = json_array();
     while (text[strspn(text, BLANK)]) {
         json_error_t end;
@@ -66,13 +47,14 @@ static bool read_json(json_t *documents, const char *text, int line, struct erro
         line += count_lines(text, text + end.position);
         text += end.position;
     }
-    json_array_extend(documents, values);
+    stream->counts.plain += extent.values;
+    json_array_extend(stream->documents, values);
     return true;
 }
 
 static bool is_marker(const char *line)
 {
-    return after_prefix(line, "---") && strchr(BLANK, line[3]);
+    return after_prefix(line, "---") && strchr(BLANK "\r", line[3]);
 }
 
 static bool is_directive(const char *line)
@@ -86,53 +68,48 @@ static bool read_piece(struct stream *stream, const struct text *piece, int line
     const char *text = text_string(piece);
     const char *start = text + strspn(text, BLANK);
     bool like_json = *start == '{' && start[1 + strspn(start + 1, BLANK)] == '"';
-    if (!*start || (like_json && read_json(stream->documents, text, line, error)))
+    if (!*start || (like_json && read_json(stream, text, line, error)))
         return true;
 
     struct error yaml_error;
-    json_t *document = node_read(text, piece->length, line, &stream->aliased_nodes,
-                                 like_json ? &yaml_error : error);
-    if (!document)
+    AUTO_JSON json_t *documents =
+        node_read(text, piece->length, line, &stream->counts, like_json ? &yaml_error : error);
+    if (json_array_size(documents) > 1)
+        return fail(error, "%d: --- must begin its line",
+                    MAX(line, node_line(json_array_get(documents, 1))));
+    if (!documents)
         return false;
-    document = json_is_null(document) ? json_object() : document;
+    if (!json_array_size(documents))
+        json_array_append_new(documents, json_object());
+
+    json_t *document = json_array_get(documents, 0);
     json_array_append(stream->documents, document);
-    struct source *source = APPEND(stream->sources);
-    *source = (struct source){document, json_deep_copy(document)};
-    text_add(&source->text, text);
-    return json_is_object(document) ||
-           fail(error, "%d: this document is %s, not a Kubernetes object",
-                line + count_lines(text, start), json_is_array(document) ? "a list" : "just text");
+    json_array_append_new(documents, json_deep_copy(document));
+    json_array_append_new(documents, json_string_nocheck(text));
+    json_object_setn_nocheck(stream->sources, (const char *)&document, sizeof(void *), documents);
+    return true;
 }
 
 /* Cuts at each "---", as kubectl does, or before the directives that lead up to it, such as
  * "%YAML 1.1". */
-bool stream_read(struct stream *stream, const struct text *input, struct error *error)
+static bool read_pieces(struct stream *stream, const char *text, struct error *error)
 {
-    AUTO(text) whole = {0};
     AUTO(text) piece = {0};
-    add_as_utf8(&whole, input);
-    const char *text = text_string(&whole);
-    if (strlen(text) != whole.length)
-        return fail(error, "%d: found a NUL byte; save the file as UTF-8 text",
-                    1 + count_lines(text, text + strlen(text)));
-
-    stream->documents = json_array();
     int first_line = 1;
     bool after_directive = false;
     for (int line = 1; *text; line++) {
         while (after_prefix(text, BYTE_ORDER_MARK))
             text += strlen(BYTE_ORDER_MARK);
+        const char *start = text;
         size_t length = strcspn(text, "\r\n");
-        AUTO(text) content = {0};
-        text_printf(&content, "%.*s%s", (int)length, text, text[length] ? "\n" : "");
         text += length + (after_prefix(text + length, "\r\n") ? 2 : text[length] != '\0');
 
-        bool directive = is_directive(content.data);
-        bool cut = (is_marker(content.data) || directive) && !after_directive;
-        bool only_marker = cut && !content.data[3 + strspn(content.data + 3, BLANK)];
-        bool ends_for_directive = same(content.data, "...\n") && is_directive(text);
+        bool directive = is_directive(start);
+        bool cut = (is_marker(start) || directive) && !after_directive;
+        bool only_marker = cut && 3 + strspn(start + 3, " \t") == length;
         after_directive = directive;
-        if (ends_for_directive) /* text_add_stream() writes it again */
+        /* text_add_stream() writes this line again. */
+        if (length == 3 && after_prefix(start, "...") && is_directive(text))
             continue;
         if (cut) {
             if (!read_piece(stream, &piece, first_line, error))
@@ -140,18 +117,38 @@ bool stream_read(struct stream *stream, const struct text *input, struct error *
             text_truncate(&piece, 0);
             first_line = line + only_marker;
         }
-        text_add(&piece, only_marker ? "" : content.data);
+        if (!only_marker) {
+            text_add_bytes(&piece, start, length);
+            text_add(&piece, start[length] ? "\n" : "");
+        }
     }
     return read_piece(stream, &piece, first_line, error);
+}
+
+bool stream_read(struct stream *stream, const struct text *input, struct error *error)
+{
+    const char *text = text_string(input);
+    /* Windows PowerShell's `>` writes UTF-16, which only libyaml can cut into documents. */
+    if (after_prefix(text, "\xff\xfe") || after_prefix(text, "\xfe\xff")) {
+        stream->documents = node_read(text, input->length, 1, &stream->counts, error);
+        return stream->documents;
+    }
+    if (strlen(text) != input->length)
+        return fail(error, "%d: found a NUL byte; save the file as UTF-8 text",
+                    1 + count_lines(text, text + strlen(text)));
+    stream->documents = json_array();
+    stream->sources = json_object();
+    return read_pieces(stream, text, error);
 }
 
 void text_add_stream(struct text *text, const struct stream *stream)
 {
     JSON_FOR_EACH (document, stream->documents) {
-        const char *kept = NULL;
-        FOR_EACH (source, stream->sources)
-            if (source->document == document && json_equal(document, source->as_read))
-                kept = source->text.data;
+        const json_t *source =
+            json_object_getn(stream->sources, (const char *)&document, sizeof(void *));
+        const char *kept = json_equal(document, json_array_get(source, 1))
+                               ? json_text(json_array_get(source, 2))
+                               : NULL;
         if (kept && *kept == '%')
             text_separate(text, "...\n");
         else if (!kept || !is_marker(kept))
@@ -165,11 +162,6 @@ void text_add_stream(struct text *text, const struct stream *stream)
 
 void stream_clear(struct stream *stream)
 {
-    FOR_EACH (source, stream->sources) {
-        json_decref(source->document);
-        json_decref(source->as_read);
-        text_clear(&source->text);
-    }
-    free(stream->sources.items);
+    json_decref(stream->sources);
     json_decref(stream->documents);
 }

@@ -4,21 +4,16 @@
 #include "agent/base/memory.h"
 #include "agent/inject/node.h"
 
-struct source {
-    json_t *document, *as_read;
-    struct text text;
-};
-
 struct stream {
     json_t *documents; /* an array, for the caller to change; a document of comments is an object */
-    LIST(struct source) sources;
-    size_t aliased_nodes;
+    json_t *sources;   /* by a YAML document's address: [the document, a copy as read, its text] */
+    struct node_counts counts;
 };
 
 /* Takes UTF-8, or UTF-16 with a byte-order mark. An error begins with "LINE: ". */
 bool stream_read(struct stream *stream, const struct text *input, struct error *error);
 
-/* Writes YAML. A YAML document that has not changed keeps its text, comments and all. */
+/* Writes YAML. A document of UTF-8 YAML that has not changed keeps its text, comments and all. */
 void text_add_stream(struct text *text, const struct stream *stream);
 
 void stream_clear(struct stream *stream);

@@ -5,6 +5,7 @@
 #define VOLUME "raywarden-bin"
 #define DIRECTORY "/opt/raywarden"
 #define DEFAULT_GRACE 120
+#define DEFAULT_PERIOD 30 /* Kubernetes' own */
 #define LONGEST_GRACE (HOUR / SECOND * 24 * 365)
 
 /* Its requests equal its limits, so that a Guaranteed pod stays so. */
@@ -33,6 +34,16 @@ static bool is_seconds(const json_t *value)
            json_integer_value(value) <= LONGEST_GRACE;
 }
 
+static size_t count_given(json_t *object)
+{
+    size_t count = 0;
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach (object, key, member)
+        count += is_given(member);
+    return count;
+}
+
 /* Makes the user's own hook the words that raywarden's runs once the drain is over. */
 static bool chain(const struct target *target, const char *group, const json_t *lifecycle,
                   json_t *command, json_t *originals)
@@ -42,11 +53,11 @@ static bool chain(const struct target *target, const char *group, const json_t *
     json_t *seconds = json_at(hook, "sleep.seconds");
     if (is_given(lifecycle) && !json_is_object(lifecycle))
         return refuse(target, lifecycle, "lifecycle must be a mapping");
-    if (!is_given(hook) || (json_is_object(hook) && !json_object_size(hook)))
+    if (!is_given(hook) || (json_is_object(hook) && !count_given(hook)))
         return true;
 
-    bool nothing_else = json_object_size(hook) == 1 &&
-                        json_object_size(json_at(hook, words ? "exec" : "sleep")) == 1;
+    bool nothing_else = count_given(hook) == 1 &&
+                        count_given(json_at(hook, is_given(words) ? "exec" : "sleep")) == 1;
     json_array_append_new(command, json_string("--"));
     if (nothing_else && json_array_size(words))
         return json_array_extend(command, words) == 0;
@@ -62,22 +73,42 @@ static bool chain(const struct target *target, const char *group, const json_t *
     return true;
 }
 
+/* The seconds that the drain has in a hooked pod: its hook's --grace, or all that the pod's period
+ * adds to the user's own, if someone has raised that. */
+static int present_grace(const json_t *pod, int own_period)
+{
+    const json_t *words = json_at(ray_container(pod), "lifecycle.preStop.exec.command");
+    millis grace = DEFAULT_GRACE * SECOND;
+    JSON_FOR_EACH (word, words) {
+        const char *rest = after_prefix(json_text(word), "--grace");
+        if (same(json_text(word), "--"))
+            break;
+        if (rest)
+            parse_duration(*rest ? rest + 1 : json_text(json_array_get(words, word_index + 1)),
+                           &grace);
+    }
+    millis added = (millis)json_int_at(pod, GRACE_PERIOD, 0) - own_period;
+    return (int)CLAMP(MAX(grace / SECOND, added), 1, LONGEST_GRACE);
+}
+
 bool worker_inject(struct target *target, json_t *group)
 {
     json_t *pod = pod_of(target, group, "a worker group");
     if (!pod)
         return false;
-    if (is_given(json_at(pod, GRACE_PERIOD)) && !is_seconds(json_at(pod, GRACE_PERIOD)))
-        return refuse(target, json_at(pod, GRACE_PERIOD),
-                      GRACE_PERIOD " must be a decimal number of seconds, up to a year");
     AUTO_JSON json_t *plain = json_deep_copy(pod);
     bool hooked = hook_undo(plain);
+    if (is_given(json_at(plain, GRACE_PERIOD)) && !is_seconds(json_at(plain, GRACE_PERIOD)))
+        return refuse(target, json_at(pod, GRACE_PERIOD),
+                      GRACE_PERIOD " must be a decimal number of seconds, up to a year");
     if (!hooked && !has_room(target, pod))
         return false;
 
-    int grace = hooked ? json_int_at(pod, GRACE_PERIOD, DEFAULT_GRACE) : DEFAULT_GRACE;
+    /* The user's period is left whole for their own hook and for Ray's exit. A long one also says
+     * how long their work may need, so by default the drain gets as much. */
+    int own_period = json_int_at(plain, GRACE_PERIOD, DEFAULT_PERIOD);
+    int grace = hooked ? present_grace(pod, own_period) : MAX(DEFAULT_GRACE, own_period);
     grace = target->options->grace ? (int)(target->options->grace / SECOND) : grace;
-    grace = MAX(grace, json_int_at(plain, GRACE_PERIOD, 0));
     AUTO_JSON json_t *command = json_pack("[s s s s+]", DIRECTORY "/raywarden", "drain", "--self",
                                           "--grace=", format_duration(grace * SECOND).text);
     AUTO_JSON json_t *originals = json_object();
@@ -93,7 +124,7 @@ bool worker_inject(struct target *target, json_t *group)
     json_object_set_new(installer, "image", json_string(target->image));
     originals_store(installer, originals);
     item_ensure(pod, "volumes", node_make("{name: " VOLUME ", emptyDir: {}}", NULL));
-    json_object_set_new(pod, GRACE_PERIOD, json_integer(grace));
+    json_object_set_new(pod, GRACE_PERIOD, json_integer(own_period + grace));
 
     json_t *ray = ray_container(pod);
     item_ensure(ray, "volumeMounts",

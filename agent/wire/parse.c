@@ -16,13 +16,25 @@ static size_t size_of(struct span span)
     return (size_t)(span.end - span.start);
 }
 
+struct extent measure_json(const char *bytes, size_t size)
+{
+    struct extent extent = {.values = 1};
+    struct quoting quoting = {0};
+    size_t depth = 0;
+    for (const char *c = bytes; c < bytes + size; c++) {
+        if (!is_structure(&quoting, *c))
+            continue;
+        bool opens = *c == '{' || *c == '[';
+        depth = depth + opens - (depth && (*c == '}' || *c == ']'));
+        extent.values += opens || *c == ',';
+        extent.depth = MAX(extent.depth, depth);
+    }
+    return extent;
+}
+
 static size_t weight_of(struct span span)
 {
-    struct quoting quoting = {0};
-    size_t values = 1;
-    for (const char *c = span.start; c < span.end; c++)
-        values += is_structure(&quoting, *c) && (*c == ',' || *c == '{' || *c == '[');
-    return MAX(size_of(span), values * VALUE_WEIGHT);
+    return MAX(size_of(span), measure_json(span.start, size_of(span)).values * VALUE_WEIGHT);
 }
 
 /* Takes the next key or value from the inside of an object or array. */

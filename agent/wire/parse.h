@@ -6,6 +6,13 @@
 
 #define PARSE_LIMITS "4 MB and 100000 values" /* more than etcd stores for one object */
 
+struct extent {
+    size_t values, depth;
+};
+
+/* How much parsing `bytes` would build, at most. It allocates nothing. */
+struct extent measure_json(const char *bytes, size_t size);
+
 /* NULL if it is not JSON, or is past the limits. */
 json_t *parse_whole(const char *bytes, size_t size);
 

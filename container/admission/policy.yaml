@@ -52,6 +52,7 @@ spec:
             "name": string(object.spec.authOptions.?secretName.orValue(object.metadata.name)),
             "key": "auth_token"}})})]
     # The groups that have no hook, or an exec hook of the user's, which then follows the drain.
+    # The drain's `grace` is added to the pod's own `period`.
     - name: workers
       expression: >-
         object.spec.?workerGroupSpecs.orValue([]).transformList(i, g,
@@ -60,6 +61,7 @@ spec:
           {"at": dyn("/spec/workerGroupSpecs/" + string(i) + "/template/spec"),
            "pod": dyn(g.template.spec),
            "ray": dyn(g.template.spec.containers[0]),
+           "period": dyn(int(g.template.spec.?terminationGracePeriodSeconds.orValue(30))),
            "grace": dyn([120, int(g.template.spec.?terminationGracePeriodSeconds.orValue(0))].max())})
   mutations:
     - patchType: JSONPatch
@@ -94,7 +96,7 @@ spec:
           variables.workers.map(w, JSONPatch{op: "add", path: w.at + "/volumes",
             value: w.pod.?volumes.orValue([]) + [variables.parts.volumes[1]]}) +
           variables.workers.map(w, JSONPatch{op: "add", path: w.at + "/terminationGracePeriodSeconds",
-            value: w.grace}) +
+            value: w.period + w.grace}) +
           variables.workers.map(w, JSONPatch{op: "add", path: w.at + "/containers/0/volumeMounts",
             value: w.ray.?volumeMounts.orValue([]) + [{"name": dyn("raywarden-bin"),
               "mountPath": dyn("/opt/raywarden"), "readOnly": dyn(true)}]}) +

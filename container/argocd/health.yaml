@@ -8,8 +8,8 @@ data:
     end
     local pod, head, workers = found.HeadPodReady, found.HeadServicesReady, found.WorkersUpToDate
     local stuck = {
-      ActionFailed = true, DrainTimedOut = true, HeadOutdated = true, InvalidSetting = true,
-      NoBudget = true, ProgressDeadlineExceeded = true, Unsupported = true,
+      ActionFailed = true, DeletionStuck = true, DrainTimedOut = true, HeadOutdated = true,
+      InvalidSetting = true, NoBudget = true, ProgressDeadlineExceeded = true, Unsupported = true,
     }
 
     if obj.spec.suspend then

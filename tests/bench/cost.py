@@ -6,7 +6,7 @@ scripts/bench cost
 import os
 import sys
 
-from bench import scale, small
+from bench import inject, scale, small
 from e2e.harness.image import image_dir
 from testbed.bed import running_bed
 from testbed.operators import running_operator
@@ -19,6 +19,7 @@ def main() -> None:
         bed.import_image(image / "raywarden.tar")
         small.measure(bed, image / "raywarden")
     scale.measure(image / "raywarden")
+    inject.measure(image / "raywarden")
 
 
 if __name__ == "__main__":

@@ -162,13 +162,52 @@ def test_an_autoscaler_enabled_later_gets_the_token(binary, cluster):
 
 @pytest.mark.parametrize(
     ("own", "flags", "seconds", "word"),
-    [(600, [], 600, "10m"), (5, [], 120, "2m"), (5, ["--grace=90s"], 90, "1m30s")],
+    [
+        (None, [], 150, "2m"),
+        (0, [], 120, "2m"),
+        (5, ["--grace=90s"], 95, "1m30s"),
+        (600, [], 1200, "10m"),
+        (600, ["--grace=1m"], 660, "1m"),
+    ],
 )
-def test_the_longer_grace_period_wins(binary, cluster, own, flags, seconds, word):
-    pod_spec(group(cluster))[GRACE] = own
-    injected = round_trip(binary, cluster, *flags)[-1]
-    assert pod_spec(group(injected))[GRACE] == seconds
-    assert hook(injected) == [*DRAIN, f"--grace={word}"]
+def test_the_drains_time_is_added_to_the_users_period(binary, cluster, own, flags, seconds, word):
+    pod_spec(group(cluster)).update({} if own is None else {GRACE: own})
+    objects = round_trip(binary, cluster, *flags)
+    assert pod_spec(group(objects[-1]))[GRACE] == seconds
+    assert hook(objects[-1]) == [*DRAIN, f"--grace={word}"]
+    assert inject(binary, objects) == objects
+
+
+@pytest.mark.parametrize("grace", [["--grace=5m"], ["--grace", "300s"]])
+def test_a_hook_that_takes_the_whole_period_is_repaired(binary, cluster, grace):
+    pod_spec(group(cluster))[GRACE] = 300
+    container(group(cluster))["lifecycle"] = {"preStop": {"exec": {"command": ["a", "--grace=1s"]}}}
+    good, earlier = inject(binary, [cluster]), inject(binary, [cluster])
+    pod_spec(group(earlier[-1]))[GRACE] = 300
+    hook(earlier[-1])[3:4] = grace
+
+    assert inject(binary, earlier) == good
+    assert inject(binary, earlier, "--remove") == [cluster]
+
+
+def test_a_period_raised_after_injecting_goes_to_the_drain(binary, cluster):
+    objects = inject(binary, [cluster])
+    pod_spec(group(objects[-1]))[GRACE] = 630
+    again = inject(binary, objects)[-1]
+    assert (pod_spec(group(again))[GRACE], hook(again)) == (630, [*DRAIN, "--grace=10m"])
+
+
+@pytest.mark.parametrize(
+    ("own", "words"),
+    [
+        ({"exec": {"command": ["a"]}}, ["--", "a"]),
+        ({"exec": None, "sleep": {"seconds": 5}}, ["--", "sleep", "5"]),
+        ({}, []),
+    ],
+)
+def test_a_handler_that_is_null_is_no_handler(binary, cluster, own, words):
+    container(group(cluster))["lifecycle"] = {"preStop": own | {"httpGet": None}}
+    assert hook(inject(binary, [cluster])[-1]) == [*DRAIN, "--grace=2m", *words]
 
 
 @pytest.mark.parametrize(
@@ -273,6 +312,8 @@ def test_aliases_and_merge_keys_share_nothing_afterwards(binary):
         lambda text: "\ufeff" + text,
         lambda text: text.encode("utf-16"),
         lambda text: ("\ufeff" + text).encode("utf-16-be"),
+        lambda text: f"---\n# nothing\n---\n{text}---\n".replace("\n", "\r\n").encode("utf-16"),
+        lambda text: json.dumps(yaml.safe_load(text), ensure_ascii=False).encode("utf-16"),
         lambda text: f"---\n---\n# nothing\n--- # begins\n{text}...\n---\n",
         lambda text: f"%YAML 1.1\n---\n...\n%YAML 1.1\n---\n{text}",
         lambda text: text.rstrip(),
@@ -348,6 +389,9 @@ BAD = [
     ((bomb("[x, x]", 14) + "---\n") * 1000, 31, "*a13 expands to too much"),
     (bomb("{? " + "k" * 99_999 + ": x}", 40), 9, "*a7 expands to too much"),
     ("a: " + "[" * 1000, 1, "too deeply"),
+    ('{"a":' + "[" * 200 + "]" * 200 + "}", 1, "nested too deeply"),
+    ((PLAIN + "---\n- a\n").encode("utf-16"), 20, "document is a list"),
+    ((PLAIN + "a: \ud800\n").encode("utf-16", "surrogatepass"), 19, "surrogate"),
     ('{"kind": "RayCluster",\n "spec": }x', 2, "unexpected token"),
     ('\n{"kind":"List","items":[{"apiVersion":"ray.io/v1","kind":"RayJob"}]}', 2, "needs a"),
     ('{"kind": "Service"}\n[]', 2, "value is a list"),
@@ -376,6 +420,26 @@ def test_bad_input_is_named_with_its_line(binary, text, line, cause):
     message = refusal(binary, text)
     assert f"standard input:{line}: " in message
     assert cause in message
+
+
+@pytest.mark.parametrize(("start", "end"), [("a: [", "1]"), ('{"a": [', "1]}")])
+def test_a_list_of_thirty_megabytes_is_refused_in_bounded_memory(binary, start, end):
+    assert "more than 1000000 values" in refusal(binary, start + "1," * (15 << 20) + end)
+
+
+def test_the_limit_on_values_is_for_the_whole_file(binary):
+    values = "[" + "1," * 300_000 + "1]"
+    assert "more than 1000000" in refusal(binary, f'a: {values}\n---\n{{"a":{values}}}\n---\n' * 2)
+
+
+def test_each_of_many_clusters_gets_its_own_rbac_before_it(binary):
+    names = [f"c{number}" for number in range(50)]
+    plain = "---\n".join(PLAIN.replace("example", name) for name in names)
+    once = inject_text(binary, plain)
+    found = [each["metadata"]["name"] for each in parse(once)]
+    assert found == [each for name in names for each in [f"{name}-raywarden"] * 3 + [name]]
+    assert inject_text(binary, once) == once
+    assert parse(inject_text(binary, once, "--remove")) == parse(plain)
 
 
 def test_a_file_past_the_limit_is_refused(binary):

@@ -21,6 +21,7 @@ static const char *const clusters[] = {
     CLUSTER("", "lifecycle: {preStop: {exec: {command: [sleep, '5']}}}"),
     CLUSTER("", "lifecycle: {preStop: {sleep: {seconds: 5}}}"),
     CLUSTER(GRACE(0), "lifecycle: {preStop: {exec: {command: [a, --, b]}}, postStart: {}}"),
+    CLUSTER(GRACE(300), "lifecycle: {preStop: {exec: {command: [a]}, httpGet: null}}"),
     CLUSTER("initContainers: [{name: a}], volumes: [{name: a}]", "volumeMounts: [{name: a}]"),
 };
 
