@@ -1,12 +1,14 @@
 #include "agent/cli/command.h"
 
 #include <ctype.h>
+#include <getopt.h>
 #include <stdio.h>
 
 #include "agent/base/memory.h"
 #include "agent/io/server.h"
 #include "agent/io/system.h"
 
+#define FIRST_FLAG 256 /* what getopt_long() returns for a flag is this plus its index */
 #define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 
 int complain(int exit_code, const char *format, ...)
@@ -97,42 +99,80 @@ static bool read_environment(const struct flag *flags, struct error *error)
     return true;
 }
 
-static const struct flag *find_flag(const struct flag *flags, const char *word, struct error *error)
+static bool refuse_flag(const struct flag *flags, const char *argument, struct error *error)
 {
-    const struct flag *nearest = NULL;
-    size_t least = 4;
-    for (const struct flag *flag = flags; flag->name; flag++) {
-        bool is_letter = flag->letter && word[1] == flag->letter && !word[2];
-        if (is_letter || (word[1] == '-' && same(word + 2, flag->name)))
-            return flag;
-        size_t distance = edit_distance(word + strspn(word, "-"), flag->name);
-        nearest = distance < least ? flag : nearest;
-        least = MIN(least, distance);
-    }
-    fail(error, "unknown flag %s; %s%s", word, nearest ? "the nearest is --" : "see --help",
-         nearest ? nearest->name : "");
-    return NULL;
-}
-
-static bool read_flag(const struct flag *flags, char ***cursor, struct error *error)
-{
-    const char *argument = **cursor;
-    const char *equals = strchr(argument, '=');
     char word[64];
     FORMAT(word, "%.*s", (int)strcspn(argument, "="), argument);
-    const struct flag *flag = find_flag(flags, word, error);
-    if (!flag)
-        return false;
-
-    const char *value = equals ? equals + 1 : "true";
-    if (!equals && flag->type != FLAG_SWITCH) {
-        value = *++*cursor;
-        if (!value || after_prefix(value, "--"))
-            return fail(error, "--%s needs a value", flag->name);
+    const char *nearest = NULL;
+    size_t least = 4;
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        size_t distance = edit_distance(word + strspn(word, "-"), flag->name);
+        nearest = distance < least ? flag->name : nearest;
+        least = MIN(least, distance);
     }
+    return fail(error, "unknown flag %s; %s%s", word, nearest ? "the nearest is --" : "see --help",
+                nearest ? nearest : "");
+}
+
+/* Takes what getopt_long() has made of `argument`. */
+static bool take_flag(const struct flag *flags, int code, char *const *argument,
+                      struct error *error)
+{
+    bool is_long = after_prefix(*argument, "--");
+    int wanted = code == ':' ? optopt : code;
+    const struct flag *flag = flags;
+    while (flag->name && wanted != (is_long ? FIRST_FLAG + (int)(flag - flags) : flag->letter))
+        flag++;
+    /* kubectl takes no abbreviations, and one would break as soon as a flag is added. */
+    if (!flag->name || (is_long && strcspn(*argument + 2, "=") != strlen(flag->name)))
+        return refuse_flag(flags, *argument, error);
+
+    bool apart = optarg && optarg == argument[1];
+    if (code == ':' || (apart && after_prefix(optarg, "--")))
+        return fail(error, "--%s needs a value", flag->name);
+    const char *value = optarg ? optarg + (!is_long && !apart && *optarg == '=') : "true";
     const char *expected = assign(flag, value);
     return !expected ||
            fail(error, "--%s is \"%.80s\", but must be %s", flag->name, value, expected);
+}
+
+/* Leaves only the operands in `arguments`. */
+static bool read_arguments(const struct flag *flags, char **arguments, struct error *error)
+{
+    LIST(struct option) options = {0};
+    AUTO(text) letters = {0};
+    text_add(&letters, "-:"); /* operands come in order as the code 1, a missing value as ':' */
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        bool is_switch = flag->type == FLAG_SWITCH;
+        *APPEND(options) =
+            (struct option){flag->name, is_switch ? optional_argument : required_argument,
+                            .val = FIRST_FLAG + (int)(flag - flags)};
+        if (flag->letter)
+            text_printf(&letters, "%c%s", flag->letter, is_switch ? "" : ":");
+    }
+    *APPEND(options) = (struct option){0};
+
+    char **argv = arguments - 1; /* getopt_long() skips a first word */
+    int argc = 1;
+    while (argv[argc])
+        argc++;
+    bool good = true;
+    for (int at = optind = 1, code = 0;
+         good && (code = getopt_long(argc, argv, letters.data, options.items, NULL)) != -1;
+         at = optind) {
+        if (code == 1)
+            *arguments++ = optarg;
+        else
+            good = take_flag(flags, code, &argv[at], error);
+    }
+    memmove(arguments, &argv[optind], (size_t)(argc + 1 - optind) * sizeof *argv); /* after "--" */
+    free(options.items);
+    return good;
+}
+
+static bool is_help(const char *word)
+{
+    return same(word, "--help") || same(word, "-h");
 }
 
 static void print_help(const struct command *command, const struct flag *flags)
@@ -155,7 +195,7 @@ bool command_parse(const struct command *command, char **arguments, const struct
                    const char **operand, int *exit_code)
 {
     for (char **cursor = arguments; *cursor; cursor++) {
-        if (same(*cursor, "--help") || same(*cursor, "-h")) {
+        if (is_help(*cursor)) {
             print_help(command, flags);
             *exit_code = EXIT_SUCCESS;
             return false;
@@ -163,21 +203,49 @@ bool command_parse(const struct command *command, char **arguments, const struct
     }
 
     struct error error = {0};
-    bool good = read_environment(flags, &error);
-    char **many = command->operand && strstr(command->operand, "...") ? arguments : NULL;
-    for (char **cursor = arguments; good && *cursor; cursor++) {
-        if (**cursor == '-' && (*cursor)[1])
-            good = read_flag(flags, &cursor, &error);
-        else if (many)
-            *many++ = *cursor;
-        else if (operand && !*operand)
-            *operand = *cursor;
-        else
-            good = fail(&error, "unexpected argument \"%.80s\"; see --help", *cursor);
-    }
-    if (many)
-        *many = NULL;
+    bool good = read_environment(flags, &error) && read_arguments(flags, arguments, &error);
+    if (good && operand && *arguments)
+        *operand = *arguments++;
+    if (good && *arguments && !command->many_operands)
+        good = fail(&error, "unexpected argument \"%.80s\"; see --help", *arguments);
     if (!good)
         *exit_code = complain(EXIT_USAGE, "%s", error.message);
     return good;
+}
+
+static const char *last_word(const char *name)
+{
+    return strrchr(name, ' ') ? strrchr(name, ' ') + 1 : name;
+}
+
+int command_dispatch(const struct command *command, char **arguments)
+{
+    const char *space = *command->name ? " " : "";
+    /* As in kubectl, a flag here that has no value attached is taken to have the next word. */
+    char **word = arguments;
+    while (*word && **word == '-' && !is_help(*word))
+        word += 1 + (word[1] && !strchr(*word, '=') && (strlen(*word) == 2 || (*word)[1] == '-'));
+
+    if (*word && (is_help(*word) || same(*word, "help"))) {
+        printf("%s.\n\nusage: raywarden %s%s%s\n\n", command->summary, command->name, space,
+               command->operand);
+        for (const struct command *const *each = command->subcommands; *each; each++)
+            printf("  %-9s %s\n", last_word((*each)->name), (*each)->summary);
+        printf("\n%s", command->details);
+        return EXIT_SUCCESS;
+    }
+    AUTO(text) names = {0};
+    for (const struct command *const *each = command->subcommands; *each; each++) {
+        if (*word && same(*word, last_word((*each)->name))) {
+            memmove(arguments + 1, arguments, (size_t)(word - arguments) * sizeof *word);
+            return (*each)->run(*each, arguments + 1);
+        }
+        text_separate(&names, ", ");
+        text_add(&names, last_word((*each)->name));
+    }
+    if (*word)
+        return complain(EXIT_USAGE, "unknown command \"%.80s\"; raywarden%s%s has %s", *word, space,
+                        command->name, names.data);
+    return complain(EXIT_USAGE, "a command is needed%s%.80s%s: %s", *arguments ? " besides \"" : "",
+                    *arguments ? *arguments : "", *arguments ? "\"" : "", names.data);
 }

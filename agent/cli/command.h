@@ -32,6 +32,8 @@ struct command {
     const char *operand; /* how the help shows its one optional operand; NULL if it takes none */
     const char *details; /* the help after the flags */
     int (*run)(const struct command *command, char **arguments);
+    bool many_operands;
+    const struct command *const *subcommands; /* for command_dispatch(); ends with NULL */
 };
 
 extern const struct command status_command, rollout_command, replace_command;
@@ -40,9 +42,12 @@ extern const struct command run_command, probe_command, drain_command, install_c
 
 /* Reads each flag from RAYWARDEN_<FLAG>, then from `arguments`. `flags` ends with a zeroed one.
  * Returns false if the command is over, after --help or a mistake, and then sets `exit_code`.
- * A command whose operand ends in "..." takes many: they are all that is left in `arguments`. */
+ * With `many_operands`, they are all that is left in `arguments`. */
 bool command_parse(const struct command *command, char **arguments, const struct flag *flags,
                    const char **operand, int *exit_code);
+
+/* Runs the subcommand that `arguments` name. Its flags may come before its name, as in kubectl. */
+int command_dispatch(const struct command *command, char **arguments);
 
 /* Prints one line to standard error, and returns `exit_code`. */
 PRINTF(2, 3) int complain(int exit_code, const char *format, ...);

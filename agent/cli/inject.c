@@ -42,16 +42,17 @@ static int run(const struct command *command, char **arguments)
         {"filename", FLAG_TEXT, &path, "FILE", "YAML or JSON; - is standard input", 'f'},
         {"image", FLAG_TEXT, &options.image, "IMAGE", "raywarden's (default " DEFAULT_IMAGE ")"},
         {"grace", FLAG_DURATION, &options.grace, "DURATION",
-         "how long a deleted worker may drain (default 2m)"},
+         "the drain's part of a worker's grace period (default 2m)"},
         {"no-gate", FLAG_SWITCH, &options.no_gate, .help = "leave the head's readiness alone"},
         {"no-hook", FLAG_TEXT, &options.no_hook, "GROUP,...", "worker groups that get no hook"},
         {"remove", FLAG_SWITCH, &options.remove, .help = "take raywarden out again"},
         {0},
     };
+    int files = count_files(arguments);
     int exit_code = 0;
     if (!command_parse(command, arguments, flags, NULL, &exit_code))
         return exit_code;
-    if (!path || count_files(arguments) > 1)
+    if (!path || files > 1)
         return complain(EXIT_USAGE, "inject takes one -f FILE, or -f - for standard input");
     if (options.image && !is_word(options.image))
         return complain(EXIT_USAGE, "--image is \"%.80s\", but must be a name such as %s",
@@ -82,6 +83,8 @@ const struct command inject_command = {
     .details = "It changes RayClusters, RayJobs, RayServices and RayCronJobs, which lose their\n"
                "comments; other documents pass through. Injecting again changes only what the\n"
                "flags name.\n\n"
+               "A worker's terminationGracePeriodSeconds becomes its own (30 if it has none) plus\n"
+               "--grace. Where its own is over 2m, --grace defaults to as much.\n\n"
                "Examples:\n"
                "  raywarden inject -f cluster.yaml --image IMAGE | kubectl apply -f -\n"
                "  kubectl get raycluster example -o yaml | raywarden inject -f - --remove\n"};

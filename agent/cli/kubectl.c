@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <uv.h>
 
 #include "agent/base/memory.h"
 #include "agent/io/system.h"
@@ -46,23 +48,60 @@ static pid_t spawn(const struct kubectl *kubectl, const char *const *words, int 
     return child;
 }
 
-/* Returns false if the output ends before the line does. */
-static bool read_line(int descriptor, struct text *line)
+millis monotonic_clock(void)
+{
+    return (millis)(uv_hrtime() / 1000000);
+}
+
+int kubectl_time_left(const struct kubectl *kubectl)
+{
+    millis left = kubectl->deadline ? kubectl->deadline - monotonic_clock() : INT_MAX;
+    return (int)CLAMP(left, 0, INT_MAX);
+}
+
+void kubectl_blame_kubeconfig(const struct kubectl *kubectl, struct error *error)
+{
+    AUTO(text) paths = {0};
+    text_add(&paths, kubectl->kubeconfig ? kubectl->kubeconfig : environment("KUBECONFIG"));
+    if (!paths.length && *environment("KUBERNETES_SERVICE_HOST"))
+        return;
+    if (!paths.length)
+        text_printf(&paths, "%s/.kube/config", environment("HOME"));
+    AUTO_FREE char *copy = duplicate(paths.data);
+    for (char *rest = copy; rest;)
+        if (access(strsep(&rest, kubectl->kubeconfig ? "" : ":"), F_OK) == 0)
+            return;
+    fail_within(error, "there is no kubeconfig at %s; name one with --kubeconfig or KUBECONFIG",
+                paths.data);
+}
+
+/* Returns false if the output or the time ends before the line does. */
+static bool read_line(const struct kubectl *kubectl, int descriptor, struct text *line)
 {
     char byte = 0;
-    while (read(descriptor, &byte, 1) == 1 && byte != '\n')
+    while (descriptor >= 0 &&
+           poll(&(struct pollfd){descriptor, POLLIN}, 1, kubectl_time_left(kubectl)) == 1 &&
+           read(descriptor, &byte, 1) == 1 && byte != '\n')
         text_add_bytes(line, &byte, 1);
     return byte == '\n';
 }
 
-static bool reap(pid_t child, int output, const char *verb, struct error *error)
+static bool reap(const struct kubectl *kubectl, pid_t child, int output, const char *verb,
+                 struct error *error)
 {
     int status = 0;
+    bool late = child > 0 && !kubectl_time_left(kubectl);
+    if (late)
+        kill(child, SIGKILL);
     close(output);
     if (child < 0 || waitpid(child, &status, 0) < 0 ||
         (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NOT_RUN))
         return fail(error, "cannot run kubectl; this command needs it on the PATH");
-    return status == 0 || fail(error, "kubectl %s failed", verb);
+    if (status == 0)
+        return true;
+    fail(error, "kubectl %s %s", verb, late ? "did not answer within --timeout" : "failed");
+    kubectl_blame_kubeconfig(kubectl, error);
+    return false;
 }
 
 bool kubectl_find_namespace(const struct kubectl *kubectl, struct text *namespace,
@@ -71,9 +110,9 @@ bool kubectl_find_namespace(const struct kubectl *kubectl, struct text *namespac
     const char *words[] = {"config", "view", "--minify", "--output=jsonpath={..namespace}", NULL};
     int output = -1;
     pid_t child = spawn(kubectl, words, &output);
-    read_line(output, namespace);
+    read_line(kubectl, output, namespace);
     /* In a pod with no kubeconfig, kubectl uses the pod's own account and namespace. */
-    if (!reap(child, output, "config view", error))
+    if (!reap(kubectl, child, output, "config view", error))
         return !kubectl->context && !kubectl->kubeconfig &&
                *environment("KUBERNETES_SERVICE_HOST") &&
                read_small_file(POD_NAMESPACE_FILE, namespace, error);
@@ -97,12 +136,13 @@ bool kubectl_start_proxy(struct kubectl *kubectl, struct error *error)
     /* It prints a line once it listens. From then on the socket needs no name: the descriptor
      * reaches it, so nobody else can use the user's login, and nothing is left to clean up. */
     kubectl->anchor = -1;
-    while (kubectl->anchor < 0 && read_line(kubectl->output, &line))
+    while (kubectl->anchor < 0 && read_line(kubectl, kubectl->output, &line))
         kubectl->anchor = open(path.data, O_PATH | O_CLOEXEC);
     unlink(path.data);
     rmdir(folder.data);
     if (kubectl->anchor < 0)
-        return reap(child, kubectl->output, "proxy", error) && fail(error, "kubectl proxy ended");
+        return reap(kubectl, child, kubectl->output, "proxy", error) &&
+               fail(error, "kubectl proxy ended");
     kubectl->proxy = child;
     FORMAT(kubectl->socket, "/proc/self/fd/%d", kubectl->anchor);
     return true;

@@ -4,15 +4,26 @@
 #include <sys/types.h>
 
 #include "agent/base/error.h"
+#include "agent/base/time.h"
 
-/* The caller sets the first two fields, each of which may be NULL. */
+/* The caller sets the first three fields, each of which may be zero. */
 struct kubectl {
     const char *context, *kubeconfig;
+    millis deadline; /* for starting and logging in, by monotonic_clock() */
 
     pid_t proxy; /* 0 while there is none */
     int output, anchor;
     char socket[32]; /* the proxy's, as a path that only this process can use */
 };
+
+millis monotonic_clock(void);
+
+/* Until the deadline: 0 once it has passed, and weeks if there is none. */
+int kubectl_time_left(const struct kubectl *kubectl);
+
+/* Adds to the error that there is no kubeconfig, if there is none where kubectl looks. That is no
+ * error in itself, since some builds of kubectl have another place. */
+void kubectl_blame_kubeconfig(const struct kubectl *kubectl, struct error *error);
 
 /* Adds the namespace that kubectl would use. */
 bool kubectl_find_namespace(const struct kubectl *kubectl, struct text *namespace,

@@ -10,20 +10,13 @@
 #include "agent/cli/command.h"
 #include "version.h"
 
-static const struct command *const commands[] = {
-    &status_command, &rollout_command, &replace_command, &run_command,
-    &probe_command,  &drain_command,   &install_command, &inject_command};
-
-static int print_help(void)
-{
-    printf(
-        "raywarden reports a KubeRay head's health, and replaces workers without losing work.\n\n"
-        "usage: raywarden COMMAND [FLAG...]\n\n");
-    for (size_t i = 0; i < LENGTH(commands); i++)
-        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    printf("\nraywarden COMMAND --help describes one; raywarden --version prints the version.\n");
-    return EXIT_SUCCESS;
-}
+static const struct command program = {
+    "", "raywarden reports a KubeRay head's health, and replaces workers without losing work",
+    "COMMAND [FLAG...]",
+    "raywarden COMMAND --help describes one; raywarden --version prints the version.\n",
+    .subcommands = (const struct command *const[]){
+        &status_command, &rollout_command, &replace_command, &run_command, &probe_command,
+        &drain_command, &install_command, &inject_command, NULL}};
 
 /* Were standard error closed, the first socket would take its number and receive the log. */
 static void fill_standard_descriptors(void)
@@ -61,19 +54,9 @@ int main(int argc, char **argv)
     make_libraries_abort_without_memory();
     fill_standard_descriptors();
     signal(SIGPIPE, SIG_IGN);
-    if (argc < 2)
-        return complain(EXIT_USAGE, "a command is needed; see raywarden --help");
-
-    const char *word = argv[1];
-    if (same(word, "--help") || same(word, "-h") || same(word, "help"))
-        return print_help();
-    if (same(word, "--version") || same(word, "version")) {
+    if (argc > 1 && (same(argv[1], "--version") || same(argv[1], "version"))) {
         printf("raywarden " RAYWARDEN_VERSION "\n");
         return EXIT_SUCCESS;
     }
-    for (size_t i = 0; i < LENGTH(commands); i++)
-        if (same(word, commands[i]->name))
-            return commands[i]->run(commands[i], argv + 2);
-    return complain(EXIT_USAGE, "unknown %s \"%.80s\"; see raywarden --help",
-                    *word == '-' ? "flag" : "command", word);
+    return command_dispatch(&program, argv + (argc > 0));
 }

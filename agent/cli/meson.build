@@ -5,7 +5,6 @@ layers += {
   'includes': ['agent/base', 'agent/model', 'agent/wire', 'agent/rollout', 'probes', 'agent/inject', 'agent/view', 'agent/io', 'agent/kube', 'agent/ray', 'agent/controller'],
   'sources': files(
     'command.c',
-    'console.c',
     'drain.c',
     'inject.c',
     'install.c',
@@ -14,6 +13,7 @@ layers += {
     'replace.c',
     'rollout.c',
     'run.c',
+    'session.c',
     'status.c',
   ),
 }

@@ -1,8 +1,9 @@
 /* raywarden replace: asks the sidecar to drain and replace some workers. */
 #include <stdio.h>
 
-#include "agent/cli/console.h"
+#include "agent/cli/session.h"
 #include "agent/model/names.h"
+#include "agent/view/rollout.h"
 
 static bool is_worker(const json_t *pod, struct error *error)
 {
@@ -15,36 +16,72 @@ static bool is_worker(const json_t *pod, struct error *error)
            fail(error, "%s is not a worker of a RayCluster", name);
 }
 
+static void print_outcome(struct session *session, const json_t *pod)
+{
+    const json_t *labels = json_at(pod, "metadata.labels");
+    const char *name = json_text_at(pod, "metadata.name");
+    const char *owner = json_text(json_object_get(labels, LABEL_CLUSTER));
+    const struct cluster *cluster = world_cluster(&session->world);
+    if (json_instant_at(pod, "metadata.deletionTimestamp")) {
+        printf("pod/%s is already being deleted\n", name);
+        return;
+    }
+    if (!cluster || !same(cluster->object.name, owner)) {
+        AUTO_JSON json_t *found = session_find_cluster(session, owner);
+        if (!found) {
+            printf("pod/%s annotated\n", name);
+            complain(0, "warning: cannot tell whether %s will be replaced: %s", name,
+                     session->error.message);
+            return;
+        }
+        session_find_head(session);
+    }
+    struct error obstacle;
+    bool clear = group_can_replace(&session->world,
+                                   json_text(json_object_get(labels, "ray.io/group")), &obstacle);
+    printf("pod/%s %s\n", name,
+           clear ? "will be replaced" : "annotated, but not being replaced yet");
+    if (!clear)
+        complain(0, "warning: %s", obstacle.message);
+}
+
 static int replace(const struct command *command, char **arguments)
 {
-    AUTO(console) console = {0};
-    const struct flag flags[] = {CONSOLE_FLAGS(console), {0}};
+    AUTO(session) session = {0};
+    const struct flag flags[] = {SESSION_FLAGS(session), {0}};
     int exit_code = 0;
     if (!command_parse(command, arguments, flags, NULL, &exit_code))
         return exit_code;
     if (!*arguments)
         return complain(EXIT_USAGE, "a pod is needed; see --help");
-    if (!console_open(&console))
-        return console_complain(&console);
+    if (!session_open(&session))
+        return session_complain(&session);
 
     AUTO_JSON json_t *workers = json_array();
     for (char **name = arguments; *name; name++) {
-        AUTO_JSON json_t *pod = console_get(&console, &pods, *name);
-        if (!pod || !is_worker(pod, &console.error))
-            return complain(EXIT_FAILURE, "%s; nothing was changed", console.error.message);
+        AUTO_JSON json_t *pod = session_get(&session, &pods, *name);
+        if (!pod || !is_worker(pod, &session.error))
+            return complain(EXIT_FAILURE, "%s; nothing was changed", session.error.message);
         json_array_append(workers, pod);
     }
     AUTO_JSON json_t *annotations = json_pack("{ss}", KEY_REPLACE, "true");
     JSON_FOR_EACH (pod, workers) {
-        if (!console_annotate(&console, &pods, pod, annotations))
-            return console_complain(&console);
-        printf("pod/%s will be replaced\n", json_text_at(pod, "metadata.name"));
+        AUTO_JSON json_t *changed = session_annotate(&session, &pods, pod, annotations);
+        if (!changed)
+            return session_complain(&session);
+        print_outcome(&session, changed);
     }
     return EXIT_SUCCESS;
 }
 
 const struct command replace_command = {
-    "replace", "Drain and replace these workers", "POD...", .run = replace,
-    .details = "It returns at once. The sidecar does the rest, within the group's budget.\n\n"
-               "Example:\n"
-               "  raywarden replace example-workers-worker-x7k2p && raywarden rollout status\n"};
+    "replace",
+    "Drain and replace these workers",
+    "POD...",
+    .run = replace,
+    .many_operands = true,
+    .details =
+        "It returns at once. The sidecar does the rest, within the group's budget.\n"
+        "If something stands in its way, a warning says what, and the pod waits for that.\n\n"
+        "Example:\n"
+        "  raywarden replace example-workers-worker-x7k2p && raywarden rollout status\n"};

@@ -3,10 +3,13 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "agent/cli/console.h"
+#include "agent/cli/session.h"
 #include "agent/model/names.h"
-#include "agent/view/outlook.h"
 #include "agent/view/render.h"
+#include "agent/view/rollout.h"
+
+/* A shorter --timeout still gets this long to log in and look at the cluster once. */
+#define FIRST_LOOK (5 * SECOND)
 
 static void print_line(enum colour colour, const char *label, const char *string)
 {
@@ -16,53 +19,55 @@ static void print_line(enum colour colour, const char *label, const char *string
     fflush(stdout);
 }
 
-static int follow(struct console *console, millis timeout, millis started_at)
+static int follow(struct session *session, millis timeout, millis started_at)
 {
     AUTO(text) shown = {0};
-    millis moved_at = loop_now(&console->loop);
-    for (;; console_wait(console)) {
-        AUTO(outlook) outlook = {0};
-        outlook_make(&outlook, &console->world, kube_now(&console->kube));
-        const char *line = outlook.line.data;
-        millis now = loop_now(&console->loop);
-        moved_at = outlook.stall ? moved_at : now;
-        if (outlook.done) {
-            print_line(GREEN, "Done:", line);
+    millis moved_at = monotonic_clock();
+    for (;; session_wait(session)) {
+        AUTO(rollout_status) status = {0};
+        rollout_status_make(&status, &session->world, kube_now(&session->kube));
+        const char *message = status.message.data;
+        millis now = monotonic_clock();
+        if (status.state == ROLLOUT_DONE) {
+            print_line(GREEN, "Done:", message);
             return EXIT_SUCCESS;
         }
-        if (outlook.stall && now >= moved_at + outlook.patience)
-            return complain(EXIT_FAILURE, "the rollout is stalled (%s): %s", outlook.stall, line);
-        if (!same(line, text_string(&shown))) {
-            print_line(YELLOW, "Waiting:", line);
+        if (status.state == ROLLOUT_WAITING)
+            moved_at = now;
+        else if (now >= moved_at + status.patience)
+            return complain(EXIT_FAILURE, "the rollout is stalled (%s): %s", status.reason,
+                            message);
+        if (!same(message, text_string(&shown))) {
+            print_line(YELLOW, "Waiting:", message);
             text_truncate(&shown, 0);
-            text_add(&shown, line);
+            text_add(&shown, message);
         }
         if (timeout && now >= started_at + timeout)
             return complain(EXIT_FAILURE, "the rollout is not done after %s: %s",
-                            format_duration(timeout).text, line);
-        if (kubectl_proxy_has_ended(&console->kubectl))
+                            format_duration(timeout).text, message);
+        if (kubectl_proxy_has_ended(&session->kubectl))
             return complain(EXIT_FAILURE, "kubectl proxy has ended");
     }
 }
 
 static int await_rollout(const struct command *command, char **arguments)
 {
-    AUTO(console) console = {0};
+    AUTO(session) session = {0};
     const char *name = NULL;
     millis timeout = 0;
     const struct flag flags[] = {
-        CONSOLE_FLAGS(console),
+        SESSION_FLAGS(session),
         {"timeout", FLAG_DURATION, &timeout, "DURATION", "how long to wait (default 0: no limit)"},
         {0},
     };
     int exit_code = 0;
     if (!command_parse(command, arguments, flags, &name, &exit_code))
         return exit_code;
-    if (!console_open(&console))
-        return console_complain(&console);
-    millis started_at = loop_now(&console.loop);
-    return console_watch(&console, name) ? follow(&console, timeout, started_at)
-                                         : console_complain(&console);
+    millis started_at = monotonic_clock();
+    session.kubectl.deadline = timeout ? started_at + MAX(timeout, FIRST_LOOK) : 0;
+    if (!session_open(&session) || !session_watch(&session, name))
+        return session_complain(&session);
+    return follow(&session, timeout, started_at);
 }
 
 static bool add_group_prefix(struct text *key, const struct cluster *cluster, const char *name,
@@ -108,26 +113,44 @@ static json_t *value_for(enum change change, const struct cluster *cluster, bool
     return outranks ? json_string("false") : json_null();
 }
 
+/* Warns of each obstacle once. Returns false if every group has one. */
+static bool warn_of_obstacles(const struct world *world, const char *only)
+{
+    struct error last = {0};
+    bool any = false;
+    FOR_EACH (group, world_cluster(world)->groups) {
+        struct error obstacle = {0};
+        if (only && strcasecmp(only, group->name) != 0)
+            continue;
+        if (group_can_replace(world, group->name, &obstacle))
+            any = true;
+        else if (!same(obstacle.message, last.message))
+            complain(0, "warning: %s", obstacle.message);
+        last = failed(&obstacle) ? obstacle : last;
+    }
+    return any || !failed(&last);
+}
+
 static int steer(const struct command *command, char **arguments, enum change change)
 {
     static const char *const results[] = {"restarted", "paused", "resumed"};
-    AUTO(console) console = {0};
+    AUTO(session) session = {0};
     const char *name = NULL;
     const char *group = NULL;
     const struct flag flags[] = {
-        CONSOLE_FLAGS(console),
+        SESSION_FLAGS(session),
         {"group", FLAG_TEXT, &group, "NAME", "only this worker group (default: all)"},
         {0},
     };
     int exit_code = 0;
     if (!command_parse(command, arguments, flags, &name, &exit_code))
         return exit_code;
-    AUTO_JSON json_t *object = console_open(&console) ? console_find_cluster(&console, name) : NULL;
-    const struct cluster *cluster = world_cluster(&console.world);
+    AUTO_JSON json_t *object = session_open(&session) ? session_find_cluster(&session, name) : NULL;
+    const struct cluster *cluster = world_cluster(&session.world);
     AUTO(text) key = {0};
-    if (!object || (group && !add_group_prefix(&key, cluster, group, &console.error)))
-        return console_complain(&console);
-    if (change == RESTART && !console.call.date)
+    if (!object || (group && !add_group_prefix(&key, cluster, group, &session.error)))
+        return session_complain(&session);
+    if (change == RESTART && !session.call.date)
         return complain(EXIT_FAILURE,
                         "the API server's answer has no Date, so its time is unknown");
 
@@ -136,13 +159,20 @@ static int steer(const struct command *command, char **arguments, enum change ch
     if (!group)
         remove_overrides(annotations, cluster, key.data);
     json_object_set_new(annotations, key.data,
-                        value_for(change, cluster, group, console.call.date));
-    if (!console_annotate(&console, &rayclusters, object, annotations))
-        return console_complain(&console);
-    printf("raycluster/%s%s%s %s\n", cluster->object.name, group ? " group " : "",
-           group ? group : "", results[change]);
-    if (!cluster_condition(cluster, ROLLOUT_CONDITION))
-        complain(0, "warning: this takes effect only once the cluster has the sidecar");
+                        value_for(change, cluster, group, session.call.date));
+    AUTO_JSON json_t *changed = session_annotate(&session, &rayclusters, object, annotations);
+    if (!changed)
+        return session_complain(&session);
+
+    table_put(&session.world.clusters, changed, session.call.date);
+    session_find_head(&session);
+    const char *result = results[change];
+    if (change == RESTART && !warn_of_obstacles(&session.world, group))
+        result = "annotated, but not restarting yet";
+    else if (change != RESTART && !sidecar_can_replace(&session.world, &session.error))
+        complain(0, "warning: %s", session.error.message);
+    printf("raycluster/%s%s%s %s\n", json_text_at(object, "metadata.name"), group ? " group " : "",
+           group ? group : "", result);
     return EXIT_SUCCESS;
 }
 
@@ -175,24 +205,13 @@ static const struct command verbs[] = {
      .details = "\nExample:\n  raywarden rollout resume -n ml\n"},
 };
 
-static int rollout(const struct command *command, char **arguments)
-{
-    const char *word = *arguments ? *arguments : "";
-    for (size_t i = 0; i < LENGTH(verbs); i++)
-        if (same(word, strchr(verbs[i].name, ' ') + 1))
-            return verbs[i].run(&verbs[i], arguments + 1);
-    if (!same(word, "--help") && !same(word, "-h"))
-        return complain(EXIT_USAGE, "rollout must be followed by status, restart, pause or resume");
-
-    printf("%s.\n\nusage: raywarden rollout VERB [FLAG...] [CLUSTER]\n\n", command->summary);
-    for (size_t i = 0; i < LENGTH(verbs); i++)
-        printf("  %-9s %s\n", strchr(verbs[i].name, ' ') + 1, verbs[i].summary);
-    printf("\n%s", command->details);
-    return EXIT_SUCCESS;
-}
-
 const struct command rollout_command = {
-    "rollout", "Wait for, restart, pause or resume a rollout", .run = rollout,
+    "rollout",
+    "Wait for, restart, pause or resume a rollout",
+    "VERB [FLAG...] [CLUSTER]",
+    .run = command_dispatch,
+    .subcommands =
+        (const struct command *const[]){&verbs[0], &verbs[1], &verbs[2], &verbs[3], NULL},
     .details = "The cluster may be left out if the namespace has only one.\n\n"
                "Example:\n"
                "  raywarden rollout restart -n ml && raywarden rollout status -n ml\n"};

@@ -8,18 +8,18 @@
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount/"
 
 /* The strings that the options point to, where they come from the pod. */
-struct surroundings {
+struct pod_defaults {
     struct text url, namespace;
     char hostname[256];
 };
 
-static void surroundings_clear(struct surroundings *surroundings)
+static void pod_defaults_clear(struct pod_defaults *defaults)
 {
-    text_clear(&surroundings->url);
-    text_clear(&surroundings->namespace);
+    text_clear(&defaults->url);
+    text_clear(&defaults->namespace);
 }
 
-static void fill_in_from_pod(struct sidecar_options *options, struct surroundings *pod)
+static void fill_in_from_pod(struct sidecar_options *options, struct pod_defaults *pod)
 {
     struct error ignored;
     int port = 443;
@@ -71,7 +71,7 @@ static int run(const struct command *command, char **arguments)
     if (!command_parse(command, arguments, flags, NULL, &exit_code))
         return exit_code;
 
-    AUTO(surroundings) pod = {0};
+    AUTO(pod_defaults) pod = {0};
     if (*environment("KUBERNETES_SERVICE_HOST"))
         fill_in_from_pod(&options, &pod);
     if (!options.kube_url)

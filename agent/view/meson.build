@@ -5,9 +5,9 @@ layers += {
   'includes': ['agent/base', 'agent/model', 'agent/rollout', 'status'],
   'sources': files(
     'head.c',
-    'outlook.c',
     'render.c',
     'report.c',
+    'rollout.c',
     'workers.c',
   ),
 }

@@ -118,8 +118,11 @@ void text_add_report(struct text *text, const json_t *report, bool coloured)
                                         {"REASON", "reason", .judged = !stale},
                                         {"MESSAGE", "message"},
                                         {0}};
-    static const struct column checks[] = {
-        {"CHECK", "name"}, {"STATE", "state", .judged = true}, {"CAUSE", "cause"}, {0}};
+    static const struct column checks[] = {{"CHECK", "name"},
+                                           {"STATE", "state", .judged = true},
+                                           {"GATES", "gates"},
+                                           {"CAUSE", "cause"},
+                                           {0}};
     static const struct column groups[MAX_COLUMNS + 1] = {
         {"GROUP", "name"},          {"DESIRED", "desired"},      {"READY", "ready"},
         {"UP-TO-DATE", "upToDate"}, {"TO-REPLACE", "toReplace"}, {"PAUSED", "paused"}};

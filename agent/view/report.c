@@ -3,28 +3,14 @@
 #include "agent/rollout/settings.h"
 #include "agent/view/workers.h"
 
-static const char *message_of(const struct cluster *cluster, const char *type)
-{
-    return json_text_at(cluster_condition(cluster, type), "message");
-}
-
-/* What follows the pod's name in a condition's message, or NULL. */
-static const char *mention(const char *message, const struct pod *pod, const char *verb)
-{
-    AUTO(text) phrase = {0};
-    text_printf(&phrase, "%s %s ", pod->object.name, verb);
-    const char *found = strstr(message, phrase.data);
-    return found ? found + phrase.length : NULL;
-}
-
 /* NULL if it waits for nothing. Only the sidecar sees Ray, so its words come first. */
-static json_t *describe_wait(const struct cluster *cluster, const struct worker *worker)
+static json_t *describe_wait(const struct cluster *cluster, const struct worker *worker,
+                             const json_t *sidecar)
 {
     const struct pod *pod = worker->pod;
-    const char *work = mention(message_of(cluster, DRAINING_CONDITION), pod, "waits for");
-    work = work ? work : mention(message_of(cluster, ROLLOUT_CONDITION), pod, "stays open for");
-    if (work)
-        return json_sprintf("%.*s", (int)strcspn(work, ";"), work);
+    const json_t *seen = json_find(json_at(sidecar, "waiting"), "pod", pod->object.name);
+    if (seen)
+        return json_string(json_text_at(seen, "waitsFor"));
     if (pod->deletion_timestamp)
         return json_sprintf("its end, by %s", format_instant(pod->deletion_timestamp).text);
     if (worker->pending_deletion)
@@ -35,16 +21,15 @@ static json_t *describe_wait(const struct cluster *cluster, const struct worker 
         return json_sprintf("its turn: %s", worker->cause);
     if (!pod_is_up(cluster, pod))
         return json_sprintf("Kubernetes: %s", why_not_up(pod));
-    if (strstr(message_of(cluster, JOINED_CONDITION), pod->object.name))
-        return json_string("its Ray node to join");
     return NULL;
 }
 
-static void add_workers(json_t *report, const struct world *world, millis now)
+static void add_workers(json_t *report, const struct world *world, const json_t *sidecar,
+                        millis now)
 {
     const struct cluster *cluster = world_cluster(world);
     AUTO(plan) plan = {0};
-    foresee_plan(&plan, world, now);
+    preview_plan(&plan, world, now);
     FOR_EACH (progress, plan.groups) {
         struct settings settings;
         settings_read(&settings, cluster, progress->group);
@@ -59,7 +44,7 @@ static void add_workers(json_t *report, const struct world *world, millis now)
                                   json_string(settings.invalid.message));
     }
     FOR_EACH (worker, plan.roster) {
-        json_t *wait = describe_wait(cluster, worker);
+        json_t *wait = describe_wait(cluster, worker, sidecar);
         if (wait)
             json_array_append_new(json_at(report, "waiting"),
                                   json_pack("{ss ss so}", "pod", worker->pod->object.name, "group",
@@ -69,26 +54,23 @@ static void add_workers(json_t *report, const struct world *world, millis now)
         json_array_append_new(json_at(report, "warnings"), json_string(warning->error.message));
 }
 
-/* Each line of a check reads "[+]NAME STATE" or "[-]NAME STATE: CAUSE". */
-static void add_checks(json_t *checks, const char *readyz)
+static void add_outdated_hooks(json_t *report, const struct world *world)
 {
-    for (const char *rest = readyz; *rest; rest += strspn(rest, "\n")) {
-        AUTO(text) line = {0};
-        text_add_bytes(&line, rest, strcspn(rest, "\n"));
-        rest += line.length;
-        text_sanitize(&line, 600);
-        const char *state = strchr(line.data, ' ');
-        if (line.data[0] != '[' || !state || state - line.data < 4)
-            continue;
-        const char *cause = strstr(state, ": ");
-        json_array_append_new(checks,
-                              json_pack("{ss% ss% ss}", "name", line.data + 3,
-                                        (size_t)(state - line.data - 3), "state", state + 1,
-                                        strcspn(state + 1, ":"), "cause", cause ? cause + 2 : ""));
-    }
+    int count = 0;
+    FOR_EACH_OBJECT (struct pod, pod, &world->pods)
+        count += pod->role == POD_WORKER && pod->hook == HOOK_OUTDATED;
+    json_object_set_new(report, "outdatedHooks", json_integer(count));
+    if (count)
+        json_array_append_new(
+            json_at(report, "warnings"),
+            json_sprintf("%d %s the hook of an earlier raywarden: a large result or an object's "
+                         "owner can be lost when someone else deletes such a pod, and on-timeout: "
+                         "force waits out its grace period. Once the template has the new image, "
+                         "`raywarden rollout restart` renews the hooks",
+                         count, count == 1 ? "worker has" : "workers have"));
 }
 
-json_t *report_make(const struct world *world, const char *readyz, millis now)
+json_t *report_make(const struct world *world, const json_t *sidecar, millis now)
 {
     static const char *const types[] = {HEAD_CONDITION, JOINED_CONDITION, ROLLOUT_CONDITION,
                                         DRAINING_CONDITION};
@@ -101,8 +83,14 @@ json_t *report_make(const struct world *world, const char *readyz, millis now)
     for (size_t i = 0; i < LENGTH(types); i++)
         json_array_append_new(json_at(report, "conditions"),
                               json_deep_copy(cluster_condition(cluster, types[i])));
-    add_checks(json_at(report, "checks"), readyz);
+    JSON_FOR_EACH (check, json_at(sidecar, "checks"))
+        json_array_append_new(json_at(report, "checks"),
+                              json_pack("{ss ss sb ss}", "name", json_text_at(check, "name"),
+                                        "state", json_text_at(check, "state"), "gates",
+                                        json_true_at(check, "gates"), "cause",
+                                        json_text_at(check, "cause")));
     json_object_update(json_at(report, "endpoints"), json_at(cluster->status, "endpoints"));
-    add_workers(report, world, now);
+    add_workers(report, world, sidecar, now);
+    add_outdated_hooks(report, world);
     return report;
 }

@@ -5,7 +5,7 @@
 /* `rollout restart` names the next second, and our reading of the clock can be one behind. */
 #define LOOKAHEAD (3 * SECOND)
 
-void foresee_plan(struct plan *plan, const struct world *world, millis now)
+void preview_plan(struct plan *plan, const struct world *world, millis now)
 {
     plan_make(plan, world, now + LOOKAHEAD);
 }

@@ -4,7 +4,7 @@
 #include "agent/rollout/plan.h"
 
 /* The plan that the sidecar has, or is about to make. Only its roster, counts and warnings hold. */
-void foresee_plan(struct plan *plan, const struct world *world, millis now);
+void preview_plan(struct plan *plan, const struct world *world, millis now);
 
 /* Ready; or under a RayService, where readiness says nothing, running. */
 bool pod_is_up(const struct cluster *cluster, const struct pod *pod);

@@ -13,6 +13,7 @@ from testbed.kube import Object, name_of
 # Far from the machine's clock, which the commands must not go by.
 NOW = "2040-01-01T00:10:00Z"
 DATE = "Sun, 01 Jan 2040 00:10:00 GMT"
+FORBIDDEN = (403, '{"message": "forbidden"}')
 
 
 class FakeApi(ThreadingHTTPServer):
@@ -24,7 +25,8 @@ class FakeApi(ThreadingHTTPServer):
         self.objects: dict[str, dict[str, Object]] = {"rayclusters": {}, "pods": {}}
         self.events: list[tuple[str, str, Object]] = []
         self.patches: list[tuple[str, str, Object]] = []  # name, manager, annotations
-        self.readyz = (403, '{"message": "forbidden"}')
+        self.sidecar: tuple[int, Object | str] = FORBIDDEN  # its answer to /status
+        self.forbidden: set[str] = set()  # resources that may not be read
         self.changed = threading.Condition()
         self.closed = False
 
@@ -74,8 +76,10 @@ class Handler(BaseHTTPRequestHandler):
         with self.server.changed:
             objects = dict(self.server.objects[resource]) if namespace == "ml" else {}
             version = str(len(self.server.events))
-        if rest == ["head:9265", "proxy", "readyz"]:
-            self.answer(*self.server.readyz)
+        if rest == ["head:9265", "proxy", "status"]:
+            self.answer(*self.server.sidecar)
+        elif resource in self.server.forbidden:
+            self.answer(*FORBIDDEN)
         elif rest and rest[0] in objects:
             self.answer(200, objects[rest[0]])
         elif rest:
@@ -106,4 +110,7 @@ class Handler(BaseHTTPRequestHandler):
         (_, resource, name), query = self.target()
         patch = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.patches.append((name, query["fieldManager"], patch["metadata"]["annotations"]))
-        self.answer(200, self.server.objects[resource][name])
+        patched = copy.deepcopy(self.server.objects[resource][name])
+        merged = patched["metadata"]["annotations"] | patch["metadata"]["annotations"]
+        patched["metadata"]["annotations"] = {k: v for k, v in merged.items() if v is not None}
+        self.answer(200, patched)

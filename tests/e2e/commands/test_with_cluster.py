@@ -45,7 +45,7 @@ def assert_replaced(cluster, old):
 def test_status_lists_the_sidecars_checks(cluster, plugin):
     report = json.loads(plugin("status", "-o", "json"))
 
-    assert {"name": "gcs", "state": "ok", "cause": ""} in report["checks"]
+    assert {"name": "gcs", "state": "ok", "gates": True, "cause": ""} in report["checks"]
     assert (report["head"], report["stale"]) == (name_of(cluster.head()), None)
     assert report["endpoints"]["dashboard"] == "8265"
     assert [(each["desired"], each["upToDate"]) for each in report["groups"]] == [(1, 1)]

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 import threading
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from e2e.commands.fake_api import NOW, FakeApi
+from e2e.commands.fake_api import FORBIDDEN, NOW, FakeApi
 from e2e.harness.image import ROOT
 from e2e.harness.wait import DEADLINE, until
 from testbed.bed import KUBECTL
@@ -95,6 +96,13 @@ class User:
         assert code or not errors
         return errors if code else output
 
+    def warned(self, *words):
+        """Gives standard output and standard error after a success."""
+        process = self.start(*words)
+        output, errors = process.communicate(timeout=DEADLINE)
+        assert process.returncode == 0, output + errors
+        return output, errors
+
     def report(self):
         return json.loads(self.run("status", "-o", "json"))
 
@@ -112,9 +120,13 @@ def user(binary, api, tmp_path, tmp_path_factory):
 
 
 def test_status_shows_checks_endpoints_groups_and_waiting_pods(api, user):
-    api.readyz = (503, "[+]gcs ok\n[-]agent failed: no answer: 2s\nreadyz check failed\n")
-    draining = ("True", "Draining", "old waits for 2 tasks until 2041; other waits for objects")
-    api.put("rayclusters", cluster(WorkersDraining=draining, annotations={"raywarden/pause": "1"}))
+    checks = [
+        {"name": "gcs", "state": "ok", "gates": True, "cause": ""},
+        {"name": "agent", "state": "failed", "gates": False, "cause": "no answer: 2s"},
+    ]
+    waiting = [{"pod": "old", "waitsFor": "2 tasks until 2041"}, {"pod": "gone", "waitsFor": "a"}]
+    api.sidecar = (200, {"checks": checks, "waiting": waiting})
+    api.put("rayclusters", cluster(annotations={"raywarden/pause": "1"}))
     api.put("pods", pod("queued", annotations={"raywarden/replace": "true"}))
 
     lines = [" ".join(line.split()) for line in user.run("status").splitlines()]
@@ -123,8 +135,8 @@ def test_status_shows_checks_endpoints_groups_and_waiting_pods(api, user):
         "Endpoints: gcs 6379",
         "Warning: annotation raywarden/pause is unknown; the nearest is raywarden/paused",
         "HeadServicesReady True Ready every check passes",
-        "gcs ok",
-        "agent failed no answer: 2s",
+        "gcs ok true",
+        "agent failed false no answer: 2s",
         "Gpu 1 2 1 1 false",
         "old 2 tasks until 2041",
         "queued its turn: it is annotated raywarden/replace",
@@ -141,13 +153,32 @@ def test_status_promises_a_turn_only_to_pods_that_raywarden_replaces(api, user, 
     assert [entry["pod"] for entry in user.report()["waiting"]] == waiting
 
 
-def test_status_without_the_pod_proxy_still_names_the_failing_check(api, user):
-    api.put("rayclusters", cluster(HeadServicesReady=("False", "Unhealthy", "gcs: refused")))
+@pytest.mark.parametrize("answer", [FORBIDDEN, (404, "404 page not found\n")])
+def test_status_without_the_sidecars_route_shows_kubernetes_and_the_messages(api, user, answer):
+    api.sidecar = answer
+    unhealthy, draining = ("False", "Unhealthy", "gcs: refused"), ("True", "", "old waits for a")
+    api.put("rayclusters", cluster(HeadServicesReady=unhealthy, WorkersDraining=draining))
+    api.put("pods", pod(annotations={"raywarden/drain": f"v1:{EARLIER}"}))
 
     report = user.report()
 
     assert (report["checks"], report["stale"]) == ([], None)
-    assert report["conditions"][0]["message"] == "gcs: refused"
+    assert {"gcs: refused", "old waits for a"} <= {each["message"] for each in report["conditions"]}
+    assert report["waiting"] == [{"pod": "old", "group": "Gpu", "waitsFor": "its drain to end"}]
+
+
+def test_status_counts_the_workers_whose_hook_left_no_receipt(api, user):
+    assert (user.report()["outdatedHooks"], user.report()["warnings"]) == (0, [])
+    for name, message in [("a", ""), ("b", ""), ("c", "a receipt")]:
+        hooked = pod(name)
+        hook = {"preStop": {"exec": {"command": ["/opt/raywarden/raywarden", "drain"]}}}
+        installer = {"name": "raywarden-install", "state": {"terminated": {"message": message}}}
+        hooked["spec"]["containers"] = [{"lifecycle": hook}]
+        hooked["status"]["initContainerStatuses"] = [installer]
+        api.put("pods", hooked)
+
+    assert user.report()["outdatedHooks"] == 2
+    assert re.search("Warning: +2 workers have .* rollout restart", user.run("status"))
 
 
 @pytest.mark.parametrize(
@@ -170,12 +201,13 @@ def test_conditions_that_nobody_keeps_are_stale_and_no_success(
 
 
 def test_text_from_the_cluster_cannot_steer_the_terminal(api, user):
-    api.readyz = (200, "[-]gcs failed: \x1b[2J\n[\n[] \n")
+    api.sidecar = (200, {"checks": [{"name": "gcs", "cause": "c\x1b[2J"}, 1], "waiting": 2})
     api.put("rayclusters", cluster(WorkersUpToDate=("False", "RollingOut", "a\x1b[2J\nb\x9b")))
 
     assert "a?[2J b??\n" in user.run("status")
     assert "a?[2J b??\n" in user.run("rollout", "status", "--timeout=1ms", code=1)
-    assert user.report()["checks"] == [{"name": "gcs", "state": "failed", "cause": "?[2J"}]
+    assert "c?[2J\n" in user.run("status")
+    assert "\x1b" not in user.run("status", "-ojson")
 
 
 @pytest.mark.parametrize(("env", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
@@ -322,8 +354,9 @@ def test_unknown_group_is_refused(api, user):
 def test_replace_annotates_each_worker(api, user):
     api.put("pods", pod("second"))
 
-    user.run("replace", "old", "-n", "ml", "pod/second")
+    said = user.run("replace", "old", "-n", "ml", "pod/second")
 
+    assert said == "pod/old will be replaced\npod/second will be replaced\n"
     wanted = {"raywarden/replace": "true"}
     assert api.patches == [(name, "kubectl-raywarden", wanted) for name in ("old", "second")]
 
@@ -343,6 +376,127 @@ def test_replace_changes_nothing_unless_all_are_workers(api, user, name, why):
 
     assert why in user.run("replace", "old", name, code=1)
     assert api.patches == []
+
+
+def with_spec(**fields):
+    made = cluster()
+    made["spec"].update(fields)
+    return made
+
+
+OBSTACLES = [
+    ("pods", head(None, created=NOW), "no raywarden sidecar; add it with `raywarden inject`"),
+    ("pods", head("waiting"), "the sidecar is not running"),
+    ("rayclusters", cluster() | {"status": {}}, "no raywarden sidecar has reported"),
+    ("rayclusters", cluster(annotations=PAUSED), "`raywarden rollout resume example --group Gpu`"),
+    ("rayclusters", cluster(annotations={"gpu.raywarden/when": "soon"}), "raywarden/when"),
+    ("rayclusters", with_spec(suspend=True), "once spec.suspend is false"),
+    (
+        "rayclusters",
+        with_spec(workerGroupSpecs=[{"groupName": "Gpu", "suspend": True}]),
+        "Gpu is suspended",
+    ),
+    ("rayclusters", cluster(WorkersUpToDate=STALLED), "Exceeded): Gpu: ImagePullBackOff"),
+]
+
+
+@pytest.mark.parametrize(("resource", "change", "warning"), OBSTACLES)
+def test_no_replacement_is_promised_where_none_would_begin(api, user, resource, change, warning):
+    api.put(resource, change)
+
+    for words in (["replace", "old"], ["rollout", "restart"]):
+        output, errors = user.warned(*words)
+        assert re.fullmatch(r"\S+ annotated, but not .* yet\n", output)
+        assert warning in errors
+    assert len(api.patches) == 2
+
+
+def test_replace_says_what_becomes_of_a_pod_that_is_not_raywardens_to_replace(api, user):
+    api.put("rayclusters", with_spec(workerGroupSpecs=[]))
+    assert "kubectl delete pod" in user.warned("replace", "old")[1]
+
+    going = pod()
+    going["metadata"]["deletionTimestamp"] = NOW
+    api.put("pods", going)
+    assert user.run("replace", "old") == "pod/old is already being deleted\n"
+
+
+def test_restart_names_the_paused_group_and_goes_on_with_the_others(api, user):
+    two = with_spec(workerGroupSpecs=[{"groupName": "Gpu"}, {"groupName": "cpu"}])
+    two["metadata"]["annotations"] = {"gpu.raywarden/paused": "true", "raywarden/restart-at": "?"}
+    api.put("rayclusters", two)
+
+    output, errors = user.warned("rollout", "restart")
+
+    assert output == "raycluster/example restarted\n"
+    assert re.fullmatch("raywarden: warning: the group Gpu is paused .*\n", errors)
+
+
+def test_replace_and_restart_need_only_the_resource_that_they_change(api, user):
+    api.forbidden = {"rayclusters"}
+    output, errors = user.warned("replace", "old")
+    assert (output, "cannot tell whether" in errors) == ("pod/old annotated\n", True)
+
+    api.forbidden = {"pods"}
+    assert user.run("rollout", "restart") == "raycluster/example restarted\n"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "status -nml -ojson",
+        "status -n=ml -o=json -- example",
+        "-n ml status example --output json",
+        "--namespace=ml -ojson status",
+        "-nml rollout status",
+        "rollout -n ml status",
+        "rollout --timeout 1m --namespace ml status example",
+    ],
+)
+def test_flags_are_spelled_and_placed_as_for_kubectl(user, words):
+    argv = [user.binary, "--context=empty", "--kubeconfig", user.kubeconfig, *words.split()]
+
+    said = subprocess.check_output(argv, env=user.env, text=True, timeout=DEADLINE)
+
+    assert said.startswith("Done") if "rollout" in words else json.loads(said)["name"] == "example"
+
+
+@pytest.mark.parametrize("namespace", [[], ["-n", "ml"]])
+@pytest.mark.parametrize("source", ["flag", "variable", "default"])
+def test_a_missing_kubeconfig_is_named(user, tmp_path, source, namespace):
+    missing = tmp_path / (".kube/config" if source == "default" else "missing")
+    flags = ["--kubeconfig", missing] if source == "flag" else []
+    env = user.env | ({"KUBECONFIG": str(missing)} if source == "variable" else {})
+    # kubectl then tries localhost:8080, which in a network of its own is nobody's.
+    argv = [shutil.which("unshare"), "-rn", user.binary, "status", *flags, *namespace]
+
+    done = subprocess.run(argv, env=env, capture_output=True, text=True, timeout=DEADLINE)
+
+    assert done.returncode == 1
+    assert f"raywarden: there is no kubeconfig at {missing};" in done.stderr
+
+
+def test_timeout_ends_a_login_that_never_does(api, user):
+    config = json.loads(user.kubeconfig.read_text())
+    login = {"apiVersion": "client.authentication.k8s.io/v1", "interactiveMode": "Never"}
+    login |= {"command": "/bin/sh", "args": ["-c", "while kill -0 $PPID; do /bin/sleep 0.1; done"]}
+    config["users"] = [{"name": "slow", "user": {"exec": login}}]
+    config["contexts"][0]["context"]["user"] = "slow"
+    config["clusters"][0]["cluster"]["server"] = api.url.replace("http:", "https:")
+    user.kubeconfig.write_text(json.dumps(config))
+
+    assert "within --timeout" in user.run("rollout", "status", "--timeout=1ms", code=1)
+
+
+def test_timeout_ends_a_kubectl_that_never_listens(user, tmp_path):
+    fake = tmp_path / "kubectl"
+    fake.write_text("#!/bin/sh\nexec /bin/sleep 1d\n")
+    fake.chmod(0o755)
+
+    said = user.run("rollout", "status", "-nml", "--timeout=1ms", PATH=str(tmp_path), code=1)
+
+    assert "kubectl proxy did not answer within --timeout" in said
+    assert list(user.temporary.iterdir()) == []
 
 
 def proxy_of(process):

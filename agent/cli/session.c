@@ -1,0 +1,237 @@
+#include "agent/cli/session.h"
+
+#include <unistd.h>
+
+#include "agent/io/system.h"
+#include "agent/model/names.h"
+#include "agent/view/head.h"
+
+/* Long enough for a login in a browser, which kubectl begins on the first request. */
+#define USUAL_TIMEOUT (2 * MINUTE)
+#define TICK (SECOND / 5)
+#define TIMED_OUT "no answer within --timeout; the login or the API server is slow"
+#define MAX_NAMED 5
+
+static void on_done(struct http_call *call)
+{
+    uv_stop(&((struct session *)call->owner)->loop);
+}
+
+bool session_open(struct session *session)
+{
+    struct kube *kube = &session->kube;
+    if (!kube->namespace &&
+        !kubectl_find_namespace(&session->kubectl, &session->default_namespace, &session->error))
+        return false;
+    if (!kubectl_start_proxy(&session->kubectl, &session->error))
+        return false;
+    if (uv_loop_init(&session->loop) < 0)
+        return fail(&session->error, "cannot make an event loop");
+
+    uv_timer_init(&session->loop, &session->tick);
+    http_client_start(&session->client, &session->loop);
+    session->client.unix_socket = session->kubectl.socket;
+    session->call = (struct http_call){session, .on_done = on_done};
+    kube->client = &session->client;
+    kube->url = "http://localhost";
+    kube->namespace = kube->namespace ? kube->namespace : session->default_namespace.data;
+    world_init(&session->world, "");
+    session->world.pods.kind = &pod_with_sidecar_kind;
+    return true;
+}
+
+void session_clear(struct session *session)
+{
+    kubectl_stop_proxy(&session->kubectl); /* first, or it would complain of the broken watches */
+    text_clear(&session->default_namespace);
+    if (!session->kube.client)
+        return;
+    reflector_stop(&session->clusters);
+    reflector_stop(&session->pods);
+    http_call_clear(&session->call);
+    http_client_stop(&session->client);
+    uv_close((uv_handle_t *)&session->tick, NULL);
+    uv_run(&session->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&session->loop);
+    world_clear(&session->world);
+}
+
+int session_complain(const struct session *session)
+{
+    return complain(EXIT_FAILURE, "%s", session->error.message);
+}
+
+static void explain(struct session *session, const struct kube_request *request,
+                    const json_t *answer)
+{
+    const struct reply *reply = &session->call.reply;
+    const char *message = answer ? json_text_at(answer, "message") : session->call.body.data;
+    if (reply->outcome != OUTCOME_ANSWERED)
+        fail(&session->error, "%s",
+             kubectl_time_left(&session->kubectl) > 1 ? reply->detail : TIMED_OUT);
+    else if (reply->status / 100 == 2)
+        fail(&session->error, "the answer is not JSON");
+    else if (reply->status == 404 && !*json_text_at(answer, "details.name"))
+        fail(&session->error, "404: the server has no such resource; is KubeRay installed?");
+    else
+        fail(&session->error, "%d: %s", reply->status, message ? message : "no reason given");
+    fail_within(&session->error, "%s %s in \"%s\"", request->verb, request->resource->name,
+                session->kube.namespace);
+    if (reply->status >= 500) /* as the proxy answers when it reaches no server */
+        kubectl_blame_kubeconfig(&session->kubectl, &session->error);
+}
+
+/* Not kube_send(), whose errors advise on the sidecar's Role and whose writes bear its name. */
+json_t *session_call(struct session *session, struct kube_request request)
+{
+    AUTO(text) url = {0};
+    AUTO(text) body = {0};
+    struct http_call *call = &session->call;
+    const char *method = request_method(&request);
+    millis timeout =
+        session->kubectl.deadline ? MAX(kubectl_time_left(&session->kubectl), 1) : USUAL_TIMEOUT;
+    if (request.body)
+        text_add_json(&body, request.body);
+    request.body = NULL;
+    text_add(&url, session->kube.url);
+    text_add_request_target(&url, &request, session->kube.namespace);
+    http_send(&session->client, call,
+              &(struct http_request){method, url.data, request.patch_type, .body = body.data,
+                                     .body_size = body.length,
+                                     .timeout = request.timeout ? request.timeout : timeout});
+    while (http_call_is_busy(call))
+        uv_run(&session->loop, UV_RUN_DEFAULT);
+
+    AUTO_JSON json_t *answer =
+        json_loadb(text_string(&call->body), call->body.length, JSON_ALLOW_NUL, NULL);
+    if (answer && call->reply.outcome == OUTCOME_ANSWERED && call->reply.status / 100 == 2)
+        return json_incref(answer);
+    explain(session, &request, answer);
+    return NULL;
+}
+
+json_t *session_get(struct session *session, const struct resource *resource, const char *name)
+{
+    size_t kind = strcspn(name, "./");
+    const char *slash = strchr(name, '/');
+    const char *bare = slash && kind && !strncmp(name, resource->name, kind) ? slash + 1 : name;
+    if (!*bare || *bare == '.' || strchr(bare, '/')) {
+        fail(&session->error, "\"%.80s\" names none of the %s", name, resource->name);
+        return NULL;
+    }
+    return session_call(session, (struct kube_request){"get", resource, .name = bare});
+}
+
+json_t *session_annotate(struct session *session, const struct resource *resource,
+                         const json_t *object, json_t *annotations)
+{
+    /* The uid keeps the write off a successor of the same name. */
+    AUTO_JSON json_t *patch =
+        json_pack("{s{ss sO}}", "metadata", "uid", json_text_at(object, "metadata.uid"),
+                  "annotations", annotations);
+    return session_call(
+        session, (struct kube_request){"patch", resource, json_text_at(object, "metadata.name"),
+                                       .query = "fieldManager=kubectl-" FIELD_MANAGER,
+                                       .patch_type = MERGE_PATCH, .body = patch});
+}
+
+static json_t *find_only_cluster(struct session *session)
+{
+    AUTO_JSON json_t *list =
+        session_call(session, (struct kube_request){"list", &rayclusters, .query = "limit=6"});
+    const json_t *items = json_at(list, "items");
+    if (!list || json_array_size(items) == 1)
+        return json_incref(json_array_get(items, 0));
+
+    AUTO(text) names = {0};
+    JSON_FOR_EACH (item, items) {
+        text_separate(&names, ", ");
+        text_add(&names, item_index < MAX_NAMED ? json_text_at(item, "metadata.name") : "...");
+    }
+    if (names.length)
+        fail(&session->error, "\"%s\" has several RayClusters; name one: %s",
+             session->kube.namespace, names.data);
+    else
+        fail(&session->error, "there is no RayCluster in \"%s\"; -n names another namespace",
+             session->kube.namespace);
+    return NULL;
+}
+
+json_t *session_find_cluster(struct session *session, const char *name)
+{
+    json_t *cluster = name ? session_get(session, &rayclusters, name) : find_only_cluster(session);
+    table_clear(&session->world.clusters);
+    if (cluster)
+        table_put(&session->world.clusters, cluster, session->call.date);
+    return cluster;
+}
+
+void session_find_head(struct session *session)
+{
+    struct table *table = &session->world.pods;
+    AUTO(text) query = {0};
+    text_add(&query, "labelSelector=");
+    text_add_url_part(&query, LABEL_NODE_TYPE "=head," LABEL_CLUSTER "=");
+    text_add_url_part(&query, world_cluster(&session->world)->object.name);
+    AUTO_JSON json_t *list =
+        session_call(session, (struct kube_request){"list", &pods, .query = query.data});
+    table_clear(table);
+    JSON_FOR_EACH (pod, json_at(list, "items"))
+        table_put(table, pod, session->call.date);
+    table->synced = list;
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    uv_stop(timer->loop);
+}
+
+static void on_change(struct reflector *reflector)
+{
+    (void)reflector; /* the commands look at the world once a tick, however fast it changes */
+}
+
+static void reflect(struct session *session, struct reflector *reflector, const char *parameter,
+                    const char *key)
+{
+    AUTO(text) selector = {0};
+    text_printf(&selector, "%s=%s", key, world_cluster(&session->world)->object.name);
+    reflector->kube = &session->kube;
+    reflector->log = &session->log;
+    reflector->on_change = on_change;
+    reflector_start(reflector, parameter, selector.data);
+}
+
+bool session_watch(struct session *session, const char *name)
+{
+    struct world *world = &session->world;
+    AUTO_JSON json_t *cluster = session_find_cluster(session, name);
+    if (!cluster)
+        return false;
+    session->clusters = (struct reflector){.resource = &rayclusters, .table = &world->clusters};
+    session->pods = (struct reflector){.resource = &pods, .table = &world->pods};
+    reflect(session, &session->clusters, "fieldSelector", "metadata.name");
+    reflect(session, &session->pods, "labelSelector", LABEL_CLUSTER);
+    while (!world->clusters.synced || !world->pods.synced) {
+        session->error =
+            failed(&world->pods.last_error) ? world->pods.last_error : world->clusters.last_error;
+        if (failed(&session->error))
+            return false;
+        if (!kubectl_time_left(&session->kubectl))
+            return fail(&session->error, TIMED_OUT);
+        uv_timer_start(&session->tick, on_tick, TICK, 0);
+        uv_run(&session->loop, UV_RUN_ONCE);
+    }
+    return true;
+}
+
+void session_wait(struct session *session)
+{
+    uv_timer_start(&session->tick, on_tick, TICK, 0);
+    uv_run(&session->loop, UV_RUN_DEFAULT);
+}
+
+bool wants_colour(void)
+{
+    return isatty(STDOUT_FILENO) && !*environment("NO_COLOR") && !same(environment("TERM"), "dumb");
+}

@@ -1,0 +1,63 @@
+/* What the commands for people share: a link to the API server, on which they wait for answers. */
+#pragma once
+
+#include "agent/cli/command.h"
+#include "agent/cli/kubectl.h"
+#include "agent/kube/reflector.h"
+#include "agent/model/world.h"
+
+/* Zeroed, it is ready for SESSION_FLAGS and then session_open(). */
+struct session {
+    struct kubectl kubectl;
+    struct kube kube;
+    struct world world;
+    struct error error; /* why a function here returned false or NULL */
+
+    struct text default_namespace;
+    uv_loop_t loop;
+    struct http_client client;
+    struct http_call call; /* the last one */
+    struct reflector clusters, pods;
+    struct log log;
+    uv_timer_t tick;
+};
+
+/* clang-format off */
+#define SESSION_FLAGS(session) \
+    {"namespace", FLAG_NAME, &(session).kube.namespace, "NAME", "(default: kubectl's)", 'n'}, \
+    {"context", FLAG_TEXT, &(session).kubectl.context, "NAME", "the kubeconfig context to use"}, \
+    {"kubeconfig", FLAG_TEXT, &(session).kubectl.kubeconfig, "FILE", "(default: kubectl's)"}
+/* clang-format on */
+
+bool session_open(struct session *session);
+void session_clear(struct session *session);
+
+/* Prints the session's error, and returns the exit code for it. */
+int session_complain(const struct session *session);
+
+/* Waits for the answer. Returns NULL unless that is a 2xx in JSON. Here and below, the caller owns
+ * the result. */
+json_t *session_call(struct session *session, struct kube_request request);
+
+/* `name` may begin with its kind, as in the output of `kubectl get -o name`. */
+json_t *session_get(struct session *session, const struct resource *resource, const char *name);
+
+/* Merges `annotations`, where null removes one, into those of `object`, and returns its new
+ * version. */
+json_t *session_annotate(struct session *session, const struct resource *resource,
+                         const json_t *object, json_t *annotations);
+
+/* Puts the RayCluster into the world. With NULL, that is the only one in the namespace. */
+json_t *session_find_cluster(struct session *session, const char *name);
+
+/* Puts that cluster's head pod into the world. The pods stay unsynced if they cannot be listed. */
+void session_find_head(struct session *session);
+
+/* Fills the world with a cluster and its pods, which session_wait() then keeps up to date. */
+bool session_watch(struct session *session, const char *name);
+
+/* Returns after a fraction of a second. */
+void session_wait(struct session *session);
+
+/* Whether standard output is a terminal that wants colour. */
+bool wants_colour(void);

@@ -1,0 +1,192 @@
+#include "agent/view/rollout.h"
+
+#include "agent/rollout/settings.h"
+#include "agent/view/workers.h"
+
+/* How long the sidecar may take to answer a change that does not raise the generation. */
+#define REACTION_TIME (5 * SECOND)
+
+#define ACTION_FAILED "ActionFailed"
+
+/* Whether a reason of WorkersUpToDate calls for a person. The spec itself tells of the others that
+ * do, and sooner. */
+static bool is_stall(const char *reason)
+{
+    static const enum reason stalls[] = {REASON_DRAIN_TIMED_OUT, REASON_STALLED, REASON_NO_BUDGET,
+                                         REASON_UNSUPPORTED, REASON_HEAD_OUTDATED};
+    for (size_t i = 0; i < LENGTH(stalls); i++)
+        if (same(reason, reason_name(stalls[i])))
+            return true;
+    return same(reason, ACTION_FAILED);
+}
+
+static bool condition_is_current(const struct cluster *cluster, const json_t *condition)
+{
+    return json_integer_value(json_at(condition, "observedGeneration")) >= cluster->generation;
+}
+
+static bool lacks_sidecar(const struct world *world)
+{
+    const struct pod_with_sidecar *head = find_head(world);
+    return why_stale(world) && head && !head->port && !head->pod.deletion_timestamp;
+}
+
+/* With a reason it is a stall. Returns true, for `return say(...)`. */
+PRINTF(3, 4)
+static bool say(struct rollout_status *status, const char *reason, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&status->message, format, arguments);
+    va_end(arguments);
+    status->state = reason ? ROLLOUT_STALLED : ROLLOUT_WAITING;
+    status->reason = reason;
+    return true;
+}
+
+/* These three return whether they found something that the rollout waits for. */
+
+static bool judge_spec(struct rollout_status *status, const struct cluster *cluster)
+{
+    if (cluster->suspended || cluster->deleting)
+        return say(status, reason_name(REASON_SUSPENDED), "the cluster is %s",
+                   cluster->deleting ? "being deleted" : "suspended");
+    FOR_EACH (group, cluster->groups) {
+        struct settings settings;
+        settings_read(&settings, cluster, group);
+        if (failed(&settings.invalid))
+            return say(status, reason_name(REASON_INVALID_SETTING), "%s: %s", group->name,
+                       settings.invalid.message);
+    }
+    return false;
+}
+
+static bool judge_condition(struct rollout_status *status, const struct world *world)
+{
+    const struct cluster *cluster = world_cluster(world);
+    const json_t *condition = cluster_condition(cluster, ROLLOUT_CONDITION);
+    const char *reason = json_text_at(condition, "reason");
+    status->patience = REACTION_TIME;
+    if (why_stale(world))
+        return say(status, lacks_sidecar(world) ? "NoSidecar" : NULL, "%s", why_stale(world));
+    if (!condition_is_current(cluster, condition))
+        return say(status, NULL, "raywarden has yet to see the latest change");
+    if (same(json_text_at(condition, "status"), "True"))
+        return false;
+    if (same(reason, ACTION_FAILED)) /* which the sidecar tries again */
+        status->patience = MINUTE;
+    return say(status, is_stall(reason) ? reason : NULL, "%s", json_text_at(condition, "message"));
+}
+
+/* An annotation raises no generation, so the condition may predate it. And since the condition and
+ * the pods come by separate watches, the end of the last old pod is no proof either: its successor
+ * must be up. */
+static bool judge_pods(struct rollout_status *status, const struct world *world, millis now)
+{
+    const struct cluster *cluster = world_cluster(world);
+    AUTO(plan) plan = {0};
+    preview_plan(&plan, world, now);
+    FOR_EACH (progress, plan.groups) {
+        const struct group *group = progress->group;
+        int up = count_replicas_up(cluster, &plan, group);
+        if (!progress->done)
+            return say(status, NULL, "%s: %d of %d up to date", group->name, progress->current,
+                       progress->size);
+        if (up >= progress->size)
+            continue;
+
+        struct settings settings;
+        struct workers workers = workers_of_group(plan.roster, group);
+        settings_read(&settings, cluster, group);
+        FOR_EACH (worker, workers)
+            if (!pod_is_up(cluster, worker->pod) && !worker_is_leaving(worker) &&
+                now > worker->pod->unready_since + settings.progress_deadline)
+                return say(
+                    status, reason_name(REASON_STALLED), "%s: %s is not available after %s: %s",
+                    group->name, worker->pod->object.name,
+                    format_duration(settings.progress_deadline).text, why_not_up(worker->pod));
+        return say(status, NULL, "%s: %d of %d ready", group->name, up, progress->size);
+    }
+    return false;
+}
+
+void rollout_status_make(struct rollout_status *status, const struct world *world, millis now)
+{
+    *status = (struct rollout_status){0};
+    if (!world->clusters.synced || !world->pods.synced) {
+        say(status, NULL, "the API server is out of reach");
+    } else if (!world_cluster(world)) {
+        say(status, "Deleted", "the cluster is gone");
+    } else if (!judge_spec(status, world_cluster(world)) && !judge_condition(status, world) &&
+               !judge_pods(status, world, now)) {
+        say(status, NULL, "every worker is up to date");
+        status->state = ROLLOUT_DONE;
+    }
+    text_sanitize(&status->message, 1100);
+}
+
+void rollout_status_clear(struct rollout_status *status)
+{
+    text_clear(&status->message);
+}
+
+bool sidecar_can_replace(const struct world *world, struct error *obstacle)
+{
+    const struct cluster *cluster = world_cluster(world);
+    const char *name = cluster->object.name;
+    if (cluster->deleting)
+        return fail(obstacle, "%s is being deleted, and its workers with it", name);
+    if (cluster->suspended)
+        return fail(obstacle,
+                    "%s is suspended, so the operator deletes its workers; it makes new ones once "
+                    "spec.suspend is false",
+                    name);
+    if (world->pods.synced && lacks_sidecar(world))
+        return fail(
+            obstacle,
+            "%s has no raywarden sidecar; add it with `raywarden inject`, and restart the head",
+            name);
+    if (world->pods.synced && why_stale(world))
+        return fail(obstacle,
+                    "in %s %s; nothing moves until the sidecar runs, so look at the head pod", name,
+                    why_stale(world));
+    return cluster_condition(cluster, ROLLOUT_CONDITION) ||
+           fail(obstacle,
+                "no raywarden sidecar has reported on %s; add one with `raywarden inject`, or read "
+                "its log",
+                name);
+}
+
+bool group_can_replace(const struct world *world, const char *group, struct error *obstacle)
+{
+    const struct cluster *cluster = world_cluster(world);
+    const struct group *found = cluster_group(cluster, group);
+    const json_t *condition = cluster_condition(cluster, ROLLOUT_CONDITION);
+    const char *reason = json_text_at(condition, "reason");
+    if (!sidecar_can_replace(world, obstacle))
+        return false;
+    if (!found)
+        return fail(obstacle,
+                    "%s no longer has the group %s; remove its pods with `kubectl delete pod`",
+                    cluster->object.name, group);
+    if (found->suspended)
+        return fail(obstacle,
+                    "the group %s is suspended, so the operator deletes its workers; it makes new "
+                    "ones once its suspend is false",
+                    group);
+
+    struct settings settings;
+    settings_read(&settings, cluster, found);
+    if (failed(&settings.invalid))
+        return fail(obstacle, "the group %s stands still until this is corrected: %s", group,
+                    settings.invalid.message);
+    if (settings.paused)
+        return fail(obstacle,
+                    "the group %s is paused until `raywarden rollout resume %s --group %s`", group,
+                    cluster->object.name, group);
+    bool held_up = is_stall(reason) || same(reason, reason_name(REASON_GCS_UNAVAILABLE)) ||
+                   same(reason, reason_name(REASON_API_UNAVAILABLE));
+    return !held_up || !condition_is_current(cluster, condition) ||
+           fail(obstacle, "it may have to wait for a rollout that is stalled (%s): %s", reason,
+                json_text_at(condition, "message"));
+}

@@ -1,0 +1,27 @@
+/* Where a rollout stands, and what would keep one from moving. `world` is as head.h describes. */
+#pragma once
+
+#include "agent/view/head.h"
+
+enum rollout_state {
+    ROLLOUT_WAITING,
+    ROLLOUT_STALLED, /* it cannot finish without a person */
+    ROLLOUT_DONE,
+};
+
+struct rollout_status {
+    enum rollout_state state;
+    millis patience;     /* how long a stall must last to count: the sidecar may be about to act */
+    const char *reason;  /* of a stall, for people */
+    struct text message; /* for people */
+};
+
+/* `now` is by the API server's clock. */
+void rollout_status_make(struct rollout_status *status, const struct world *world, millis now);
+void rollout_status_clear(struct rollout_status *status);
+
+/* Each of these returns false if a worker that is due would not be replaced as things stand, and
+ * then says why, and the way out. Without synced pods, the head pod is given the benefit of the
+ * doubt. */
+bool sidecar_can_replace(const struct world *world, struct error *obstacle);
+bool group_can_replace(const struct world *world, const char *group, struct error *obstacle);
