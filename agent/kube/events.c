@@ -9,21 +9,53 @@
 /* After this long a repeat is news again. */
 #define SERIES_TIME (10 * MINUTE)
 
-static json_t *make_body(const struct events *events, bool warning, const char *reason,
-                         const char *note, millis now)
+static const struct resource core_events = {"", "events"};
+
+static struct event make_event(struct events *events, bool warning, const char *reason,
+                               const char *note, millis now)
 {
     const struct object *cluster = &world_cluster(events->world)->object;
     char name[128];
     char instance[128];
-    FORMAT(name, "%.63s.%016llx", cluster->name, (unsigned long long)random_number());
+    /* Events are listed by name, so as in client-go it ends in the time, in nanoseconds. */
+    uint64_t nanoseconds = (uint64_t)now * 1000000 + random_number() % 1000000;
+    events->last_name = MAX(events->last_name + 1, nanoseconds);
+    FORMAT(name, "%.63s.%016llx", cluster->name, (unsigned long long)events->last_name);
     FORMAT(instance, "%s", *events->world->own_pod ? events->world->own_pod : FIELD_MANAGER);
-    return json_pack("{ss ss s{ss} ss ss ss ss ss ss ss s{ss ss ss ss ss}}", //
-                     "apiVersion", "events.k8s.io/v1", "kind", "Event", "metadata", "name", name,
-                     "eventTime", format_precise_instant(now).text, "reportingController",
-                     FIELD_MANAGER, "reportingInstance", instance, "action", "Report", "type",
-                     warning ? "Warning" : "Normal", "reason", reason, "note", note, //
-                     "regarding", "apiVersion", "ray.io/v1", "kind", "RayCluster", "namespace",
-                     events->kube->namespace, "name", cluster->name, "uid", cluster->uid);
+    return (struct event){
+        json_pack("{s{ss} ss ss ss ss ss}", "metadata", "name", name, "eventTime",
+                  format_precise_instant(now).text, "reportingInstance", instance, "action",
+                  "Report", "type", warning ? "Warning" : "Normal", "reason", reason),
+        json_pack("{ss ss ss ss ss}", "apiVersion", "ray.io/v1", "kind", "RayCluster", "namespace",
+                  events->kube->namespace, "name", cluster->name, "uid", cluster->uid),
+        json_string(note), now, .count = 1};
+}
+
+static void event_clear(struct event *event)
+{
+    json_decref(event->body);
+    json_decref(event->regarding);
+    json_decref(event->note);
+}
+
+/* All of it, or once the server has it, what a repeat changes. */
+static json_t *make_body(const struct event *event, bool core)
+{
+    json_t *body =
+        event->sent ? json_object()
+                    : json_pack("{sO sO ss}", core ? "involvedObject" : "regarding",
+                                event->regarding, core ? "message" : "note", event->note,
+                                core ? "reportingComponent" : "reportingController", FIELD_MANAGER);
+    struct time_text last = format_precise_instant(event->last_at);
+    if (!event->sent)
+        json_object_update(body, event->body);
+    if (core)
+        json_object_set_new(body, "lastTimestamp", json_string(last.text));
+    if (event->count > 1)
+        json_object_set_new(
+            body, "series",
+            json_pack("{si ss}", "count", event->count, "lastObservedTime", last.text));
+    return body;
 }
 
 void events_add(struct events *events, enum topic topic, bool warning, const char *reason,
@@ -39,8 +71,8 @@ void events_add(struct events *events, enum topic topic, bool warning, const cha
     for (struct event *event = events->recent; event < events->recent + LENGTH(events->recent);
          event++) {
         if (same(json_text_at(event->body, "reason"), reason) &&
-            same(json_text_at(event->body, "note"), note) &&
-            same(json_text_at(event->body, "regarding.uid"), cluster->object.uid) &&
+            same(json_text(event->note), note) &&
+            same(json_text_at(event->regarding, "uid"), cluster->object.uid) &&
             now < event->last_at + SERIES_TIME) {
             event->count++;
             event->last_at = now;
@@ -49,8 +81,8 @@ void events_add(struct events *events, enum topic topic, bool warning, const cha
         if (event != events->sending && (!oldest || event->last_at < oldest->last_at))
             oldest = event;
     }
-    json_decref(oldest->body);
-    *oldest = (struct event){make_body(events, warning, reason, note, now), now, .count = 1};
+    event_clear(oldest);
+    *oldest = make_event(events, warning, reason, note, now);
 }
 
 static void on_done(struct kube_call *call)
@@ -60,6 +92,11 @@ static void on_done(struct kube_call *call)
     int status = call->status;
     events->sending = NULL;
 
+    events->core_denied ^= call->denied; /* when both are denied, the next try begins anew */
+    if (call->denied && events->core_denied) {
+        events_flush(events);
+        return;
+    }
     if (failed(&call->error) && status && !same(call->error.message, events->denial.message) &&
         status != 404 && status != 409)
         LOG(events->log, "warning", "Event not written", "error", call->error.message);
@@ -88,16 +125,11 @@ void events_flush(struct events *events)
     if (!next)
         return;
 
-    AUTO_JSON json_t *series =
-        json_pack("{s{si ss}}", "series", "count", next->count, "lastObservedTime",
-                  format_precise_instant(next->last_at).text);
-    struct kube_request request = {"create", &kube_events, .body = next->body};
-    if (next->count > 1)
-        json_object_update(next->body, series);
-    if (next->sent)
-        request =
-            (struct kube_request){"patch", &kube_events, json_text_at(next->body, "metadata.name"),
-                                  .patch_type = MERGE_PATCH, .body = series};
+    AUTO_JSON json_t *body = make_body(next, !events->core_denied);
+    struct kube_request request = {next->sent ? "patch" : "create",
+                                   events->core_denied ? &kube_events : &core_events,
+                                   next->sent ? json_text_at(next->body, "metadata.name") : NULL,
+                                   .patch_type = next->sent ? MERGE_PATCH : NULL, .body = body};
     events->sending = next;
     events->sending_count = next->count;
     events->call.owner = events;
@@ -109,5 +141,5 @@ void events_clear(struct events *events)
 {
     http_call_clear(&events->call.http);
     for (size_t i = 0; i < LENGTH(events->recent); i++)
-        json_decref(events->recent[i].body);
+        event_clear(&events->recent[i]);
 }

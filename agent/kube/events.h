@@ -10,7 +10,8 @@
 enum topic { TOPIC_HEAD, TOPIC_WORKERS, TOPIC_ACTIONS, TOPIC_WARNINGS, TOPIC_COUNT };
 
 struct event {
-    json_t *body;
+    json_t *body; /* what both APIs spell alike */
+    json_t *regarding, *note;
     millis last_at;
     int count, sent; /* how often it has happened, and how often the server knows that it has */
 };
@@ -24,6 +25,10 @@ struct events {
 
     struct error denial; /* the permission that keeps Events from being written */
 
+    /* Only core Events can have the time by which `kubectl describe` sorts, but an older Role
+     * allows only those of events.k8s.io. */
+    bool core_denied;
+    uint64_t last_name;
     struct event recent[32];
     struct event *sending;
     int sending_count;
@@ -32,7 +37,7 @@ struct events {
     struct kube_call call;
 };
 
-/* `note` must be tame, and at most 1,024 bytes. */
+/* `note` must be sanitized, and at most 1,024 bytes. */
 void events_add(struct events *events, enum topic topic, bool warning, const char *reason,
                 const char *note);
 

@@ -64,7 +64,7 @@ def own_writes(kube: Kube) -> int:
     """Those of the kinds that raywarden makes. Operators and the kubelet make other kinds."""
     counts = writes(kube)
     kinds = ["PATCH rayclusters.ray.io", "PATCH rayclusters.ray.io/status", "PATCH pods"]
-    kinds += ["POST events.events.k8s.io", "PATCH events.events.k8s.io", "POST pods/eviction"]
+    kinds += ["POST events", "PATCH events", "POST pods/eviction"]
     return sum(counts.get(kind, 0) for kind in kinds)
 
 

@@ -1,0 +1,75 @@
+"""What `kubectl describe` shows of raywarden's Events."""
+
+import os
+import re
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+
+from e2e.harness.wait import until
+from fakes.cluster import ACCOUNT
+from faults.scene import is_allowed, wait_well
+from testbed.bed import KUBECTL
+from testbed.kube import path
+
+KEYS = [f"unknown-{n:02}" for n in range(15)]  # kubectl's sort is not stable beyond twelve
+
+
+def warn_of(cluster, key, times=1):
+    def counts():
+        about = (each for each in cluster.events() if key in each["message"])
+        return [each.get("series", {"count": 1})["count"] for each in about]
+
+    cluster.annotate(key, "1")
+    until(f"the Event about {key}", lambda: counts() == [times])
+    cluster.annotate(key, None)
+
+
+def described(cluster):
+    config = Path(os.environ["FAULTS_ETC"], "kubeconfig")
+    argv = [KUBECTL, f"--kubeconfig={config}", "-n", cluster.namespace, "describe", "raycluster"]
+    events = subprocess.check_output(argv, text=True).partition("\nEvents:")[2]
+    return re.findall(r"unknown-\d+|Operated", events)
+
+
+def let_the_clock_move_on():
+    """An Event's time is in whole seconds, and by a clock that may lag by one."""
+    start = datetime.now(UTC)
+    until("the clock to move on", lambda: (datetime.now(UTC) - start).seconds >= 2)
+
+
+def test_events_are_described_in_order_among_the_operators(cluster, binary):
+    metadata = cluster.get()["metadata"]
+    regarding = {key: metadata[key] for key in ("name", "namespace", "uid")}
+    with cluster.raywarden(binary):
+        cluster.wait_adopted()
+        event = {"kind": "Event", "metadata": {"name": "example.0"}, "reason": "Operated"}
+        event |= {
+            "involvedObject": regarding | {"kind": "RayCluster"},
+            "message": "by the operator",
+        }
+        cluster.kube.create(cluster.namespace, event | {"lastTimestamp": "2020-01-01T00:00:00Z"})
+        for key in KEYS:
+            warn_of(cluster, key)
+        assert described(cluster) == ["Operated", *KEYS]
+
+        let_the_clock_move_on()
+        warn_of(cluster, KEYS[0], times=2)
+        assert described(cluster)[-1] == KEYS[0]
+
+
+def test_role_of_the_first_release_still_gets_its_events_and_in_order(cluster, binary, kube):
+    url = path("roles", cluster.namespace, ACCOUNT)
+    core = {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}
+    until("the Role to hold", lambda: is_allowed(cluster, core))
+    last = len(kube.get(url)["rules"]) - 1
+    kube.patch(url, [{"op": "remove", "path": f"/rules/{last}/apiGroups/0"}])
+    until("core Events to be denied", lambda: not is_allowed(cluster, core))
+
+    with cluster.raywarden(binary) as sidecar:
+        for key in KEYS:
+            warn_of(cluster, key)
+        assert described(cluster) == KEYS
+        warn_of(cluster, KEYS[0], times=2)
+        wait_well(sidecar)
+        assert "Event not written" not in sidecar.log()
