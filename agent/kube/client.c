@@ -65,6 +65,16 @@ millis kube_back_off(const struct kube_call *call, struct backoff *backoff, mill
     return backoff->until - now;
 }
 
+/* Admission answers 403 too. A policy's Status has causes and a webhook's has no details, but only
+ * the words tell a quota's from the authorizer's. */
+static bool is_from_authorizer(const json_t *status, const char *verb)
+{
+    char words[32];
+    FORMAT(words, " cannot %s resource \"", verb);
+    return json_at(status, "details.kind") && !json_at(status, "details.causes") &&
+           strstr(json_text_at(status, "message"), words);
+}
+
 static void explain_refusal(struct kube_call *call)
 {
     const struct kube_request *request = &call->request;
@@ -73,10 +83,10 @@ static void explain_refusal(struct kube_call *call)
     struct error why;
     name_resource(resource, request);
 
-    /* Without a token the request was anonymous, and the Role is not to blame. Admission webhooks
-     * and quotas answer 403 too, and then their own words are the best. */
+    /* Without a token the request was anonymous, and the Role is not to blame. */
     bool anonymous = failed(&call->token_error) && (call->status == 401 || call->status == 403);
-    call->denied = call->status == 403 && (anonymous || !*message || strstr(message, " cannot "));
+    call->denied =
+        call->status == 403 && (anonymous || is_from_authorizer(call->answer, request->verb));
     if (anonymous)
         fail(&why, "%d: %s", call->status, call->token_error.message);
     else if (call->denied)

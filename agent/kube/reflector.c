@@ -129,14 +129,14 @@ static void begin_list(uv_timer_t *timer)
     send_request(reflector, true);
 }
 
-/* An empty `trouble` is a break that is part of the protocol. */
-static void list_again(struct reflector *reflector, const struct error *trouble)
+/* An empty `error` is a break that is part of the protocol. */
+static void list_again(struct reflector *reflector, const struct error *error)
 {
     struct table *table = reflector->table;
-    if (failed(trouble) && !same(trouble->message, table->last_error.message))
-        LOG(reflector->log, "warning", "watch lost", "error", trouble->message);
-    if (failed(trouble))
-        table->last_error = *trouble;
+    if (failed(error) && !same(error->message, table->last_error.message))
+        LOG(reflector->log, "warning", "watch lost", "error", error->message);
+    if (failed(error))
+        table->last_error = *error;
     table->synced = false;
 
     millis delay = kube_back_off(&reflector->call, &reflector->backoff, LONGEST_BACKOFF);

@@ -14,7 +14,7 @@ struct reflector {
     const struct resource *resource;
     struct table *table;
     void *owner;
-    void (*on_change)(struct reflector *reflector); /* of the table's objects or freshness */
+    void (*on_change)(struct reflector *reflector); /* of its objects, or of `synced` */
 
     bool started;
     millis heard_at;        /* by the loop's clock */

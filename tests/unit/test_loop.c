@@ -274,9 +274,24 @@ TEST(a_list_that_is_cut_short_is_not_trusted)
 
 TEST(a_missing_permission_is_named_with_the_rule_to_add)
 {
-    static const char *const script[] = {"403 {'message':'User x cannot list resource'}", NULL};
+    static const char *const script[] = {
+        "403 {'message':'x cannot list resource \\'services\\'','details':{'kind':'services'}}",
+        NULL};
     reflect(script, "list services in \"ml\": 403: the Role lacks services/list; add the rule",
             NULL);
+}
+
+TEST(no_other_403_is_blamed_on_the_role)
+{
+    static const char *const rows[][2] = {
+        {"403 {'message':'policy: you cannot list resource \\'x\\'',"
+         "'details':{'kind':'services','causes':[{}]}}",
+         "403: policy: you cannot"},
+        {"403 {'message':'webhook: you cannot list resource \\'x\\''}", "403: webhook: you cannot"},
+        {"403 {'message':'quota: it cannot be','details':{'kind':'services'}}", "403: quota: it"},
+        {"403 <html>", "403: no reason given"}};
+    for (size_t i = 0; i < LENGTH(rows); i++)
+        reflect((const char *const[]){rows[i][0], NULL}, rows[i][1], NULL);
 }
 
 int test_loop(void)
@@ -290,6 +305,7 @@ int test_loop(void)
         cmocka_unit_test(an_expired_watch_or_page_is_listed_anew_without_complaint),
         cmocka_unit_test(a_list_that_is_cut_short_is_not_trusted),
         cmocka_unit_test(a_missing_permission_is_named_with_the_rule_to_add),
+        cmocka_unit_test(no_other_403_is_blamed_on_the_role),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
