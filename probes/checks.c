@@ -81,7 +81,7 @@ static enum finding judge(const struct check_kind *kind, const struct target *ta
              format_duration(CHECK_PATIENCE).text);
         return FINDING_BAD;
     case OUTCOME_BROKEN:
-        if (!target->tls || kind->protocol != PROTOCOL_GRPC) {
+        if (!target->tls || kind->protocol != PROTOCOL_GRPC || reply->status) {
             fail(cause, "port %d: %s", target->port, reply->detail);
             return FINDING_WRONG;
         }

@@ -25,7 +25,7 @@ enum protocol { PROTOCOL_NONE, PROTOCOL_HTTP, PROTOCOL_GRPC };
 
 enum gating {
     GATES_NEVER,
-    GATES_IF_HARMLESS, /* unless an unready head would cut the workers off from GCS */
+    GATES_IF_HARMLESS, /* unless a Service would then drop the head, and with it GCS or Serve */
     GATES_ALWAYS,
 };
 
@@ -35,7 +35,7 @@ enum finding {
     FINDING_REFUSED, /* fails at the second in a row */
     FINDING_WRONG,   /* fails once it has lasted for CHECK_PATIENCE */
     FINDING_BAD,     /* fails at once */
-    FINDING_UNSURE,  /* the trouble may be raywarden's own */
+    FINDING_UNSURE,  /* the fault may be raywarden's own */
     FINDING_ABSENT,  /* there is no such part */
 };
 
@@ -64,7 +64,7 @@ struct target {
     bool guessed;    /* nothing confirms the port, so a failure proves nothing */
     bool expected;   /* an optional part that should be there */
     char ip[46];     /* where it listens, if that may not include loopback */
-    bool tls;        /* Ray's gRPC uses TLS, as far as is known */
+    bool tls;        /* Ray's gRPC may use TLS */
     const char *off; /* why there is no such part, or NULL */
 };
 

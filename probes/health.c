@@ -94,11 +94,30 @@ bool health_aim(struct health *health, enum check_id id, struct target target)
                  target.off != check->target.off || !same(target.ip, check->target.ip);
     /* A part that was there should stay, except Serve's, which comes and goes with applications. */
     target.expected |= check->has_passed && id != CHECK_SERVE;
+    /* TLS may be set in Ray's image, where no pod shows it. */
+    target.tls |= !check->has_passed;
     check->target = target;
     return moved;
 }
 
-bool health_judge_portless_raylet(const struct health *health, const struct ray *ray,
+/* GCS is well, and has had its time to list the nodes. */
+static bool lacks_nodes(const struct health *health, const struct ray *ray, millis now)
+{
+    millis since = health->checks[CHECK_GCS].good_since;
+    return !ray->seen_at && since && now >= since + CHECK_PATIENCE;
+}
+
+enum finding health_judge(const struct health *health, const struct ray *ray, enum check_id id,
+                          const struct reply *reply, millis now, struct error *cause)
+{
+    struct target target = health->checks[id].target;
+    /* Each start of Ray gives the raylet another port. */
+    target.guessed |=
+        id == CHECK_RAYLET && reply->outcome == OUTCOME_REFUSED && lacks_nodes(health, ray, now);
+    return check_judge(id, &target, reply, cause);
+}
+
+bool health_judge_portless_raylet(const struct health *health, const struct ray *ray, millis now,
                                   enum finding *finding, struct error *cause)
 {
     if (ray->seen_at) {
@@ -109,7 +128,7 @@ bool health_judge_portless_raylet(const struct health *health, const struct ray 
     }
     *finding = FINDING_UNSURE;
     fail(cause, "only GCS can tell its port");
-    return health->checks[CHECK_GCS].verdict == VERDICT_UNKNOWN ||
+    return health->checks[CHECK_GCS].verdict == VERDICT_UNKNOWN || lacks_nodes(health, ray, now) ||
            (failed(&ray->last_error) && !ray->unreachable);
 }
 
@@ -120,6 +139,8 @@ void health_follow_world(struct health *health, const struct world *world, milli
         harmless &= service->keeps_unready;
     /* Until the Services are listed, only a failure to list them makes it cautious. */
     harmless |= !world->services.objects.count && !failed(&world->services.last_error);
+    /* The operator's Serve Service has only ready pods. */
+    harmless &= !world_cluster(world) || !world_cluster(world)->has_serve_service;
 
     for (enum check_id id = 0; id < CHECK_COUNT; id++)
         health->checks[id].gates = check_kinds[id].gating == GATES_ALWAYS ||

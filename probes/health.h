@@ -49,8 +49,12 @@ millis health_record(struct health *health, enum check_id id, enum finding findi
 /* Aims a check. Returns whether the target has moved. */
 bool health_aim(struct health *health, enum check_id id, struct target target);
 
+/* As check_judge(), with what else is known of the head. */
+enum finding health_judge(const struct health *health, const struct ray *ray, enum check_id id,
+                          const struct reply *reply, millis now, struct error *cause);
+
 /* The raylet's finding while GCS has given no port for it; false while it is too early to say. */
-bool health_judge_portless_raylet(const struct health *health, const struct ray *ray,
+bool health_judge_portless_raylet(const struct health *health, const struct ray *ray, millis now,
                                   enum finding *finding, struct error *cause);
 
 /* Decides which checks gate readiness, and whether the head is still starting or is stopping.

@@ -13,7 +13,6 @@ struct head_facts head_facts_of(const struct world *world)
         .pod_ip = head ? head->ip : NULL,
         .node = ray_nodes_head(&world->ray.nodes),
         .blind = !cluster && !head,
-        .tls = head && head->launch->tls,
     };
 }
 

@@ -13,7 +13,7 @@ struct head_facts {
     const char *pod_ip;
     const struct ray_node *node; /* its own, as GCS has it */
     bool blind;                  /* none of the first four could be read */
-    bool tls;
+    bool tls;                    /* raywarden itself uses it */
 };
 
 struct head_facts head_facts_of(const struct world *world);

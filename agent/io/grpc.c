@@ -14,8 +14,10 @@ static void on_done(struct http_call *http)
     struct reply *reply = &http->reply;
     bool whole =
         http->has_grpc_status && (reply->grpc_status != GRPC_OK || frame_is_whole(&call->frame));
-    if (reply->outcome == OUTCOME_ANSWERED && reply->status == 200 && !whole)
-        *reply = (struct reply){OUTCOME_BROKEN, "the answer was cut short", .connected = true};
+    if (reply->outcome == OUTCOME_ANSWERED && reply->status == 200 && !whole) {
+        reply->outcome = OUTCOME_BROKEN;
+        reply->detail = "the answer was cut short";
+    }
     frame_clear(&call->frame);
     call->on_done(call);
 }

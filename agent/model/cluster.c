@@ -80,6 +80,10 @@ static void parse_cluster(void *object, const json_t *json, const void *previous
     cluster->under_ray_service =
         json_find(json_at(metadata, "ownerReferences"), "kind", "RayService") ||
         same(json_text(json_object_get(labels, "ray.io/originated-from-crd")), "RayService");
+    cluster->has_serve_service = cluster->under_ray_service ||
+                                 same(json_text(json_object_get(json_at(metadata, "annotations"),
+                                                                "ray.io/enable-serve-service")),
+                                      "true");
     cluster->ray_version = duplicate(json_text_at(spec, "rayVersion"));
     cluster->annotations = own_annotations(json_at(metadata, "annotations"));
     cluster->head_params = json_incref(json_at(spec, "headGroupSpec.rayStartParams"));

@@ -18,7 +18,7 @@ struct cluster {
     struct object object;
     int64_t generation;
     bool deleting, suspended; /* suspended from the request on, until pods may be made again */
-    bool autoscaled, recreates, under_kueue, under_ray_service;
+    bool autoscaled, recreates, under_kueue, under_ray_service, has_serve_service;
     char *ray_version;
     json_t *annotations; /* raywarden's only */
     json_t *head_params; /* the head's rayStartParams, or NULL */

@@ -28,7 +28,6 @@ static struct launch *parse_launch(const json_t *container)
     struct launch *launch = allocate(sizeof *launch);
     launch->command = duplicate(text_string(&command));
     launch->ports = json_incref(json_at(container, "ports"));
-    parse_boolean(json_text_at(json_find(variables, "name", "RAY_USE_TLS"), "value"), &launch->tls);
     return launch;
 }
 

@@ -11,7 +11,6 @@ enum pod_role { POD_OTHER, POD_HEAD, POD_WORKER };
 struct launch {
     char *command;
     json_t *ports; /* the Ray container's, or NULL */
-    bool tls;
 };
 
 struct pod {

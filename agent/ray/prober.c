@@ -37,7 +37,8 @@ static void judge(struct probe *probe, const struct http_call *call)
         return;
     }
     struct error cause = {0};
-    enum finding finding = check_judge(probe->id, &check->target, &call->reply, &cause);
+    enum finding finding = health_judge(probe->prober->health, probe->prober->ray, probe->id,
+                                        &call->reply, (millis)uv_now(probe->timer.loop), &cause);
     if (finding == FINDING_GOOD && probe->id == CHECK_RAYLET && !probe->serving) {
         finding = FINDING_WRONG;
         fail(&cause, "port %d says that it is not serving", check->target.port);
@@ -136,7 +137,8 @@ static void attempt(uv_timer_t *timer)
         check_certs(probe);
     else if (target->port)
         send_request(probe, target);
-    else if (health_judge_portless_raylet(prober->health, prober->ray, &finding, &cause) ||
+    else if (health_judge_portless_raylet(prober->health, prober->ray, (millis)uv_now(timer->loop),
+                                          &finding, &cause) ||
              prober->once)
         conclude(probe, finding, cause.message);
     else

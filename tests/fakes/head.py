@@ -57,21 +57,23 @@ class FakeHead:
         self._thawed.set()
         self.gcs = Listener(ip, GCS_PORT, partial(grpc.serve, handle=self._answer_as_gcs))
         own_raylet = partial(self._answer_as_raylet, None)
-        self._others = [
-            Listener(ip, RAYLET_PORT, partial(grpc.serve, handle=own_raylet)),
-            Listener(ip, DASHBOARD_PORT, self._serve_http),
-            Listener(ip, AGENT_PORT, self._serve_http),
-        ]
+        self.parts = {  # the head's others, by port
+            RAYLET_PORT: Listener(ip, RAYLET_PORT, partial(grpc.serve, handle=own_raylet)),
+            DASHBOARD_PORT: Listener(ip, DASHBOARD_PORT, self._serve_http),
+            AGENT_PORT: Listener(ip, AGENT_PORT, self._serve_http),
+        }
+        self.stopped = threading.Event()  # a call that is to hang waits for it
         self._raylets: dict[str, Listener] = {}  # by address
 
     def start(self) -> None:
-        for listener in [*self._others, self.gcs]:
+        for listener in [*self.parts.values(), self.gcs]:
             listener.start()
 
     def stop(self) -> None:
-        for listener in [self.gcs, *self._others, *self._raylets.values()]:
+        for listener in [self.gcs, *self.parts.values(), *self._raylets.values()]:
             listener.stop()
         self.thaw()
+        self.stopped.set()
 
     def freeze(self) -> None:
         """GCS goes on accepting calls, and carries them out only when it is thawed."""
@@ -220,7 +222,8 @@ class FakeHead:
         if not act:
             return None
         bundles = list(map(Bundle.parse, Parsed(request.message).messages(1)))
-        if not bundles or any(len(each.group) != 18 for each in bundles):
+        clash = any(a[:2] == b[:2] and a != b for a in bundles for b in node.bundles)
+        if clash or not bundles or any(len(each.group) != 18 for each in bundles):
             self.fatal.append(request)
             return b""
         answers = [act(each) for each in bundles]

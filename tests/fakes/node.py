@@ -131,7 +131,8 @@ class Node:
                 for group in (f"{bundle.number}_{bundle.group.hex()}", bundle.group.hex()):
                     total[f"{name}_group_{group}"] = free[f"{name}_group_{group}"] = amount
         idle = 0 if self.activity else max(now() - self.started_at, 1)
-        state = message({1: self.id, 9: self.ip, 15: idle, 16: self.draining, 18: self.deadline})
+        deadline = self.deadline if self.draining else 2**64 - 1  # which is -1
+        state = message({1: self.id, 9: self.ip, 15: idle, 16: self.draining, 18: deadline})
         available = {name: amount for name, amount in free.items() if amount > 0}
         return field(1, state + mapping(2, available) + mapping(4, total))
 

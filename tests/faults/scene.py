@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from e2e.harness.wait import until
-from fakes.cluster import FakeCluster
+from fakes.cluster import ACCOUNT, FakeCluster
 from fakes.head import FakeHead
+from testbed.kube import Object
 from testbed.sidecar import Sidecar
+
+REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 
 
 @contextmanager
@@ -41,6 +44,10 @@ def api_check(sidecar: Sidecar) -> str:
     return next((line for line in lines if "kube-api" in line), "")
 
 
+def wait_check(sidecar: Sidecar, words: str) -> None:
+    until(f"/readyz to say {words!r}", lambda: words in sidecar.get("/readyz?verbose").body)
+
+
 def wait_complaint(sidecar: Sidecar, words: str) -> None:
     until(f"the check kube-api to say {words!r}", lambda: words in api_check(sidecar))
 
@@ -66,6 +73,21 @@ def wait_ready(sidecar: Sidecar) -> None:
 def failed_checks(sidecar: Sidecar) -> set[str]:
     """Those of Ray's parts that it has ever logged as failed."""
     return set(re.findall(r"event=check name=(\S+) state=failed", sidecar.log()))
+
+
+def is_allowed(cluster: FakeCluster, rule: Object) -> bool:
+    resource, _, subresource = rule["resources"][0].partition("/")
+    asked = {
+        "namespace": cluster.namespace,
+        "group": rule["apiGroups"][0],
+        "resource": resource,
+        "subresource": subresource,
+        "name": cluster.name,
+        "verb": rule["verbs"][0],
+    }
+    user = f"system:serviceaccount:{cluster.namespace}:{ACCOUNT}"
+    review = {"spec": {"user": user, "resourceAttributes": asked}}
+    return bool(cluster.kube.call("POST", REVIEWS, review)["status"]["allowed"])
 
 
 def descriptors(sidecar: Sidecar) -> int:

@@ -16,7 +16,7 @@ from fakes.grpc import Reply, reply_with
 from faults.scene import begin_rollout, end_rollout, failed_checks, wait_ready
 from faults.shim import preloading, shimmed
 
-MOST_DESCRIPTORS = 1024
+MAX_DESCRIPTORS = 1024
 
 
 def has_ended(sidecar):
@@ -35,7 +35,7 @@ def advance(cluster):
 
 
 def limit_descriptors(sidecar, count):
-    resource.prlimit(sidecar.process.pid, resource.RLIMIT_NOFILE, (count, MOST_DESCRIPTORS))
+    resource.prlimit(sidecar.process.pid, resource.RLIMIT_NOFILE, (count, MAX_DESCRIPTORS))
 
 
 def blamed(sidecar):
@@ -53,7 +53,7 @@ def test_running_out_of_descriptors_blames_no_part_of_ray_and_passes(cluster, he
         until("the status to be tried", lambda: "Too many open files" in sidecar.log())
         assert (head.drains, cluster.removed, has_ended(sidecar)) == ([pod], [], False)
 
-        limit_descriptors(sidecar, MOST_DESCRIPTORS)
+        limit_descriptors(sidecar, MAX_DESCRIPTORS)
         assert sidecar.get("/readyz").status == 200
         cluster.finish_rollout()
         assert blamed(sidecar) == set()

@@ -4,12 +4,11 @@ import pytest
 
 from e2e.harness import manifest
 from e2e.harness.wait import until
-from fakes.cluster import ACCOUNT, FakeCluster
-from faults.scene import api_check, staying_ready, wait_complaint, wait_well
+from fakes.cluster import FakeCluster
+from faults.scene import api_check, is_allowed, staying_ready, wait_complaint, wait_well
 from testbed.kube import name_of, path
 
 EVICT, CORDON = "rbac-evict.yaml", "rbac-cordon.yaml"
-REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 
 
 def permissions(role):
@@ -117,21 +116,6 @@ CASES = [
     if role["kind"].endswith("Role")
     for rule in permissions(role)
 ]
-
-
-def is_allowed(cluster, rule):
-    resource, _, subresource = rule["resources"][0].partition("/")
-    asked = {
-        "namespace": cluster.namespace,
-        "group": rule["apiGroups"][0],
-        "resource": resource,
-        "subresource": subresource,
-        "name": cluster.name,
-        "verb": rule["verbs"][0],
-    }
-    user = f"system:serviceaccount:{cluster.namespace}:{ACCOUNT}"
-    review = {"spec": {"user": user, "resourceAttributes": asked}}
-    return cluster.kube.call("POST", REVIEWS, review)["status"]["allowed"]
 
 
 def refusals(sidecar):

@@ -21,6 +21,7 @@ TEST(each_outcome_has_its_finding)
                 {CHECK_GCS, FINDING_BAD, {OUTCOME_SILENT, "why"}},
                 {CHECK_GCS, FINDING_WRONG, {OUTCOME_BROKEN, "why"}},
                 {CHECK_GCS, FINDING_UNSURE, {OUTCOME_BROKEN, "why"}, {.tls = true}},
+                {CHECK_GCS, FINDING_WRONG, {OUTCOME_BROKEN, "why", 200}, {.tls = true}},
                 {CHECK_GCS, FINDING_UNSURE, {OUTCOME_TLS, "why"}},
                 {CHECK_GCS, FINDING_UNSURE, {OUTCOME_LOCAL, "why"}},
                 {CHECK_DASHBOARD, FINDING_UNSURE, {.status = 401}},
@@ -116,13 +117,13 @@ TEST(the_head_passes_through_five_states)
 
 TEST(a_flapping_part_changes_the_state_a_bounded_number_of_times)
 {
-    static const enum finding troubles[] = {FINDING_BAD, FINDING_UNSURE};
-    EACH (trouble, troubles) {
+    static const enum finding faults[] = {FINDING_BAD, FINDING_UNSURE};
+    EACH (fault, faults) {
         SCENE(s, 0);
         int changes = 0;
         for (int second = 0; second < 600; second++) {
             enum head_state before = health_state(&s->health);
-            after(s, CHECK_AGENT, second % 5 ? FINDING_GOOD : *trouble, HOUR + second * SECOND);
+            after(s, CHECK_AGENT, second % 5 ? FINDING_GOOD : *fault, HOUR + second * SECOND);
             changes += health_state(&s->health) != before;
         }
         assert_in_range(changes, 1, 10);
@@ -228,9 +229,9 @@ TEST(a_raylet_that_gcs_has_just_named_is_not_failed_before_it_is_asked)
     struct error cause = {0};
     replan(s);
     node_of(s, "head")->raylet_port = 4000;
-    assert_false(health_judge_portless_raylet(&s->health, &s->world.ray, &finding, &cause));
+    assert_false(health_judge_portless_raylet(&s->health, &s->world.ray, HOUR, &finding, &cause));
     node_of(s, "head")->alive = false;
-    assert_true(health_judge_portless_raylet(&s->health, &s->world.ray, &finding, &cause));
+    assert_true(health_judge_portless_raylet(&s->health, &s->world.ray, HOUR, &finding, &cause));
     assert_int_equal(finding, FINDING_BAD);
 }
 
