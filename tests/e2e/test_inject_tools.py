@@ -122,6 +122,7 @@ def lua(value):
         ({"WorkersUpToDate": {"status": "False", "reason": "RollingOut"}}, "Progressing"),
         ({"WorkersUpToDate": {"status": "False", "reason": "Paused"}}, "Suspended"),
         ({"WorkersUpToDate": {"status": "False", "reason": "DrainTimedOut"}}, "Degraded"),
+        ({"WorkersUpToDate": {"status": "False", "reason": "DeletionStuck"}}, "Degraded"),
         (None, "Progressing"),
     ],
 )

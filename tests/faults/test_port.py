@@ -1,6 +1,7 @@
 """The health port, among clients that are slow, idle, rude or many."""
 
 import ctypes
+import json
 import os
 import re
 import resource
@@ -71,6 +72,17 @@ def crowd(sidecar, size):
                 peer.sendall(b"GET /" + b"x" * 15_000 if number % 2 else b"")
             assert number % 50 or is_probed(sidecar)
         yield
+
+
+def test_status_route_gives_the_checks_and_what_a_draining_worker_waits_for(sidecar, cluster):
+    first = begin_rollout(cluster)
+
+    def status():
+        return json.loads(sidecar.get("/status").body)
+
+    (waiting,) = until("the drain to be listed", lambda: status()["waiting"])
+    assert (waiting["pod"], "running tasks" in waiting["waitsFor"]) == (first, True)
+    assert ("gcs", "ok") in [(check["name"], check["state"]) for check in status()["checks"]]
 
 
 def test_oversized_and_malformed_requests_are_refused(sidecar):
