@@ -9,7 +9,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <uv.h>
 
 #include "agent/base/memory.h"
 #include "agent/io/system.h"
@@ -46,11 +45,6 @@ static pid_t spawn(const struct kubectl *kubectl, const char *const *words, int 
     close(ends[1]);
     *output = ends[0];
     return child;
-}
-
-millis monotonic_clock(void)
-{
-    return (millis)(uv_hrtime() / 1000000);
 }
 
 int kubectl_time_left(const struct kubectl *kubectl)

@@ -16,8 +16,6 @@ struct kubectl {
     char socket[32]; /* the proxy's, as a path that only this process can use */
 };
 
-millis monotonic_clock(void);
-
 /* Until the deadline: 0 once it has passed, and weeks if there is none. */
 int kubectl_time_left(const struct kubectl *kubectl);
 

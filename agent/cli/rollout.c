@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "agent/cli/session.h"
+#include "agent/io/system.h"
 #include "agent/model/names.h"
 #include "agent/view/render.h"
 #include "agent/view/rollout.h"
@@ -98,16 +99,16 @@ static void remove_overrides(json_t *annotations, const struct cluster *cluster,
             json_object_set_new(annotations, stored, json_null());
 }
 
-enum change { RESTART, PAUSE, RESUME };
+enum verb { STATUS, RESTART, PAUSE, RESUME, VERBS };
+static const struct command verbs[VERBS];
 
 /* `date` is the API server's time, cut to the second. */
-static json_t *value_for(enum change change, const struct cluster *cluster, bool for_group,
-                         millis date)
+static json_t *value_for(enum verb verb, const struct cluster *cluster, bool for_group, millis date)
 {
     /* Only pods created before restart-at are replaced, and one may be from this very second. */
-    if (change == RESTART)
+    if (verb == RESTART)
         return json_string(format_instant(date + SECOND).text);
-    if (change == PAUSE)
+    if (verb == PAUSE)
         return json_string("true");
     bool outranks = for_group && json_object_get(cluster->annotations, KEY_PREFIX "paused");
     return outranks ? json_string("false") : json_null();
@@ -131,9 +132,10 @@ static bool warn_of_obstacles(const struct world *world, const char *only)
     return any || !failed(&last);
 }
 
-static int steer(const struct command *command, char **arguments, enum change change)
+static int steer(const struct command *command, char **arguments)
 {
-    static const char *const results[] = {"restarted", "paused", "resumed"};
+    static const char *const results[] = {[RESTART] = "restarted", "paused", "resumed"};
+    enum verb verb = (enum verb)(command - verbs);
     AUTO(session) session = {0};
     const char *name = NULL;
     const char *group = NULL;
@@ -150,58 +152,42 @@ static int steer(const struct command *command, char **arguments, enum change ch
     AUTO(text) key = {0};
     if (!object || (group && !add_group_prefix(&key, cluster, group, &session.error)))
         return session_complain(&session);
-    if (change == RESTART && !session.call.date)
+    if (verb == RESTART && !session.call.date)
         return complain(EXIT_FAILURE,
                         "the API server's answer has no Date, so its time is unknown");
 
     AUTO_JSON json_t *annotations = json_object();
-    text_add(&key, change == RESTART ? KEY_PREFIX "restart-at" : KEY_PREFIX "paused");
+    text_add(&key, verb == RESTART ? KEY_PREFIX "restart-at" : KEY_PREFIX "paused");
     if (!group)
         remove_overrides(annotations, cluster, key.data);
-    json_object_set_new(annotations, key.data,
-                        value_for(change, cluster, group, session.call.date));
+    json_object_set_new(annotations, key.data, value_for(verb, cluster, group, session.call.date));
     AUTO_JSON json_t *changed = session_annotate(&session, &rayclusters, object, annotations);
     if (!changed)
         return session_complain(&session);
 
     table_put(&session.world.clusters, changed, session.call.date);
     session_find_head(&session);
-    const char *result = results[change];
-    if (change == RESTART && !warn_of_obstacles(&session.world, group))
+    const char *result = results[verb];
+    if (verb == RESTART && !warn_of_obstacles(&session.world, group))
         result = "annotated, but not restarting yet";
-    else if (change != RESTART && !sidecar_can_replace(&session.world, &session.error))
+    else if (verb != RESTART && !sidecar_can_replace(&session.world, &session.error))
         complain(0, "warning: %s", session.error.message);
     printf("raycluster/%s%s%s %s\n", json_text_at(object, "metadata.name"), group ? " group " : "",
            group ? group : "", result);
     return EXIT_SUCCESS;
 }
 
-static int restart_rollout(const struct command *command, char **arguments)
-{
-    return steer(command, arguments, RESTART);
-}
-
-static int pause_rollout(const struct command *command, char **arguments)
-{
-    return steer(command, arguments, PAUSE);
-}
-
-static int resume_rollout(const struct command *command, char **arguments)
-{
-    return steer(command, arguments, RESUME);
-}
-
-static const struct command verbs[] = {
+static const struct command verbs[VERBS] = {
     {"rollout status", "Wait until every worker is up to date and ready", "[CLUSTER]",
      .run = await_rollout,
      .details = "Exit code: 0 when done, 1 on a stall, a timeout or an error, 2 for bad usage.\n\n"
                 "Example:\n"
                 "  kubectl apply -f cluster.yaml && raywarden rollout status --timeout 30m\n"},
-    {"rollout restart", "Replace every worker that exists now", "[CLUSTER]", .run = restart_rollout,
+    {"rollout restart", "Replace every worker that exists now", "[CLUSTER]", .run = steer,
      .details = "\nExample:\n  raywarden rollout restart example --group gpu\n"},
-    {"rollout pause", "Begin no new drain", "[CLUSTER]", .run = pause_rollout,
+    {"rollout pause", "Begin no new drain", "[CLUSTER]", .run = steer,
      .details = "Drains that have begun go on.\n\nExample:\n  raywarden rollout pause -n ml\n"},
-    {"rollout resume", "Go on after a pause", "[CLUSTER]", .run = resume_rollout,
+    {"rollout resume", "Go on after a pause", "[CLUSTER]", .run = steer,
      .details = "\nExample:\n  raywarden rollout resume -n ml\n"},
 };
 
@@ -210,8 +196,8 @@ const struct command rollout_command = {
     "Wait for, restart, pause or resume a rollout",
     "VERB [FLAG...] [CLUSTER]",
     .run = command_dispatch,
-    .subcommands =
-        (const struct command *const[]){&verbs[0], &verbs[1], &verbs[2], &verbs[3], NULL},
+    .subcommands = (const struct command *const[]){&verbs[STATUS], &verbs[RESTART], &verbs[PAUSE],
+                                                   &verbs[RESUME], NULL},
     .details = "The cluster may be left out if the namespace has only one.\n\n"
                "Example:\n"
                "  raywarden rollout restart -n ml && raywarden rollout status -n ml\n"};

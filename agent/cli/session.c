@@ -66,9 +66,10 @@ static void explain(struct session *session, const struct kube_request *request,
 {
     const struct reply *reply = &session->call.reply;
     const char *message = answer ? json_text_at(answer, "message") : session->call.body.data;
-    if (reply->outcome != OUTCOME_ANSWERED)
-        fail(&session->error, "%s",
-             kubectl_time_left(&session->kubectl) > 1 ? reply->detail : TIMED_OUT);
+    if (reply->outcome == OUTCOME_SILENT && session->kubectl.deadline)
+        fail(&session->error, TIMED_OUT);
+    else if (reply->outcome != OUTCOME_ANSWERED)
+        fail(&session->error, "%s", reply->detail);
     else if (reply->status / 100 == 2)
         fail(&session->error, "the answer is not JSON");
     else if (reply->status == 404 && !*json_text_at(answer, "details.name"))

@@ -1,5 +1,6 @@
 #include "agent/controller/routes.h"
 
+#include "agent/io/system.h"
 #include "probes/readyz.h"
 #include "status/metrics.h"
 #include "version.h"
@@ -13,7 +14,7 @@ static bool is_route(const char *target, const char *path)
 static int answer_from(const struct bulletin *bulletin, const char *target, struct text *body,
                        const char **content_type)
 {
-    millis age = (millis)((uv_hrtime() - bulletin->posted_at) / 1000000);
+    millis age = monotonic_clock() - bulletin->posted_at;
     if (is_route(target, "/livez") && age > BULLETIN_LIFETIME) {
         text_printf(body, "[-]loop failed: stuck for %s\nlivez check failed\n",
                     format_duration(whole_seconds(age)).text);
@@ -49,7 +50,7 @@ void routes_post(struct routes *routes, const struct health *health, struct text
     uv_mutex_lock(&routes->mutex);
     text_clear(&routes->bulletin.metrics);
     json_decref(routes->bulletin.waiting);
-    routes->bulletin = (struct bulletin){*health, metrics, waiting, uv_hrtime()};
+    routes->bulletin = (struct bulletin){*health, metrics, waiting, monotonic_clock()};
     uv_mutex_unlock(&routes->mutex);
 }
 
@@ -83,7 +84,7 @@ static bool start_thread(struct routes *routes, struct error *error)
 bool routes_start(struct routes *routes, const char *address, const struct health *health,
                   struct error *error)
 {
-    *routes = (struct routes){.bulletin = {*health, .posted_at = uv_hrtime()}};
+    *routes = (struct routes){.bulletin = {*health, .posted_at = monotonic_clock()}};
     int result = uv_loop_init(&routes->loop);
     if (result < 0)
         return fail(error, "make an event loop: %s", uv_strerror(result));

@@ -12,7 +12,7 @@ struct bulletin {
     struct health health;
     struct text metrics; /* all but those of `health` */
     json_t *waiting;     /* from waiting_workers(); NULL before the first plan */
-    uint64_t posted_at;  /* by uv_hrtime() */
+    millis posted_at;    /* by monotonic_clock() */
 };
 
 struct routes {

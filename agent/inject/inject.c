@@ -182,8 +182,8 @@ static bool read_name(struct target *target, const struct places *places)
     if (*name && same(target->kind, "RayCluster")) {
         /* KubeRay keeps the end of a long name, and makes it begin with a letter. */
         char *kept = target->operators_name;
-        size_t most = sizeof target->operators_name - 1;
-        FORMAT(target->operators_name, "%s", name + MAX(strlen(name), most) - most);
+        size_t limit = sizeof target->operators_name - 1;
+        FORMAT(target->operators_name, "%s", name + MAX(strlen(name), limit) - limit);
         if (strchr("0123456789-.", *kept))
             *kept = 'r';
     }

@@ -11,11 +11,21 @@
 
 #include "agent/base/memory.h"
 
-millis wall_clock(void)
+static millis read_clock(clockid_t clock)
 {
     struct timespec now = {0};
-    clock_gettime(CLOCK_REALTIME, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * SECOND + now.tv_nsec / 1000000;
+}
+
+millis wall_clock(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
+millis monotonic_clock(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 size_t descriptor_limit(void)

@@ -24,7 +24,7 @@ from e2e.harness.inject import (
 )
 from e2e.harness.manifest import container, group, head, pod_spec
 from e2e.harness.wait import until
-from e2e.test_install import assert_untouched, stamps, wait_for_a_fresh_verdict
+from e2e.test_install import assert_untouched, revisions, wait_for_a_new_verdict
 from testbed import operators
 from testbed.kube import ApiError, name_of, path
 
@@ -93,18 +93,18 @@ def test_an_injected_cluster_runs_takes_a_new_image_and_is_left_clean(cluster, b
     cluster.apply(injected)
     cluster.wait_settled()
     until("an endpoint of raywarden's", lambda: "dashboard-agent" in cluster.status()["endpoints"])
-    before = stamps(cluster)
+    before = revisions(cluster)
     (worker,) = cluster.workers()
     installer = worker["status"]["initContainerStatuses"][0]
     assert "installed raywarden's hook" in installer["state"]["terminated"]["message"]
 
     cluster.apply(inject(binary, injected, "--image=localhost/raywarden:next", "--grace=3m"))
-    wait_for_a_fresh_verdict(cluster)
-    assert stamps(cluster) == before
+    wait_for_a_new_verdict(cluster)
+    assert revisions(cluster) == before
     assert_untouched(cluster, list(before))
 
     cluster.apply(inject(binary, injected, "--remove"))
-    wait_for_a_fresh_verdict(cluster)
+    wait_for_a_new_verdict(cluster)
     assert_untouched(cluster, list(before))
 
     with processes.frozen(cluster.head(), "gcs"):
@@ -119,7 +119,7 @@ def test_an_injected_cluster_runs_takes_a_new_image_and_is_left_clean(cluster, b
     assert "dashboard" in status["endpoints"]
     assert "raywarden" not in json.dumps([status, cluster.get()["spec"], cluster.head()["spec"]])
     assert not annotation(cluster.get(), "raywarden/revisions")
-    assert not any(stamps(cluster).values())
+    assert not any(revisions(cluster).values())
     assert "raywarden" not in cluster.kubectl("get", "serviceaccount,role,rolebinding")
 
 

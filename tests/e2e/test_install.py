@@ -11,7 +11,7 @@ from e2e.harness.wait import until
 from testbed.kube import name_of, path
 
 
-def wait_for_a_fresh_verdict(cluster):
+def wait_for_a_new_verdict(cluster):
     generation = cluster.raise_generation()
     until(
         f"raywarden to judge generation {generation}",
@@ -20,7 +20,7 @@ def wait_for_a_fresh_verdict(cluster):
     cluster.wait_condition("WorkersUpToDate", True, "UpToDate")
 
 
-def stamps(cluster):
+def revisions(cluster):
     return {name_of(pod): annotation(pod, "raywarden/revision") for pod in cluster.workers()}
 
 
@@ -43,14 +43,14 @@ def clusters(create_shared):
 def test_installing_on_a_running_cluster_replaces_no_worker(clusters):
     cluster = clusters["install"]
     cluster.wait_pods_ready()
-    workers = list(stamps(cluster))
+    workers = list(revisions(cluster))
 
     # The operator changes no running head, so the sidecar arrives with the next one.
     cluster.edit(lambda c: c["spec"].update(headGroupSpec=manifest.head(manifest.example())))
     cluster.kube.delete(path("pods", cluster.namespace, name_of(cluster.head())))
     cluster.wait_condition("HeadServicesReady", True, "Ready")
-    until("stamps", lambda: all(stamps(cluster).values()))
-    wait_for_a_fresh_verdict(cluster)
+    until("revision annotations", lambda: all(revisions(cluster).values()))
+    wait_for_a_new_verdict(cluster)
 
     assert_untouched(cluster, workers)
 
@@ -58,13 +58,13 @@ def test_installing_on_a_running_cluster_replaces_no_worker(clusters):
 def test_starting_beside_a_running_cluster_replaces_no_worker(clusters, binary):
     cluster = clusters["beside"]
     cluster.wait_pods_ready()
-    workers = list(stamps(cluster))
+    workers = list(revisions(cluster))
     # The worker already differs from its template, which raywarden cannot know.
     cluster.change_template()
 
     with raywarden_outside(binary, cluster) as raywarden:
         cluster.wait_settled()
-        wait_for_a_fresh_verdict(cluster)
+        wait_for_a_new_verdict(cluster)
         assert raywarden.get("/readyz").status == 200
 
     assert_untouched(cluster, workers)
@@ -73,13 +73,13 @@ def test_starting_beside_a_running_cluster_replaces_no_worker(clusters, binary):
 def test_restarting_raywarden_replaces_no_worker(clusters):
     cluster = clusters["restart"]
     cluster.wait_settled()
-    before = stamps(cluster)
+    before = revisions(cluster)
 
     for count, number in enumerate([signal.SIGKILL, signal.SIGTERM], start=1):
         processes.kill(cluster.head(), "raywarden", number)
         until("raywarden to restart", lambda count=count: cluster.sidecar_restarts() == count)
-        wait_for_a_fresh_verdict(cluster)
+        wait_for_a_new_verdict(cluster)
         cluster.wait_settled()
 
-    assert stamps(cluster) == before
+    assert revisions(cluster) == before
     assert_untouched(cluster, list(before))
