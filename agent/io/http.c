@@ -74,8 +74,26 @@ static void hide_token(struct http_call *call)
     }
 }
 
+/* libcurl 7.88 cannot reuse a cleartext HTTP/2 connection for a request with "prior knowledge", and
+ * makes none for a request without it. So a request is first offered only a kept connection. */
+static void choose_cleartext_connection(struct http_call *call, bool kept)
+{
+    call->connection = kept ? CONNECTION_KEPT : CONNECTION_ANY;
+    curl_easy_setopt(call->easy, CURLOPT_HTTP_VERSION,
+                     (long)(kept ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE));
+    curl_easy_setopt(call->easy, CURLOPT_FRESH_CONNECT, (long)!kept);
+    curl_easy_setopt(call->easy, CURLOPT_FORBID_REUSE, (long)!call->frequent);
+}
+
 static void finish(struct http_call *call, CURLcode code)
 {
+    if (call->connection == CONNECTION_GONE) {
+        curl_multi_remove_handle(call->client->multi, call->easy);
+        choose_cleartext_connection(call, false);
+        call->reply = (struct reply){.unresolved = true};
+        curl_multi_add_handle(call->client->multi, call->easy);
+        return;
+    }
     curl_off_t retry_after = 0;
     curl_easy_getinfo(call->easy, CURLINFO_RETRY_AFTER, &retry_after);
     curl_easy_getinfo(call->easy, CURLINFO_TOTAL_TIME, &call->seconds);
@@ -195,6 +213,10 @@ static curl_socket_t open_socket(void *owner, curlsocktype purpose, struct curl_
 {
     (void)purpose;
     struct http_call *call = owner;
+    if (call->connection != CONNECTION_ANY) {
+        call->connection = CONNECTION_GONE;
+        return CURL_SOCKET_BAD;
+    }
     int opened = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
     call->reply.unresolved = false;
     if (opened < 0 && errno != EAFNOSUPPORT)
@@ -311,15 +333,15 @@ static void set_transport(struct http_call *call, const struct http_request *req
         curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE, 0L);
     }
 
-    long version = CURL_HTTP_VERSION_1_1; /* one dead connection then silences only one watch */
-    bool cleartext = after_prefix(request->url, "http:");
+    /* With HTTP/1.1 one dead connection silences only one watch. An HTTP/2 connection outlives a
+     * call that times out, so only its age ends one that is dead. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
+                     (long)(request->http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
+    call->connection = CONNECTION_ANY;
     if (request->http2)
-        version = cleartext ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE : CURL_HTTP_VERSION_2TLS;
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, version);
-
-    /* libcurl 7.88 fails when it reuses a cleartext HTTP/2 connection. */
-    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)(request->http2 && cleartext));
-    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)(request->http2 && cleartext));
+        curl_easy_setopt(easy, CURLOPT_MAXLIFETIME_CONN, 30L);
+    if (request->http2 && after_prefix(request->url, "http:"))
+        choose_cleartext_connection(call, call->frequent);
 }
 
 void http_send(struct http_client *client, struct http_call *call,

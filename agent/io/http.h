@@ -33,7 +33,7 @@ struct http_request {
     millis connect_timeout; /* optional; it covers the name's lookup and the TLS handshake */
 };
 
-/* One request at a time. The caller owns it, sets the first four fields, and may send it again,
+/* One request at a time. The caller owns it, sets the first five fields, and may send it again,
  * from on_done too. No callback is ever made from within http_send(). */
 struct http_call {
     void *owner;
@@ -42,6 +42,8 @@ struct http_call {
     void (*on_headers)(struct http_call *call);
     /* Optional: takes the body of a 200 as it comes. To end the call, returns why. */
     const char *(*on_data)(struct http_call *call, const char *data, size_t size);
+    /* Optional: it is made so often that a cleartext HTTP/2 connection is worth keeping. */
+    bool frequent;
 
     struct reply reply;
     struct text body; /* what on_data did not take, up to 8 MiB */
@@ -53,6 +55,7 @@ struct http_call {
 
     struct http_client *client; /* while it is under way */
     CURL *easy;
+    enum { CONNECTION_ANY, CONNECTION_KEPT, CONNECTION_GONE } connection;
     struct curl_slist *headers;
 };
 

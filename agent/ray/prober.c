@@ -155,6 +155,7 @@ void prober_start(struct prober *prober)
             .grpc = {probe, on_grpc_done, .on_field = id == CHECK_RAYLET ? on_health_field : NULL},
             .http = {probe, on_http_done, .on_data = discard},
         };
+        probe->grpc.http.frequent = true;
         uv_timer_init(prober->access->client->loop, &probe->timer);
         probe->timer.data = probe;
     }

@@ -41,6 +41,7 @@ def _selector() -> selectors.BaseSelector:
 class Listener:
     def __init__(self, ip: str, port: int, serve: Callable[[socket.socket], None]) -> None:
         self.address = (ip, port)
+        self.accepted = 0
         self._serve = serve
         self._server: socket.socket | None = None
         self._connections: set[socket.socket] = set()
@@ -76,6 +77,7 @@ class Listener:
                 connection, _ = self._server.accept()
             except (BlockingIOError, ConnectionError):
                 return
+            self.accepted += 1
             self._connections.add(connection)
         threading.Thread(target=self._attend, args=(connection,), daemon=True).start()
 

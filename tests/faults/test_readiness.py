@@ -9,7 +9,7 @@ from fakes.grpc import Reply
 from fakes.head import DASHBOARD_PORT, GCS_PORT
 from fakes.listener import Listener
 from fakes.node import RAYLET_PORT
-from faults.scene import failed_checks, wait_check, wait_ready
+from faults.scene import failed_checks, staying_ready, wait_calls, wait_check, wait_ready
 from testbed.certificates import issue
 
 
@@ -20,6 +20,18 @@ def withhold_nodes(head):
             return Reply(status=None)
 
     head.intercept = intercept
+
+
+def test_checks_keep_their_connection_and_get_over_its_loss(cluster, head, binary):
+    raylet = head.parts[RAYLET_PORT]
+    with cluster.raywarden(binary) as sidecar, staying_ready(sidecar):
+        wait_calls(head, 6, "Check")
+        assert raylet.accepted < head.calls["Check"] / 2
+
+        raylet.stop()
+        raylet.start()
+        wait_calls(head, 3, "Check")
+        assert failed_checks(sidecar) == set()
 
 
 def test_head_becomes_ready_though_the_node_list_never_comes(cluster, head, binary):
