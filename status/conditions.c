@@ -100,16 +100,34 @@ static void describe_joined(struct condition *condition, const struct world *wor
             name_another(&condition->message, &count, ", "))
             text_add(&condition->message, worker->pod->object.name);
     add_rest(&condition->message, count);
-    set(condition, count ? "False" : "True", count ? "NotJoined" : "AllJoined", count);
-    if (!count) {
-        text_truncate(&condition->message, 0);
-        text_add(&condition->message, "every running worker is a live Ray node");
+    if (count) {
+        set(condition, "False", "NotJoined", true);
+        return;
+    }
+
+    int wanted = 0;
+    int live = 0;
+    int others = 0;
+    FOR_EACH (progress, plan->groups)
+        wanted += progress->size;
+    FOR_EACH (worker, plan->roster) {
+        live += worker->nodes.count != 0;
+        others += worker->pod->running_since && !worker->nodes.count;
+    }
+    text_truncate(&condition->message, 0);
+    if (wanted && !live) {
+        set(condition, "False", "NoLiveWorkers", false);
+        text_add(&condition->message, "no worker is a live Ray node");
+    } else {
+        set(condition, "True", "AllJoined", false);
+        text_printf(&condition->message, "every running worker is a live Ray node%s",
+                    others ? ", or is just starting or leaving" : "");
     }
 }
 
 void text_add_drain_wait(struct text *message, const struct worker *worker, const struct ray *ray)
 {
-    text_add_worker_work(message, worker, ray);
+    text_add_worker_work(message, worker);
     if (worker->until && (worker->pod->deletion_timestamp || !worker->pending_deletion))
         text_printf(message, worker->until > ray->seen_at ? " until %s" : ", overdue since %s",
                     format_instant(worker->until).text);
@@ -122,7 +140,7 @@ static void describe_draining(struct condition *condition, const struct world *w
         return;
     int count = 0;
     FOR_EACH (worker, plan->roster)
-        if (worker->phase == PHASE_DRAINING && name_another(&condition->message, &count, "; ")) {
+        if (worker_is_draining(worker) && name_another(&condition->message, &count, "; ")) {
             text_printf(&condition->message, "%s waits for ", worker->pod->object.name);
             text_add_drain_wait(&condition->message, worker, &world->ray);
         }
@@ -135,8 +153,8 @@ static void describe_draining(struct condition *condition, const struct world *w
 static void add_progress(struct text *message, const struct progress *progress)
 {
     text_separate(message, "; ");
-    text_printf(message, "%s: %d of %d up to date", progress->group->name,
-                MIN(progress->current, progress->size), progress->size);
+    text_printf(message, "%s: %d of %d up to date", progress->group->name, progress->current,
+                progress->size);
     if (progress->detail.length)
         text_printf(message, ", %s", progress->detail.data);
 }

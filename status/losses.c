@@ -1,94 +1,152 @@
 #include "status/losses.h"
 
+#include "agent/base/sorted.h"
 #include "agent/model/names.h"
 
-static struct endangered *entry_for(struct losses *losses, const struct pod *pod,
-                                    const struct node_id *node)
+/* Ray may get its SIGTERM this long before the grace period ends. */
+#define LAST_MOMENTS (5 * SECOND)
+
+/* Work that no wait is likely to see the end of. */
+#define LASTING_WORK (WORK_ACTORS | WORK_BUNDLES | WORK_DRIVERS | WORK_OWNED)
+
+static int by_node(const void *entry, const void *node)
 {
-    FOR_EACH (entry, losses->endangered)
-        if (same_node(&entry->node, node))
-            return entry;
-    struct endangered *entry = APPEND(losses->endangered);
-    *entry = (struct endangered){.node = *node, .pod = duplicate(pod->object.name)};
-    return entry;
+    return memcmp(&((const struct endangered *)entry)->node, node, sizeof(struct node_id));
 }
 
 static void endangered_clear(struct endangered *entry)
 {
     free(entry->pod);
-    text_clear(&entry->work);
+    text_clear(&entry->what);
 }
 
-static bool has_work(const struct ray_node *node)
+static unsigned work_of(const struct ray_node *node)
 {
-    return !node->idle && (node->busy || node->objects);
+    bool active = !node->activity.idle && (node->activity.busy || node->activity.objects);
+    return (active ? WORK_ANY : 0) | (ray_node_work(node) & LASTING_WORK);
 }
 
-static void note_removal(struct losses *losses, const struct worker *worker, const struct ray *ray)
+/* While Ray is being stopped its processes end before its node does, so then work that vanishes has
+ * not been finished. */
+static struct endangered *note_work(struct losses *losses, const struct ray_node *node,
+                                    bool stopping)
+{
+    struct endangered *entry = FIND_SORTED(&node->id, losses->endangered, by_node);
+    if (!entry) {
+        entry = INSERT_SORTED(&node->id, losses->endangered, by_node);
+        *entry = (struct endangered){node->id, duplicate(node->pod), LOSS_STOPPED};
+    }
+    if (node->workloads) {
+        entry->held = node->workloads->resources.held;
+        entry->drain_deadline = node->workloads->resources.deadline;
+    }
+    if (!stopping || !entry->work) {
+        entry->work = work_of(node);
+        text_truncate(&entry->what, 0);
+        if (entry->work)
+            text_add_work(&entry->what, node);
+    }
+    return entry;
+}
+
+static void note_removal(struct losses *losses, const struct worker *worker, millis now)
 {
     const struct pod *pod = worker->pod;
-    bool forced = worker->listed && pod->drain_annotated_at;
+    bool forced = worker->order.deadline == DEADLINE_FORCED;
+    bool stopping = pod->deletion_timestamp &&
+                    (forced || !pod->hook || now > pod->deletion_timestamp - LAST_MOMENTS);
     FOR_EACH (node, worker->nodes) {
-        struct endangered *entry = entry_for(losses, pod, &node->id);
-        entry->cause = pod->hook ? LOSS_GRACE : LOSS_NO_HOOK;
-        entry->cause = forced ? LOSS_FORCED : entry->cause;
+        struct endangered *entry = note_work(losses, node, stopping);
         entry->grace = pod->grace;
-        /* Without the hook Ray is stopped at once, after the deadline that a forced drain set. */
-        entry->deadline = forced && !pod->hook ? 0 : pod->deletion_timestamp;
-        if (has_work(node)) {
-            text_truncate(&entry->work, 0);
-            text_add_work(&entry->work, node, &ray->tenancy);
-        }
+        if (forced)
+            entry->cause = LOSS_FORCED;
+        else if (pod->deletion_timestamp && entry->cause != LOSS_FORCED)
+            entry->cause = pod->hook ? LOSS_GRACE : LOSS_NO_HOOK;
     }
 }
 
-static void describe(struct error *report, struct endangered *entry, const struct ray_node *node)
+/* A pod that is deleted by force may never be seen Terminating. */
+static void note_vanished(struct losses *losses, const struct world *world)
 {
-    char grace[128];
-    FORMAT(grace,
-           "a grace period longer than %s (terminationGracePeriodSeconds, and the hook's --grace)",
-           format_duration(entry->grace).text);
-    const char *const remedies[LOSS_CAUSES] = {
-        [LOSS_NO_HOOK] = "the preStop hook `raywarden drain --self`",
-        [LOSS_GRACE] = grace,
-        [LOSS_FORCED] = "a longer " KEY_PREFIX "drain-timeout, or " KEY_PREFIX "on-timeout: wait,",
-    };
-    if (!entry->work.length)
-        text_add_work(&entry->work, node, &(struct tenancy){0});
-    fail(report, "%s was removed with %s; %s would have saved that", entry->pod, entry->work.data,
-         remedies[entry->cause]);
+    const char *cluster = world_cluster(world)->object.name;
+    FOR_EACH (node, world->ray.nodes)
+        if (node->alive && !node->head && after_prefix(node->pod, cluster) &&
+            !table_find(&world->pods, node->pod))
+            note_work(losses, node, true);
 }
 
-static const struct ray_node *find_node(const struct endangered *entry, const struct ray *ray)
+static void add_remedy(struct text *text, const struct endangered *entry)
 {
-    struct ray_nodes nodes = ray_nodes_of_pod(&ray->nodes, entry->pod);
-    FOR_EACH (node, nodes)
-        if (same_node(&node->id, &entry->node))
-            return node;
-    return NULL;
+    bool lasting = entry->work & LASTING_WORK;
+    if (entry->cause == LOSS_NO_HOOK)
+        text_add(text, "the preStop hook `raywarden drain --self` would have saved that");
+    else if (entry->cause == LOSS_GRACE)
+        text_printf(text,
+                    "%sa grace period longer than %s (terminationGracePeriodSeconds, and the "
+                    "hook's --grace) would have saved that%s",
+                    lasting ? "`raywarden replace`, which waits, or " : "",
+                    format_duration(entry->grace).text, lasting ? " if it ends in that time" : "");
+    else if (entry->cause == LOSS_FORCED && lasting)
+        text_add(text, "such work does not end by itself, so only " KEY_PREFIX
+                       "on-timeout: wait, or a stricter " KEY_PREFIX "when, would have saved it");
+    else if (entry->cause == LOSS_FORCED)
+        text_add(text, "a longer " KEY_PREFIX "drain-timeout, or " KEY_PREFIX
+                       "on-timeout: wait, would have saved that");
+    else if (entry->cause == LOSS_NO_HOLD)
+        text_add(text, "its node had no hold, as when an outdated hook or another tool drains it "
+                       "first, or GCS restarts; `raywarden status` counts outdated hooks");
+    else
+        text_add(text, "its Ray node was stopped before the drain was over, as by a crash, a lost "
+                       "Kubernetes node or a deletion by force");
+}
+
+/* GCS also calls it a drain when a node is stopped after that drain's deadline. */
+static bool was_cut_short(struct endangered *entry, const struct ray_node *node)
+{
+    if (node->drained && (!entry->drain_deadline || node->ended_at < entry->drain_deadline) &&
+        entry->cause != LOSS_FORCED) {
+        entry->cause = LOSS_NO_HOLD;
+        return !entry->held && entry->work & (WORK_DRIVERS | WORK_OWNED);
+    }
+    if (entry->cause == LOSS_GRACE && !node->drained &&
+        node->ended_at < entry->drain_deadline - LAST_MOMENTS)
+        entry->cause = LOSS_STOPPED;
+
+    /* GCS keeps what a dead node was last doing, which a kill at short notice leaves as the only
+     * evidence. */
+    if (!entry->work && !node->drained && work_of(node) & WORK_ANY) {
+        entry->work = WORK_ANY;
+        text_add_work(&entry->what, node);
+    }
+    return entry->work;
 }
 
 void losses_follow(struct losses *losses, const struct world *world, struct workers roster,
-                   void (*report)(void *owner, const char *pod, const char *message), void *owner)
+                   struct journal *journal, millis now)
 {
     FOR_EACH (worker, roster)
-        if (worker->pod->deletion_timestamp)
-            note_removal(losses, worker, &world->ray);
+        if (worker_is_leaving(worker))
+            note_removal(losses, worker, now);
+    if (losses->pods_shrunk_at != world->pods.shrunk_at && world->pods.synced)
+        note_vanished(losses, world);
+    losses->pods_shrunk_at = world->pods.shrunk_at;
 
     size_t kept = 0;
     FOR_EACH (entry, losses->endangered) {
-        const struct ray_node *node = find_node(entry, &world->ray);
-        if (node && node->alive) {
+        const struct ray_node *node = ray_nodes_find(&world->ray.nodes, entry->pod, &entry->node);
+        const struct pod *pod = table_find(&world->pods, entry->pod);
+        bool reprieved = node && pod && !node->activity.draining && !pod->deletion_timestamp;
+        if (node && node->alive && !reprieved) {
             losses->endangered.items[kept++] = *entry;
             continue;
         }
-        /* GCS keeps what a dead node was last doing, which a kill at short notice leaves as the
-         * only evidence. It also calls it a drain when a node is stopped after its deadline. */
-        if (node && has_work(node) && !(node->drained && node->ended_at < entry->deadline)) {
-            struct error message;
-            describe(&message, entry, node);
+        if (node && !node->alive && was_cut_short(entry, node)) {
+            AUTO(text) message = {0};
+            text_printf(&message, "%s was removed with %s; ", entry->pod, entry->what.data);
+            add_remedy(&message, entry);
+            text_sanitize(&message, 1000);
             losses->counts[entry->cause]++;
-            report(owner, entry->pod, message.message);
+            journal_warn(journal, "WorkCutShort", entry->pod, message.data);
         }
         endangered_clear(entry);
     }
@@ -104,6 +162,7 @@ void losses_clear(struct losses *losses)
 
 const char *loss_cause_name(enum loss_cause cause)
 {
-    static const char *const names[LOSS_CAUSES] = {"no-hook", "grace-period", "forced"};
+    static const char *const names[LOSS_CAUSES] = {"no-hook", "grace-period", "forced", "stopped",
+                                                   "no-hold"};
     return names[cause];
 }

@@ -1,29 +1,39 @@
-/* Work that was cut short. Once a pod is gone nothing tells what ran on it, so this is the one
- * thing that raywarden remembers in memory alone: a restart at that moment loses the report. */
+/* Work that was cut short. Once a pod is gone nothing tells what ran on it, so raywarden remembers
+ * that in memory alone: a restart at that moment loses the report. */
 #pragma once
 
-#include "agent/rollout/roster.h"
+#include "agent/rollout/journal.h"
 
-enum loss_cause { LOSS_NO_HOOK, LOSS_GRACE, LOSS_FORCED, LOSS_CAUSES };
+enum loss_cause {
+    LOSS_NO_HOOK,
+    LOSS_GRACE,
+    LOSS_FORCED,
+    LOSS_STOPPED, /* by someone else, before any deadline */
+    LOSS_NO_HOLD, /* its drain ended, but nothing made that wait for a driver or an owner */
+    LOSS_CAUSES,
+};
 
-/* A node whose pod is being removed, until GCS tells how it ended. */
+/* A node that is on its way out, until GCS tells how it ended. */
 struct endangered {
     struct node_id node;
     char *pod;
     enum loss_cause cause;
-    millis deadline; /* a node that ends after this was stopped, whatever Ray calls it */
     millis grace;
-    struct text work; /* as last seen; empty if it was not seen with any */
+    millis drain_deadline; /* a node that ends after this was stopped, whatever Ray calls it */
+    bool held;
+    unsigned work;    /* as last seen, in bits of `enum work` ... */
+    struct text what; /* ... and in words */
 };
 
 struct losses {
-    LIST(struct endangered) endangered;
+    LIST(struct endangered) endangered; /* sorted by node */
+    millis pods_shrunk_at;              /* as of the last call */
     uint64_t counts[LOSS_CAUSES];
 };
 
-/* Calls `report` once for each node whose work has been cut short since the last call. */
+/* Warns once of each node whose work has been cut short since the last call. */
 void losses_follow(struct losses *losses, const struct world *world, struct workers roster,
-                   void (*report)(void *owner, const char *pod, const char *message), void *owner);
+                   struct journal *journal, millis now);
 void losses_clear(struct losses *losses);
 
 const char *loss_cause_name(enum loss_cause cause);

@@ -61,12 +61,12 @@ void metrics_add_api(struct text *page, const struct api_counts *counts)
     }
 }
 
-void metrics_add_actions(struct text *page, const struct action_counts *counts)
+void metrics_add_actions(struct text *page, const struct journal *journal)
 {
     struct family family = begin_family(page, "actions_total", "Steps of rollouts and drains.");
     for (enum action_kind kind = 0; kind < ACTION_KINDS; kind++) {
-        SAMPLE(family, counts->done[kind], "action", action_name(kind), "result", "ok");
-        SAMPLE(family, counts->failed[kind], "action", action_name(kind), "result", "failed");
+        SAMPLE(family, journal->done[kind], "action", action_name(kind), "result", "ok");
+        SAMPLE(family, journal->failed[kind], "action", action_name(kind), "result", "failed");
     }
 }
 
@@ -95,7 +95,7 @@ void metrics_add_plan(struct text *page, const struct plan *plan)
     FOR_EACH (progress, plan->groups) {
         int draining = 0;
         FOR_EACH (worker, plan->roster)
-            draining += worker->group == progress->group && worker->phase == PHASE_DRAINING;
+            draining += worker->group == progress->group && worker_is_draining(worker);
         SAMPLE(family, draining, "group", progress->group->name);
     }
 }

@@ -5,13 +5,9 @@
 #include "probes/health.h"
 #include "status/losses.h"
 
-struct action_counts {
-    uint64_t done[ACTION_KINDS], failed[ACTION_KINDS];
-};
-
 void metrics_add_health(struct text *page, const struct health *health, const char *version);
 void metrics_add_api(struct text *page, const struct api_counts *counts);
-void metrics_add_actions(struct text *page, const struct action_counts *counts);
+void metrics_add_actions(struct text *page, const struct journal *journal);
 void metrics_add_losses(struct text *page, const struct losses *losses);
 void metrics_add_plan(struct text *page, const struct plan *plan);
 

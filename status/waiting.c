@@ -6,7 +6,7 @@ enum wait { WAIT_DRAINING, WAIT_KEPT, WAIT_UNJOINED, WAIT_NONE };
 
 static enum wait wait_of(const struct worker *worker, const struct ray *ray)
 {
-    if (worker->phase == PHASE_DRAINING)
+    if (worker_is_draining(worker))
         return WAIT_DRAINING;
     if (worker->kept)
         return WAIT_KEPT;
@@ -25,7 +25,7 @@ json_t *waiting_workers(const struct plan *plan, const struct ray *ray)
         if (wait == WAIT_DRAINING)
             text_add_drain_wait(&what, worker, ray);
         else if (wait == WAIT_KEPT)
-            text_add_worker_work(&what, worker, ray);
+            text_add_worker_work(&what, worker);
         else
             text_add(&what, "its Ray node to join");
         text_sanitize(&what, MESSAGE_LIMIT);

@@ -1,7 +1,9 @@
-/* Searching a sorted list. */
+/* Lists that are kept sorted. */
 #pragma once
 
-#include <stddef.h>
+#include <string.h>
+
+#include "agent/base/memory.h"
 
 /* Less than, equal to or greater than zero, as `item` comes before, at or after `key`. */
 typedef int key_order(const void *item, const void *key);
@@ -22,4 +24,30 @@ static inline size_t place_of(const void *key, const void *items, size_t count, 
             count = middle;
     }
     return low;
+}
+
+/* The item with that key, or NULL. */
+#define FIND_SORTED(key, list, order) \
+    find_sorted(key, (list).items, (list).count, sizeof *(list).items, order)
+
+static inline void *find_sorted(const void *key, void *items, size_t count, size_t item_size,
+                                key_order *order)
+{
+    size_t index = place_of(key, items, count, item_size, order);
+    char *item = index < count ? (char *)items + index * item_size : NULL;
+    return item && order(item, key) == 0 ? item : NULL;
+}
+
+/* Like APPEND, but where `key` belongs. */
+#define INSERT_SORTED(key, list, order) \
+    ((void)APPEND(list), \
+     insert_sorted(key, (list).items, (list).count - 1, sizeof *(list).items, order))
+
+static inline void *insert_sorted(const void *key, void *items, size_t count, size_t item_size,
+                                  key_order *order)
+{
+    size_t index = place_of(key, items, count, item_size, order);
+    char *item = (char *)items + index * item_size;
+    memmove(item + item_size, item, (count - index) * item_size);
+    return memset(item, 0, item_size);
 }

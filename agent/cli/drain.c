@@ -13,41 +13,48 @@ enum { EXIT_TIMED_OUT = 3 };
 /* The hook ends this long before the grace period does, so that Ray still gets its SIGTERM. */
 #define HOOK_MARGIN (2 * SECOND)
 
-/* What the order points to, where it comes from the pod's environment. */
-struct surroundings {
-    char host[256], hostname[256];
+/* What the options point to, where it comes from the pod's environment. */
+struct pod_names {
+    char gcs[256], own[256];
 };
 
 /* KubeRay gives a worker RAY_ADDRESS, and its two halves as FQ_RAY_IP and RAY_PORT. Users often
  * set the first to something that is not GCS's address, such as "auto". */
-static void find_gcs(struct drain_order *order, struct surroundings *pod)
+static void find_gcs(struct drain_options *options, struct pod_names *names)
 {
     const char *address = environment("RAY_ADDRESS");
     const char *colon = strrchr(address, ':');
     int port = 6379;
     if (colon && !strchr(address, '/') && parse_integer(colon + 1, 1, UINT16_MAX, &port)) {
-        FORMAT(pod->host, "%.*s", (int)(colon - address), address);
+        FORMAT(names->gcs, "%.*s", (int)(colon - address), address);
     } else {
-        FORMAT(pod->host, "%s", environment("FQ_RAY_IP"));
+        FORMAT(names->gcs, "%s", environment("FQ_RAY_IP"));
         parse_integer(environment("RAY_PORT"), 1, UINT16_MAX, &port);
     }
-    if (!order->host)
-        order->host = *pod->host ? pod->host : "localhost";
-    order->gcs_port = order->gcs_port ? order->gcs_port : port;
+    if (!options->host)
+        options->host = *names->gcs ? names->gcs : "localhost";
+    options->gcs_port = options->gcs_port ? options->gcs_port : port;
 }
 
-static void aim_at_self(struct drain_order *order, struct surroundings *pod, millis grace)
+/* KubeRay sets this variable only on the workers of a cluster with GCS fault tolerance. */
+static millis time_for_restart(void)
 {
-    gethostname(pod->hostname, sizeof pod->hostname - 1);
+    int seconds = 0;
+    parse_integer(environment("RAY_gcs_rpc_server_reconnect_timeout_s"), 0, INT32_MAX, &seconds);
+    return seconds * SECOND;
+}
+
+static void aim_at_self(struct lone_order *order, struct pod_names *names, millis grace)
+{
+    gethostname(names->own, sizeof names->own - 1);
     const char *instance = environment("RAY_CLOUD_INSTANCE_ID");
-    order->pod = *instance ? instance : pod->hostname;
+    order->pod = *instance ? instance : names->own;
     order->timeout = order->timeout ? order->timeout : MAX(grace - HOOK_MARGIN, 1);
     order->deadline = wall_clock() + MAX(grace, order->timeout);
-    order->on_progress = NULL;
 }
 
 /* A long run of hex digits was meant as an id, however it has been mistyped. */
-static bool aim_at_operand(struct drain_order *order, const char *operand, struct error *error)
+static bool aim_at_operand(struct lone_order *order, const char *operand, struct error *error)
 {
     if (parse_node_id(operand, &order->id))
         return true;
@@ -68,28 +75,35 @@ static void print_progress(const char *work)
 }
 
 /* For the hook, having nothing to wait for is success: the kubelet reports any other exit. */
-static int conclude(const struct drain_order *order, const char *name, enum drain_result result,
-                    const char *detail)
+static int conclude(const struct lone_order *order, const struct drain_options *options,
+                    const char *name)
 {
+    struct error detail = {0};
     int unable = order->from_inside ? EXIT_SUCCESS : EXIT_FAILURE;
-    switch (result) {
-    case DRAIN_RELEASED:
-        printf("Ray has released %s\n", name);
-        return EXIT_SUCCESS;
+    switch (drain_and_wait(order, options, &detail)) {
+    case DRAIN_FORCED:
+        return complain(EXIT_SUCCESS, "the drain of %s has timed out, and on-timeout is force",
+                        name);
     case DRAIN_TIMED_OUT:
         return complain(EXIT_TIMED_OUT, "%s is still held by %s after %s, and goes on draining",
-                        name, detail, format_duration(order->timeout).text);
+                        name, detail.message, format_duration(order->timeout).text);
     case DRAIN_NO_GCS:
-        return complain(unable, "ask GCS at %s, port %d: %s", order->host, order->gcs_port, detail);
+        return complain(unable, "GCS at %s, port %d: %s", options->host, options->gcs_port,
+                        detail.message);
     case DRAIN_NO_NODE:
         return complain(unable, "%s is not a node of this Ray cluster", name);
     case DRAIN_IS_HEAD:
         return complain(unable, "%s is the head, which is never drained", name);
     case DRAIN_HAS_DRIVER:
-        break;
+        return complain(
+            unable, "%s runs a job's driver, which a drain ends; --force drains it anyway", name);
+    case DRAIN_NO_RAYLET:
+        return complain(unable, "cannot see what runs on %s: %s; --force drains it anyway", name,
+                        detail.message);
+    default:
+        printf("Ray has released %s\n", name);
+        return EXIT_SUCCESS;
     }
-    return complain(unable, "%s runs a job's driver, which a drain ends; --force drains it anyway",
-                    name);
 }
 
 /* Ends `arguments` at "--", and returns the words after it. */
@@ -104,19 +118,22 @@ static char **cut_next_command(char **arguments)
 
 static int drain(const struct command *command, char **arguments)
 {
-    struct drain_order order = {.on_progress = print_progress};
-    struct surroundings pod = {0};
+    struct lone_order order = {.restart_time = time_for_restart()};
+    struct drain_options options = {0};
+    struct pod_names names = {0};
     millis grace = 2 * MINUTE;
     const struct flag flags[] = {
         {"self", FLAG_SWITCH, &order.from_inside, .help = "drain this pod, as its preStop hook"},
         {"grace", FLAG_DURATION, &grace, "TIME",
-         "with --self: the pod's grace period (default 2m)"},
+         "with --self: its part of the grace period (default 2m)"},
         {"timeout", FLAG_DURATION, &order.timeout, "TIME",
          "stop waiting after this (default never)"},
         {"force", FLAG_SWITCH, &order.despite_driver,
-         .help = "drain a node that runs a job's driver"},
-        {"ray-host", FLAG_HOST, &order.host, "HOST", "GCS (default: RAY_ADDRESS, or localhost)"},
-        {"gcs-port", FLAG_PORT, &order.gcs_port, "PORT", "(default: RAY_ADDRESS's, or 6379)"},
+         .help = "wait neither for a job's driver nor for owners"},
+        {"ray-host", FLAG_HOST, &options.host, "HOST", "GCS (default: RAY_ADDRESS, or localhost)"},
+        {"gcs-port", FLAG_PORT, &options.gcs_port, "PORT", "(default: RAY_ADDRESS's, or 6379)"},
+        {"node-ip", FLAG_HOST, &options.node_ip, "ADDRESS",
+         "with --self: the node's (default: the pod's)"},
         {0},
     };
     char **next = cut_next_command(arguments);
@@ -131,12 +148,12 @@ static int drain(const struct command *command, char **arguments)
         return complain(EXIT_USAGE, "a command after -- needs --self");
 
     if (!operand)
-        aim_at_self(&order, &pod, grace);
+        aim_at_self(&order, &names, grace);
     else if (!aim_at_operand(&order, operand, &error))
         return complain(EXIT_USAGE, "%s", error.message);
-    find_gcs(&order, &pod);
-    enum drain_result result = drain_and_wait(&order, &error);
-    exit_code = conclude(&order, operand ? operand : order.pod, result, error.message);
+    find_gcs(&options, &names);
+    options.on_progress = operand ? print_progress : NULL;
+    exit_code = conclude(&order, &options, operand ? operand : order.pod);
     if (!*next)
         return exit_code;
 

@@ -7,26 +7,37 @@ struct pass {
     const json_t *earlier;
 };
 
-void announce_warning(struct context *context, const char *reason, const char *pod,
-                      const char *message)
+static void announce_warning(struct context *context, const char *reason, const char *pod,
+                             const char *message)
 {
     LOG(&context->log, "warning", reason, "pods", pod, "message", message);
     events_add(&context->events, TOPIC_WARNINGS, true, reason, message);
 }
 
-void announce_action(struct context *context, const struct account *account)
+static void announce_entry(struct context *context, const struct entry *entry)
 {
-    LOG(&context->log, "info", action_name(account->kind), "group", account->group.data, "pods",
-        text_string(&account->pods), "message", account->sentence.data);
-    if (account->event)
-        events_add(&context->events, TOPIC_ACTIONS, false, account->event, account->sentence.data);
+    const char *action = action_name(entry->action);
+    bool failure = entry->kind == ENTRY_FAILED;
+    if (failure)
+        LOG(&context->log, "warning", "action failed", "action", action, "group", entry->group,
+            "pods", entry->pods, "error", entry->message);
+    else
+        LOG(&context->log, "info", entry->kind == ENTRY_DONE ? action : "drain refused", "group",
+            entry->group, "pods", entry->pods, "message", entry->message);
+    if (entry->reason)
+        events_add(&context->events, failure ? TOPIC_WARNINGS : TOPIC_ACTIONS, failure,
+                   entry->reason, entry->message);
 }
 
-void announce_failure(const struct context *context, const struct account *account,
-                      const struct error *error)
+void announce_journal(struct context *context, struct journal *journal)
 {
-    LOG(&context->log, "warning", "action failed", "action", action_name(account->kind), "group",
-        account->group.data, "pods", text_string(&account->pods), "error", error->message);
+    FOR_EACH (entry, journal->entries) {
+        if (entry->kind == ENTRY_WARNING)
+            announce_warning(context, entry->reason, entry->pods, entry->message);
+        else
+            announce_entry(context, entry);
+    }
+    journal_clear(journal);
 }
 
 static bool is_news(const struct pass *pass, const char *message)
@@ -71,12 +82,12 @@ static void announce_condition(struct announcer *announcer, enum condition_id id
 static void announce_decisions(const struct pass *pass, const struct plan *plan)
 {
     FOR_EACH (action, plan->actions) {
-        AUTO(account) account = {0};
-        account_make(&account, action);
-        if (is_news(pass, account.sentence.data))
+        AUTO(description) words = {0};
+        describe_action(&words, action);
+        if (is_news(pass, words.sentence.data))
             LOG(&pass->announcer->context->log, "info", "dry run", "action",
-                action_name(action->kind), "group", account.group.data, "pods",
-                text_string(&account.pods), "message", account.sentence.data);
+                action_name(action->kind), "group", words.group.data, "pods",
+                text_string(&words.pods), "message", words.sentence.data);
     }
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/controller/context.h"
-#include "agent/rollout/account.h"
+#include "agent/rollout/journal.h"
 #include "status/conditions.h"
 
 struct announcer {
@@ -16,11 +16,5 @@ void announcer_run(struct announcer *announcer, const struct plan *plan,
                    const struct conditions *conditions, unsigned lacks);
 void announcer_clear(struct announcer *announcer);
 
-/* These three are for what happens once, and announce it at every call. `pod` may be empty. */
-void announce_warning(struct context *context, const char *reason, const char *pod,
-                      const char *message);
-void announce_action(struct context *context, const struct account *account);
-
-/* It makes no Event: whether the failure deserves one is for the caller to say. */
-void announce_failure(const struct context *context, const struct account *account,
-                      const struct error *error);
+/* Tells what has happened once, and empties the journal. */
+void announce_journal(struct context *context, struct journal *journal);

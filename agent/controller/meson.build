@@ -4,9 +4,8 @@ layers += {
   'pure': false,
   'includes': ['agent/base', 'agent/model', 'agent/wire', 'agent/rollout', 'probes', 'status', 'agent/io', 'agent/kube', 'agent/ray'],
   'sources': files(
+    'actuator.c',
     'announcer.c',
-    'drainer.c',
-    'executor.c',
     'reporter.c',
     'routes.c',
     'sidecar.c',

@@ -1,8 +1,7 @@
 #include "agent/controller/sidecar.h"
 
+#include "agent/controller/actuator.h"
 #include "agent/controller/announcer.h"
-#include "agent/controller/drainer.h"
-#include "agent/controller/executor.h"
 #include "agent/controller/reporter.h"
 #include "agent/controller/routes.h"
 #include "agent/controller/watcher.h"
@@ -10,14 +9,13 @@
 #include "agent/model/names.h"
 #include "agent/ray/poller.h"
 #include "agent/ray/prober.h"
+#include "agent/rollout/deadline.h"
 #include "agent/rollout/planner.h"
 #include "status/waiting.h"
 #include "version.h"
 
-/* How often Ray is asked about its nodes, and so how often a round is made at the least. */
-#define PACE_DRAINING (SECOND / 4)
-#define PACE_WATCHFUL SECOND
-#define PACE_AT_REST (5 * SECOND)
+/* How often it reconciles at the least. */
+#define RESYNC_PERIOD (5 * SECOND)
 
 /* How long it may take, after SIGTERM, to say so in the status. */
 #define FAREWELL_TIME (3 * SECOND)
@@ -31,17 +29,15 @@ struct sidecar {
     struct watcher watcher;
     struct prober prober;
     struct gcs_poller poller;
-    struct executor executor;
-    struct drainer drainer;
+    struct actuator actuator;
     struct reporter reporter;
     struct announcer announcer;
-    struct action_counts actions;
+    struct progress_clocks clocks;
+    struct losses losses;
 
     uv_timer_t timer;
     uv_signal_t signals[2];
-    millis calm_until; /* no round before this; these four are by the loop's clock */
-    millis polled_at;  /* when the last poll began */
-    millis poll_took;
+    millis calm_until; /* no reconcile before this; these two are by the loop's clock */
     millis exit_at;
     json_t *dry_record; /* what a dry run would have stored */
 };
@@ -75,11 +71,9 @@ static void on_check_change(void *owner, enum check_id id)
     wake(context);
 }
 
-static void on_poll(void *owner)
+static void on_poll(void *context)
 {
-    struct sidecar *sidecar = owner;
-    sidecar->poll_took = loop_now(sidecar->context.loop) - sidecar->polled_at;
-    wake(&sidecar->context);
+    wake(context);
 }
 
 /* KubeRay builds its Redis cleanup pod from the head's template, sidecar and all. */
@@ -105,7 +99,7 @@ static void aim_checks(struct sidecar *sidecar)
 
 static void check_kube_api(struct sidecar *sidecar)
 {
-    const struct setback *obstacle = executor_obstacle(&sidecar->executor);
+    const struct setback *obstacle = executor_obstacle(&sidecar->actuator.executor);
     struct error trouble = sidecar->context.events.denial;
     if (obstacle && obstacle->denied)
         trouble = obstacle->error;
@@ -117,37 +111,17 @@ static void check_kube_api(struct sidecar *sidecar)
                   trouble.message);
 }
 
-static millis pace_of(const struct sidecar *sidecar, const struct plan *plan)
-{
-    const struct health *health = &sidecar->context.health;
-    bool watchful = plan->choosing || health->checks[CHECK_RAYLET].verdict != VERDICT_PASSING ||
-                    !sidecar->context.world.ray.seen_at;
-    FOR_EACH (progress, plan->groups)
-        watchful |= !progress->done;
-    FOR_EACH (worker, plan->roster)
-        watchful |= worker->phase == PHASE_STARTING && worker->pod->running_since;
-    if (!watchful && !plan->draining)
-        return PACE_AT_REST;
-    /* A large cluster's GCS spends at most a fifth of its time on us, while that keeps the view
-     * fresh enough to act on. */
-    return CLAMP(5 * sidecar->poll_took, plan->draining ? PACE_DRAINING : PACE_WATCHFUL,
-                 RAY_VIEW_LIFETIME - SECOND);
-}
-
 static void ask_ray(struct sidecar *sidecar, const struct plan *plan, millis now)
 {
-    const struct ray *ray = &sidecar->context.world.ray;
-    millis since_last = loop_now(sidecar->context.loop) - sidecar->polled_at;
-    millis pace = pace_of(sidecar, plan);
+    const struct world *world = &sidecar->context.world;
+    bool head_well = sidecar->context.health.checks[CHECK_RAYLET].verdict == VERDICT_PASSING;
+    millis due_in = plan_next_poll(plan, &world->ray, head_well) - world->uptime;
     if (gcs_poller_is_busy(&sidecar->poller) || !sidecar->context.ray.gcs_port)
         return;
-    if (sidecar->polled_at && since_last < pace) {
-        schedule(sidecar, pace - since_last);
-        return;
-    }
-    bool tenants_due = llabs(now - ray->tenancy_seen_at) >= PACE_WATCHFUL - PACE_DRAINING / 2;
-    sidecar->polled_at = loop_now(sidecar->context.loop);
-    gcs_poll(&sidecar->poller, (plan->choosing || plan->draining) && tenants_due, now);
+    if (due_in > 0)
+        schedule(sidecar, due_in);
+    else
+        gcs_poll(&sidecar->poller, plan->choosing || plan->draining, now);
 }
 
 /* ---- Decide and act ---- */
@@ -166,18 +140,17 @@ static void pretend_record(struct sidecar *sidecar, const struct plan *plan)
 static void act(struct sidecar *sidecar, const struct plan *plan,
                 const struct conditions *conditions)
 {
-    struct context *context = &sidecar->context;
-    drainer_run(&sidecar->drainer, plan);
+    struct executor *executor = &sidecar->actuator.executor;
 
     /* Both write the cluster on the condition that it has not changed, so they take turns. The
      * status does not wait for an action that hangs. */
-    bool acting = executor_is_busy(&sidecar->executor);
-    bool hanging = loop_now(context->loop) > sidecar->executor.began_at + SECOND / 2;
+    bool acting = executor_is_busy(executor);
+    bool hanging = sidecar->context.world.uptime > executor->began_at + SECOND / 2;
     if ((!acting || hanging) && !reporter_is_busy(&sidecar->reporter))
         reporter_run(&sidecar->reporter, conditions,
                      sidecar->watcher.reflectors[WATCH_CLUSTER].interruptions);
     if (!acting && !reporter_is_busy(&sidecar->reporter) && !sidecar->exit_at)
-        executor_run(&sidecar->executor, plan);
+        executor_run(executor, plan);
     if (plan->actions.count || sidecar->reporter.behind)
         schedule(sidecar, SECOND / 4);
 }
@@ -188,22 +161,29 @@ static void decide(struct sidecar *sidecar, struct plan *plan, millis now)
     if (sidecar->dry_record)
         json_object_set(world_cluster(world)->annotations, KEY_RECORD, sidecar->dry_record);
     plan_make(plan, world, now);
+    progress_clocks_follow(&sidecar->clocks, plan, world->uptime);
 }
 
-static void follow_plan(struct sidecar *sidecar, const struct plan *plan)
+static void follow_plan(struct sidecar *sidecar, const struct plan *plan, millis now)
 {
     struct context *context = &sidecar->context;
-    const struct world *world = &context->world;
-    const struct setback *obstacle = executor_obstacle(&sidecar->executor);
+    struct world *world = &context->world;
+    struct actuator *actuator = &sidecar->actuator;
+    const struct setback *setback = executor_obstacle(&actuator->executor);
+    const struct error *obstacle =
+        setback ? &setback->error : drainer_obstacle(&actuator->drainer, world->uptime);
     AUTO(conditions) conditions = {0};
-    conditions_make(&conditions, world, &context->health, plan,
-                    obstacle ? obstacle->error.message : "");
+    conditions_make(&conditions, world, &context->health, plan, obstacle ? obstacle->message : "");
+    announce_journal(context, &actuator->journal);
     announcer_run(&sidecar->announcer, plan, &conditions, sidecar->reporter.lacks);
-    if (context->options->dry_run)
+    drainer_follow(&actuator->drainer, plan, &world->ray, world->uptime);
+    if (context->options->dry_run) {
         pretend_record(sidecar, plan);
-    else
+    } else {
+        losses_follow(&sidecar->losses, world, plan->roster, &actuator->journal, now);
         act(sidecar, plan, &conditions);
-    events_flush(&context->events);
+    }
+    actuator_send(actuator);
 }
 
 static void post_bulletin(struct sidecar *sidecar, const struct plan *plan)
@@ -211,8 +191,8 @@ static void post_bulletin(struct sidecar *sidecar, const struct plan *plan)
     struct text metrics = {0};
     metrics_add_api(&metrics, &sidecar->context.kube.counts);
     watcher_add_metrics(&sidecar->watcher, &metrics);
-    metrics_add_actions(&metrics, &sidecar->actions);
-    metrics_add_losses(&metrics, &sidecar->drainer.losses);
+    metrics_add_actions(&metrics, &sidecar->actuator.journal);
+    metrics_add_losses(&metrics, &sidecar->losses);
     metrics_add_plan(&metrics, plan);
     routes_post(&sidecar->routes, &sidecar->context.health, metrics,
                 waiting_workers(plan, &sidecar->context.world.ray));
@@ -221,7 +201,7 @@ static void post_bulletin(struct sidecar *sidecar, const struct plan *plan)
 static bool may_exit(struct sidecar *sidecar)
 {
     bool said_all = !sidecar->reporter.behind && !sidecar->context.events.sending &&
-                    !executor_is_busy(&sidecar->executor);
+                    !executor_is_busy(&sidecar->actuator.executor);
     return said_all || !sidecar->context.world.clusters.synced ||
            loop_now(sidecar->context.loop) >= sidecar->exit_at;
 }
@@ -233,7 +213,7 @@ static void reconcile(uv_timer_t *timer)
     struct world *world = &context->world;
     double began = thread_cpu_seconds();
     millis now = kube_now(&context->kube);
-    world->ray.stirred_at = MIN(world->ray.stirred_at, now); /* the server's clock may step back */
+    world->uptime = loop_now(context->loop);
     world->clock_jumped_at = context->kube.clock_jumped_at;
 
     health_follow_world(&context->health, world, now);
@@ -245,20 +225,22 @@ static void reconcile(uv_timer_t *timer)
         check_kube_api(sidecar);
         if (world->clusters.synced && world_cluster(world) && !is_bystander(world) &&
             !watcher_is_recovering(&sidecar->watcher))
-            follow_plan(sidecar, &plan);
+            follow_plan(sidecar, &plan, now);
         ask_ray(sidecar, &plan, now);
     }
+    announce_journal(context, &sidecar->actuator.journal);
+    events_flush(&context->events);
     post_bulletin(sidecar, &plan);
     if (sidecar->exit_at && may_exit(sidecar))
         uv_stop(context->loop);
 
-    /* However many pods there are and however fast they change, rounds take a tenth of a core.
-     * The time that passed would also count a wait for that core, which can be seconds. */
+    /* However many pods there are and however fast they change, reconciling takes a tenth of a
+     * core. The time that passed would also count a wait for that core, which can be seconds. */
     sidecar->calm_until =
         loop_now(context->loop) + (millis)(10 * (thread_cpu_seconds() - began) * SECOND);
     bool waiting =
         !sidecar->prober.aimed || sidecar->exit_at || watcher_is_recovering(&sidecar->watcher);
-    schedule(sidecar, waiting ? SECOND / 10 : PACE_AT_REST);
+    schedule(sidecar, waiting ? SECOND / 10 : RESYNC_PERIOD);
 }
 
 /* ---- Start and stop ---- */
@@ -306,8 +288,7 @@ static void start(struct sidecar *sidecar, const struct sidecar_options *options
                                           sidecar, .on_done = on_poll};
     sidecar->announcer.context = context;
     prober_start(&sidecar->prober);
-    executor_start(&sidecar->executor, context, &sidecar->actions);
-    drainer_start(&sidecar->drainer, context, &sidecar->actions);
+    actuator_start(&sidecar->actuator, context);
     reporter_start(&sidecar->reporter, context);
     watcher_start(&sidecar->watcher, context);
     wake(context);
@@ -317,8 +298,9 @@ static void stop(struct sidecar *sidecar)
 {
     watcher_stop(&sidecar->watcher);
     reporter_stop(&sidecar->reporter);
-    drainer_stop(&sidecar->drainer);
-    executor_stop(&sidecar->executor);
+    actuator_stop(&sidecar->actuator);
+    progress_clocks_clear(&sidecar->clocks);
+    losses_clear(&sidecar->losses);
     prober_stop(&sidecar->prober);
     gcs_poller_clear(&sidecar->poller);
     announcer_clear(&sidecar->announcer);

@@ -4,6 +4,8 @@
 
 #include "agent/model/names.h"
 
+#define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
+
 /* "raywarden/KEY", or "GROUP.raywarden/KEY". */
 static bool is_own_key(const char *key)
 {
@@ -60,6 +62,29 @@ static void parse_managed_fields(struct cluster *cluster, const json_t *entries)
     }
 }
 
+/* An apply that sets `replicas` to what it is already changes nothing in the spec. A server-side
+ * one still takes the groups over, and a client-side one stores its manifest. Argo CD does not
+ * count, since it is told to ignore `replicas`, and then applies the live value. */
+static void find_applies(struct cluster *cluster, const json_t *metadata)
+{
+    JSON_FOR_EACH (entry, json_at(metadata, "managedFields")) {
+        const json_t *annotations = json_at(entry, "fieldsV1.f:metadata.f:annotations");
+        bool server_side = same(json_text_at(entry, "operation"), "Apply") &&
+                           json_at(entry, "fieldsV1.f:spec.f:workerGroupSpecs");
+        if (after_prefix(json_text_at(entry, "manager"), "argocd") ||
+            (!server_side && !json_object_get(annotations, "f:" LAST_APPLIED)))
+            continue;
+        const json_t *stored = json_object_get(json_at(metadata, "annotations"), LAST_APPLIED);
+        AUTO_JSON json_t *manifest = server_side ? NULL : json_loads(json_text(stored), 0, NULL);
+        FOR_EACH (group, cluster->groups) {
+            const json_t *applied =
+                json_find(json_at(manifest, "spec.workerGroupSpecs"), "groupName", group->name);
+            if (server_side || json_int_at(applied, "replicas", -1) == group->replicas)
+                group->applied_at = MAX(group->applied_at, json_instant_at(entry, "time"));
+        }
+    }
+}
+
 static void parse_cluster(void *object, const json_t *json, const void *previous, millis now)
 {
     struct cluster *cluster = object;
@@ -91,6 +116,12 @@ static void parse_cluster(void *object, const json_t *json, const void *previous
     parse_managed_fields(cluster, json_at(metadata, "managedFields"));
     JSON_FOR_EACH (group, json_at(spec, "workerGroupSpecs"))
         parse_group(APPEND(cluster->groups), group, previous, now);
+    FOR_EACH (group, cluster->groups) {
+        struct group *first = (struct group *)cluster_group(cluster, group->name);
+        if (first != group)
+            first->repeated = group->repeated = true;
+    }
+    find_applies(cluster, metadata);
 }
 
 static void clear_cluster(void *object)

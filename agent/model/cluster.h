@@ -8,6 +8,8 @@ struct group {
     char *name;
     int replicas, min_replicas, max_replicas, hosts;
     bool suspended;
+    bool repeated;     /* another group has the same name */
+    millis applied_at; /* when a user last applied a manifest with these `replicas`; 0 if unknown */
     struct revision revision;
     millis revision_seen_at; /* when this process first saw the group with this revision */
     json_t *listed;          /* workersToDelete, or NULL */

@@ -2,15 +2,23 @@
 
 #include "agent/model/names.h"
 
-static char *flatten_labels(json_t *labels)
+static void add_labels(struct text *flat, json_t *labels)
 {
-    AUTO(text) flat = {0};
     const char *key = NULL;
     json_t *value = NULL;
-    text_add(&flat, "\n");
+    text_add(flat, "\n");
     json_object_foreach (labels, key, value)
-        text_printf(&flat, "%s=%s\n", key, json_text(value));
-    return duplicate(flat.data);
+        text_printf(flat, "%s=%s\n", key, json_text(value));
+}
+
+/* KubeRay leaves its version only among the tags of Ray's usage statistics. */
+static char *find_operator_version(const json_t *variables)
+{
+    const json_t *tags = json_find(variables, "name", "RAY_USAGE_STATS_EXTRA_TAGS");
+    const char *tag = after_prefix(json_text_at(tags, "value"), "kuberay_version=");
+    char *version = duplicate(tag ? tag : "");
+    version[strcspn(version, ";")] = '\0';
+    return version;
 }
 
 static struct launch *parse_launch(const json_t *container)
@@ -27,30 +35,68 @@ static struct launch *parse_launch(const json_t *container)
 
     struct launch *launch = allocate(sizeof *launch);
     launch->command = duplicate(text_string(&command));
+    launch->operator_version = find_operator_version(variables);
     launch->ports = json_incref(json_at(container, "ports"));
     return launch;
 }
 
-static const char *waiting_failure(const json_t *containers)
+/* The status of the first container that waits for something other than its turn. */
+static const json_t *find_stuck_container(const json_t *status)
 {
-    JSON_FOR_EACH (container, containers) {
-        const char *reason = json_text_at(container, "state.waiting.reason");
-        if (*reason && !same(reason, "ContainerCreating") && !same(reason, "PodInitializing"))
-            return reason;
+    static const char *const lists[] = {"initContainerStatuses", "containerStatuses"};
+    for (size_t i = 0; i < LENGTH(lists); i++) {
+        JSON_FOR_EACH (container, json_at(status, lists[i])) {
+            const char *reason = json_text_at(container, "state.waiting.reason");
+            if (*reason && !same(reason, "ContainerCreating") && !same(reason, "PodInitializing"))
+                return container;
+        }
     }
-    return "";
+    return NULL;
 }
 
-static const char *find_failure(const json_t *status)
+static const char *find_failure(const json_t *status, const json_t *stuck)
 {
     const json_t *scheduled = json_find(json_at(status, "conditions"), "type", "PodScheduled");
     const char *phase = json_text_at(status, "phase");
-    const char *init = waiting_failure(json_at(status, "initContainerStatuses"));
     if (same(phase, "Failed") || same(phase, "Succeeded"))
         return phase;
     if (same(json_text_at(scheduled, "status"), "False"))
         return json_text_at(scheduled, "reason");
-    return *init ? init : waiting_failure(json_at(status, "containerStatuses"));
+    return json_text_at(stuck, "state.waiting.reason");
+}
+
+/* One allocation for all takes half the memory of one each. */
+static void parse_strings(struct pod *pod, const json_t *json)
+{
+    const json_t *metadata = json_at(json, "metadata");
+    const json_t *stuck = find_stuck_container(json_at(json, "status"));
+    json_t *labels = json_at(metadata, "labels");
+    const char *replica = json_text(json_object_get(labels, "ray.io/worker-group-replica-name"));
+    const char *failure = find_failure(json_at(json, "status"), stuck);
+    const json_t *finalizers = pod->deletion_timestamp ? json_at(metadata, "finalizers") : NULL;
+    AUTO(text) flat_labels = {0};
+    add_labels(&flat_labels, labels);
+    const struct {
+        char **field;
+        const char *value;
+    } strings[] = {
+        {&pod->group, json_text(json_object_get(labels, "ray.io/group"))},
+        {&pod->replica, *replica ? replica : pod->object.name},
+        {&pod->ip, json_text_at(json, "status.podIP")},
+        {&pod->host, json_text_at(json, "spec.nodeName")},
+        {&pod->labels, flat_labels.data},
+        {&pod->revision_annotation,
+         json_text(json_object_get(json_at(metadata, "annotations"), KEY_REVISION))},
+        {&pod->failure, failure},
+        {&pod->failed_image, strstr(failure, "Image") ? json_text_at(stuck, "image") : ""},
+        {&pod->finalizer, json_text(json_array_get(finalizers, 0))},
+    };
+    size_t size = 0;
+    for (size_t i = 0; i < LENGTH(strings); i++)
+        size += strlen(strings[i].value) + 1;
+    char *next = allocate_raw(size);
+    for (size_t i = 0; i < LENGTH(strings); i++)
+        next = stpcpy(*strings[i].field = next, strings[i].value) + 1;
 }
 
 /* Not every writer of a status gives times; the creation stands in for a missing one. */
@@ -64,8 +110,6 @@ static void parse_status(struct pod *pod, const json_t *status, const char *ray_
 {
     const json_t *ready = json_find(json_at(status, "conditions"), "type", "Ready");
     const json_t *ray = json_find(json_at(status, "containerStatuses"), "name", ray_container);
-    pod->ip = duplicate(json_text_at(status, "podIP"));
-    pod->failure = duplicate(find_failure(status));
     if (same(json_text_at(ready, "status"), "True"))
         pod->ready_since = instant_or_creation(pod, ready, "lastTransitionTime");
     else
@@ -77,13 +121,12 @@ static void parse_status(struct pod *pod, const json_t *status, const char *ray_
 static void parse_annotations(struct pod *pod, const json_t *annotations)
 {
     const json_t *replace = json_object_get(annotations, KEY_REPLACE);
-    const char *mark =
+    const char *drain =
         after_prefix(json_text(json_object_get(annotations, KEY_DRAIN)), FORMAT_VERSION);
-    pod->revision_annotation = duplicate(json_text(json_object_get(annotations, KEY_REVISION)));
     pod->replace = replace != NULL;
     parse_boolean(json_text(replace), &pod->replace);
-    if (mark)
-        parse_instant(mark, &pod->drain_annotated_at);
+    if (drain)
+        parse_instant(drain, &pod->drain_annotated_at);
 }
 
 static void parse_pod(void *object, const json_t *json, const void *previous, millis now)
@@ -94,7 +137,6 @@ static void parse_pod(void *object, const json_t *json, const void *previous, mi
     json_t *labels = json_at(json, "metadata.labels");
     const json_t *container = json_array_get(json_at(json, "spec.containers"), 0);
     const char *type = json_text(json_object_get(labels, LABEL_NODE_TYPE));
-    const char *replica = json_text(json_object_get(labels, "ray.io/worker-group-replica-name"));
 
     if (same(type, "worker"))
         pod->role = POD_WORKER;
@@ -102,14 +144,11 @@ static void parse_pod(void *object, const json_t *json, const void *previous, mi
         pod->role = POD_HEAD;
         pod->launch = parse_launch(container);
     }
-    pod->group = duplicate(json_text(json_object_get(labels, "ray.io/group")));
-    pod->replica = duplicate(*replica ? replica : pod->object.name);
-    pod->host = duplicate(json_text_at(json, "spec.nodeName"));
-    pod->labels = flatten_labels(labels);
     pod->created_at = json_instant_at(json, "metadata.creationTimestamp");
     pod->deletion_timestamp = json_instant_at(json, "metadata.deletionTimestamp");
     pod->grace = json_int_at(json, "spec.terminationGracePeriodSeconds", 30) * SECOND;
     pod->hook = hook_of_pod(json);
+    parse_strings(pod, json);
     parse_annotations(pod, json_at(json, "metadata.annotations"));
     parse_status(pod, json_at(json, "status"), json_text_at(container, "name"));
 }
@@ -117,13 +156,10 @@ static void parse_pod(void *object, const json_t *json, const void *previous, mi
 static void clear_pod(void *object)
 {
     struct pod *pod = object;
-    char *strings[] = {pod->group,  pod->replica, pod->ip,
-                       pod->host,   pod->labels,  pod->revision_annotation,
-                       pod->failure};
-    for (size_t i = 0; i < LENGTH(strings); i++)
-        free(strings[i]);
+    free(pod->group);
     if (pod->launch) {
         free(pod->launch->command);
+        free(pod->launch->operator_version);
         json_decref(pod->launch->ports);
         free(pod->launch);
     }
@@ -131,14 +167,18 @@ static void clear_pod(void *object)
 
 const struct kind pod_kind = {sizeof(struct pod), parse_pod, clear_pod, .partial = true};
 
+const char *pod_label(const struct pod *pod, const char *key)
+{
+    size_t length = strlen(key);
+    for (const char *at = pod->labels; *at && (at = strstr(at + 1, key));)
+        if (at[-1] == '\n' && at[length] == '=')
+            return at + length + 1;
+    return NULL;
+}
+
 bool pod_has_label(const struct pod *pod, const char *key, const char *value)
 {
-    for (const char *line = pod->labels; line; line = strchr(line + 1, '\n')) {
-        const char *rest = after_prefix(line + 1, key);
-        if (rest && *rest == '=') {
-            rest = value ? after_prefix(rest + 1, value) : "\n";
-            return rest && *rest == '\n';
-        }
-    }
-    return false;
+    const char *rest = pod_label(pod, key);
+    rest = rest && value ? after_prefix(rest, value) : rest;
+    return rest && (!value || *rest == '\n');
 }

@@ -10,19 +10,22 @@ enum pod_role { POD_OTHER, POD_HEAD, POD_WORKER };
  * have changed since. */
 struct launch {
     char *command;
-    json_t *ports; /* the Ray container's, or NULL */
+    char *operator_version; /* of the KubeRay that made the pod, such as "v1.7.0"; or "" */
+    json_t *ports;          /* the Ray container's, or NULL */
 };
 
 struct pod {
     struct object object;
     enum pod_role role;
-    char *group;
+    char *group;   /* the strings that follow are in its allocation */
     char *replica; /* shared by the pods of a multi-host replica; otherwise the pod's name */
     char *ip;
     char *host;                /* the Kubernetes node */
     char *labels;              /* "\nKEY=VALUE\nKEY=VALUE\n": a fraction of the size of a map */
     char *revision_annotation; /* KEY_REVISION as stored */
     char *failure;             /* why Kubernetes cannot run it, such as "ImagePullBackOff" */
+    char *failed_image;        /* the image that cannot be had, if that is why */
+    char *finalizer;           /* the first, once it is Terminating */
     millis created_at;
     millis running_since;      /* its Ray container; 0 while that does not run */
     millis ready_since;        /* 0 while it is not Ready */
@@ -36,6 +39,9 @@ struct pod {
 };
 
 extern const struct kind pod_kind;
+
+/* The label's value, which a newline ends; or NULL. */
+const char *pod_label(const struct pod *pod, const char *key);
 
 /* `value` may be NULL, for any. */
 bool pod_has_label(const struct pod *pod, const char *key, const char *value);

@@ -2,10 +2,22 @@
 
 #include "agent/base/sorted.h"
 
+/* GCS's list trails the raylets by up to this. */
+#define SYNC_TIME SECOND
+
+void ray_node_clear(struct ray_node *node)
+{
+    if (node->workloads)
+        free(node->workloads->error);
+    free(node->workloads);
+    free(node->actor_class);
+    free(node->pod);
+}
+
 void ray_nodes_clear(struct ray_nodes *nodes)
 {
     FOR_EACH (node, *nodes)
-        free(node->pod);
+        ray_node_clear(node);
     free(nodes->items);
     *nodes = (struct ray_nodes){0};
 }
@@ -60,69 +72,119 @@ bool ray_node_is_newborn(const struct ray_node *node, millis now)
     return llabs(now - node->started_at) < 5 * SECOND / 2;
 }
 
-void tenancy_clear(struct tenancy *tenancy)
+struct ray_node *ray_nodes_find(const struct ray_nodes *nodes, const char *pod,
+                                const struct node_id *id)
 {
-    free(tenancy->items);
-    *tenancy = (struct tenancy){0};
+    struct ray_nodes of_pod = ray_nodes_of_pod(nodes, pod);
+    FOR_EACH (node, of_pod)
+        if (same_node(&node->id, id))
+            return node;
+    return NULL;
 }
 
-static int by_node(const void *tenants, const void *node)
+/* Keeps what the node's raylet has told, which may be later than the list. */
+static void inherit(struct ray_node *node, struct ray_node *earlier, millis asked_at)
 {
-    return memcmp(&((const struct tenants *)tenants)->node, node, sizeof(struct node_id));
+    node->workloads = earlier->workloads;
+    earlier->workloads = NULL;
+    if (!node->alive || !node->workloads)
+        return;
+    node->alive = earlier->alive;
+    node->drained = earlier->drained;
+    node->ended_at = earlier->ended_at;
+    if (!node->workloads->error && node->workloads->seen_at + SYNC_TIME > asked_at)
+        node->activity = earlier->activity;
 }
 
-/* Finds where `node` is, or belongs. */
-static bool locate(const struct tenancy *tenancy, const struct node_id *node, size_t *index)
+void ray_take_nodes(struct ray *ray, struct ray_nodes *nodes, millis now)
 {
-    *index = PLACE_OF(node, *tenancy, by_node);
-    return *index < tenancy->count && same_node(&tenancy->items[*index].node, node);
-}
-
-struct tenants *tenancy_add(struct tenancy *tenancy, const struct node_id *node)
-{
-    size_t index = 0;
-    if (!locate(tenancy, node, &index)) {
-        struct tenants *last = APPEND(*tenancy);
-        struct tenants *place = &tenancy->items[index];
-        memmove(place + 1, place, (size_t)(last - place) * sizeof *place);
-        *place = (struct tenants){.node = *node};
+    ray_nodes_sort(nodes);
+    FOR_EACH (earlier, ray->nodes) {
+        struct ray_node *node = ray_nodes_find(nodes, earlier->pod, &earlier->id);
+        if (node)
+            inherit(node, earlier, ray->polled_at);
+        else if (earlier->alive) /* a node that ends is listed as dead: this may well be at work */
+            ray->forgot_at = now;
     }
-    return &tenancy->items[index];
+    ray_nodes_clear(&ray->nodes);
+    ray_nodes_sort(nodes);
+    ray->nodes = *nodes;
+    *nodes = (struct ray_nodes){0};
+    ray->in_view_since = ray->seen_at ? ray->in_view_since : ray->polled_at + ray->poll_took;
+    ray->seen_at = now;
 }
 
-const struct tenants *tenancy_find(const struct tenancy *tenancy, const struct node_id *node)
+millis ray_poll_period(const struct ray *ray)
 {
-    size_t index = 0;
-    return locate(tenancy, node, &index) ? &tenancy->items[index] : NULL;
+    millis by_size = (millis)ray->nodes.count * SECOND / 1000;
+    return CLAMP(MAX(by_size, 4 * ray->poll_took), SECOND, 10 * SECOND);
 }
 
-static void add_count(struct text *work, int count, const char *noun)
+bool ray_is_in_view(const struct ray *ray, millis uptime)
+{
+    return ray->seen_at &&
+           uptime <= ray->polled_at + ray_poll_period(ray) + 2 * ray->poll_took + 2 * SECOND;
+}
+
+unsigned ray_node_work(const struct ray_node *node)
+{
+    const struct activity *is = &node->activity;
+    unsigned work = !is->idle && (is->busy || is->objects || !is->reserved) ? WORK_ANY : 0;
+    work |= node->actors ? WORK_ACTORS : 0;
+    if (!node->workloads)
+        return work;
+
+    const struct raylet_resources *resources = &node->workloads->resources;
+    const struct raylet_processes *processes = &node->workloads->processes;
+    if (node->workloads->error)
+        return work | WORK_UNKNOWN;
+    work |= resources->bundles ? WORK_BUNDLES : 0;
+    work |= processes->drivers ? WORK_DRIVERS : 0;
+    work |= processes->outlive_task ? WORK_OWNED : 0;
+    work |= processes->awaited ? WORK_SUBTASKS : 0;
+    return work | (!is->idle && !resources->held && !resources->room ? WORK_UNHOLDABLE : 0);
+}
+
+static void add_count(struct text *work, int count, const char *noun, const char *rest)
 {
     if (count) {
         text_separate(work, " and ");
-        text_printf(work, "%d %s%s", count, noun, count == 1 ? "" : "s");
+        text_printf(work, "%d %s%s%s", count, noun, count == 1 ? "" : "s", rest);
     }
 }
 
-void text_add_work(struct text *text, const struct ray_node *node, const struct tenancy *tenancy)
+static void add_if(struct text *work, bool present, const char *words)
 {
+    if (present) {
+        text_separate(work, " and ");
+        text_add(work, words);
+    }
+}
+
+void text_add_work(struct text *text, const struct ray_node *node)
+{
+    const struct workloads *workloads = node->workloads ? node->workloads : &(struct workloads){0};
+    const struct raylet_processes *processes = &workloads->processes;
     AUTO(text) work = {0};
-    const struct tenants *tenants = tenancy_find(tenancy, &node->id);
-    if (tenants) {
-        add_count(&work, tenants->actors, "actor");
-        if (*tenants->actor_class)
-            text_printf(&work, " (%s%s)", tenants->actor_class, tenants->actors > 1 ? ", ..." : "");
-        add_count(&work, tenants->bundles, "placement group bundle");
-        add_count(&work, tenants->drivers, "job driver");
-    }
+    add_count(&work, node->actors, "actor", "");
+    if (node->actors && node->actor_class)
+        text_printf(&work, " (%s%s)", node->actor_class, node->actors > 1 ? ", ..." : "");
+    add_count(&work, workloads->resources.bundles, "placement group bundle", "");
+    add_count(&work, processes->drivers, "job driver", "");
     /* Ray reports an actor or a bundle as activity too, so only without them does it mean tasks. */
-    if (node->busy && !(tenants && tenants->actors + tenants->bundles)) {
-        text_separate(&work, " and ");
-        text_add(&work, "running tasks");
+    add_if(&work,
+           node->activity.busy &&
+               (processes->tasks || (!node->actors && !workloads->resources.bundles)),
+           "running tasks");
+    add_if(&work, node->activity.objects, "objects in its store");
+    if (processes->outlive_task) {
+        add_count(&work, processes->owned_objects, "object", " that it owns");
+        add_count(&work, processes->owned_actors, "actor", " that it owns");
+        add_count(&work, processes->owned_tasks, "task", " that it owns");
     }
-    if (node->objects) {
-        text_separate(&work, " and ");
-        text_add(&work, "objects in its store");
+    if (workloads->error) {
+        add_if(&work, true, "work that cannot be seen (");
+        text_printf(&work, "%s)", workloads->error);
     }
     text_add(text, work.length ? work.data : "nothing that Ray names");
 }

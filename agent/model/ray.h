@@ -1,9 +1,9 @@
-/* What GCS says about the cluster's nodes and the work on them. */
+/* What Ray says about the cluster's nodes and the work on them. */
 #pragma once
 
 #include "agent/base/error.h"
 #include "agent/base/memory.h"
-#include "agent/base/time.h"
+#include "agent/model/workloads.h"
 
 /* An id of any other length crashes GCS, so no other length has a type. */
 struct node_id {
@@ -14,23 +14,30 @@ struct node_id_text {
     char text[2 * sizeof(struct node_id) + 1];
 };
 
-struct ray_node {
-    struct node_id id;
-    char *pod;   /* the instance id, which KubeRay sets to the pod's name; else the host name */
-    char ip[46]; /* "" if it goes by a host name */
-    millis started_at, ended_at; /* by Ray's clocks */
-    bool alive, head, draining, idle;
-    bool drained; /* it ended by a drain */
-    bool busy;    /* with tasks or actors */
-    bool objects; /* it holds the primary copy of some */
-    int raylet_port, agent_port, metrics_port;
+/* What GCS's list and the node's own raylet both tell. The later of the two counts. */
+struct activity {
+    bool draining, idle;
+    bool busy;     /* with tasks, actors or bundles */
+    bool objects;  /* it has the primary copy of some */
+    bool reserved; /* a resource is in use that a hold would use */
 };
 
-/* The work on one node that never leaves by itself. */
-struct tenants {
-    struct node_id node;
-    int actors, bundles, drivers;
-    char actor_class[48]; /* of one of the actors */
+struct ray_node {
+    char *pod; /* the instance id, which KubeRay sets to the pod's name; else the host name */
+    /* These three are in the same allocation as `pod`. */
+    const char *address;   /* of its raylet */
+    const char *ip;        /* the same, or "" if that is a host name */
+    const char *resources; /* "CPU\nGPU\n": those that tasks ask for and not every node has */
+
+    char *actor_class;           /* of one of its actors, or NULL */
+    struct workloads *workloads; /* NULL until its raylet has been asked */
+    millis started_at, ended_at; /* by Ray's clocks */
+    struct node_id id;
+    int actors; /* those that are still starting too */
+    int raylet_port, agent_port, metrics_port;
+    struct activity activity;
+    bool alive, head;
+    bool drained; /* it ended by a drain, or was stopped after that drain's deadline */
 };
 
 struct ray_nodes {
@@ -38,25 +45,28 @@ struct ray_nodes {
     size_t count;
 };
 
-struct tenancy {
-    struct tenants *items; /* sorted by node */
-    size_t count;
-};
-
 struct ray {
     struct ray_nodes nodes;
-    millis seen_at; /* when the nodes were asked for; 0 if the last attempt failed */
-    struct tenancy tenancy;
-    millis tenancy_seen_at;
-    /* A drain shows in GCS only a moment after it is accepted. This is the last time at which one
-     * may have been: when one was sent, or when GCS came back into view. */
-    millis stirred_at;
-    millis forgot_at; /* when GCS last left out a node that it had listed as alive */
+    bool has_actors;             /* they were asked for with the nodes */
+    millis seen_at;              /* when the nodes were asked for; 0 if the last attempt failed */
+    millis forgot_at;            /* when GCS last left out a node that it had listed as alive */
+    millis polled_at, poll_took; /* the last attempt, by uptime */
+    millis in_view_since;        /* by uptime */
     char version[32];
-    struct error last_error; /* of the last attempt, at the nodes or the tenants */
-    bool unreachable;        /* that trouble was a refusal or silence, not a bad answer */
+    struct error last_error; /* of the last attempt, at the nodes or the actors */
+    bool unreachable;        /* that error was a refusal or silence, not a bad answer */
 };
 
+/* Takes `nodes`, which were asked for at `now` and `ray->polled_at`, in place of the last list. */
+void ray_take_nodes(struct ray *ray, struct ray_nodes *nodes, millis now);
+
+/* How often the list may be asked for, so that it costs a large or slow GCS little. */
+millis ray_poll_period(const struct ray *ray);
+
+/* Whether the list is as recent as that period allows. */
+bool ray_is_in_view(const struct ray *ray, millis uptime);
+
+void ray_node_clear(struct ray_node *node);
 void ray_nodes_clear(struct ray_nodes *nodes);
 void ray_nodes_sort(struct ray_nodes *nodes);
 
@@ -67,19 +77,20 @@ struct ray_nodes ray_nodes_of_pod(const struct ray_nodes *nodes, const char *pod
 /* The same, for pods asked for in order: it drops from `rest` all up to and including them. */
 struct ray_nodes ray_nodes_take_pod(struct ray_nodes *rest, const char *pod);
 
-/* The living head node that started last, or NULL. */
+/* These two give NULL where there is none. The head is the living one that started last. */
+struct ray_node *ray_nodes_find(const struct ray_nodes *nodes, const char *pod,
+                                const struct node_id *id);
 const struct ray_node *ray_nodes_head(const struct ray_nodes *nodes);
 
 /* `ray start` looks for its new node once a second. If a drain ends the node before that, it goes
  * on looking for 30 s, deaf to SIGTERM, and the pod lingers. So such a node's drain is put off. */
 bool ray_node_is_newborn(const struct ray_node *node, millis now);
 
-void tenancy_clear(struct tenancy *tenancy);
-struct tenants *tenancy_add(struct tenancy *tenancy, const struct node_id *node);
-const struct tenants *tenancy_find(const struct tenancy *tenancy, const struct node_id *node);
+/* The bits of `enum work` that are known to be on it. */
+unsigned ray_node_work(const struct ray_node *node);
 
-/* Adds what is on a living node, such as "2 actors (Trainer) and objects in its store". */
-void text_add_work(struct text *text, const struct ray_node *node, const struct tenancy *tenancy);
+/* Adds what is on a living node, such as "2 actors (Trainer, ...) and objects in its store". */
+void text_add_work(struct text *text, const struct ray_node *node);
 
 bool parse_node_id(const char *hex, struct node_id *result);
 struct node_id_text format_node_id(const struct node_id *id);

@@ -17,13 +17,6 @@ static int by_name(const void *slot, const void *name)
     return strcmp((*(struct object *const *)slot)->name, name);
 }
 
-/* Finds where `name` is, or belongs. */
-static bool locate(const struct table *table, const char *name, size_t *index)
-{
-    *index = PLACE_OF(name, table->objects, by_name);
-    return *index < table->objects.count && same(table->objects.items[*index]->name, name);
-}
-
 void table_clear(struct table *table)
 {
     FOR_EACH (slot, table->objects)
@@ -34,8 +27,8 @@ void table_clear(struct table *table)
 
 const void *table_find(const struct table *table, const char *name)
 {
-    size_t index = 0;
-    return locate(table, name, &index) ? table->objects.items[index] : NULL;
+    struct object **slot = FIND_SORTED(name, table->objects, by_name);
+    return slot ? *slot : NULL;
 }
 
 void table_put(struct table *table, const json_t *json, millis now)
@@ -45,25 +38,21 @@ void table_put(struct table *table, const json_t *json, millis now)
     object->uid = duplicate(json_text_at(json, "metadata.uid"));
     object->version = duplicate(json_text_at(json, "metadata.resourceVersion"));
 
-    size_t index = 0;
-    struct object *old = locate(table, object->name, &index) ? table->objects.items[index] : NULL;
-    table->kind->parse(object, json, old && same(old->uid, object->uid) ? old : NULL, now);
-    if (old) {
-        destroy(table, old);
-    } else {
-        struct object **last = APPEND(table->objects);
-        struct object **place = &table->objects.items[index];
-        memmove(place + 1, place, (size_t)(last - place) * sizeof *place);
-    }
-    table->objects.items[index] = object;
+    struct object **slot = FIND_SORTED(object->name, table->objects, by_name);
+    table->kind->parse(object, json, slot && same((*slot)->uid, object->uid) ? *slot : NULL, now);
+    if (slot)
+        destroy(table, *slot);
+    else
+        slot = INSERT_SORTED(object->name, table->objects, by_name);
+    *slot = object;
 }
 
 void table_remove(struct table *table, const char *name, millis now)
 {
-    size_t index = 0;
-    if (!locate(table, name, &index))
+    struct object **place = FIND_SORTED(name, table->objects, by_name);
+    if (!place)
         return;
-    struct object **place = &table->objects.items[index];
+    size_t index = (size_t)(place - table->objects.items);
     destroy(table, *place);
     memmove(place, place + 1, (--table->objects.count - index) * sizeof *place);
     table->shrunk_at = now;

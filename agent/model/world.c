@@ -20,7 +20,7 @@ void world_clear(struct world *world)
     table_clear(&world->pdbs);
     table_clear(&world->cordons);
     ray_nodes_clear(&world->ray.nodes);
-    tenancy_clear(&world->ray.tenancy);
+    json_decref(world->failed_writes);
 }
 
 const struct cluster *world_cluster(const struct world *world)

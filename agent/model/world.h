@@ -18,6 +18,8 @@ struct world {
     struct table cordons; /* empty unless they are watched */
     struct ray ray;
     millis clock_jumped_at; /* as the clock read after its last jump; 0 if none was seen */
+    millis uptime;          /* the present, by a clock that never jumps */
+    json_t *failed_writes;  /* by pod name, the uptime of a last write that failed; or NULL */
 };
 
 void world_init(struct world *world, const char *own_pod);

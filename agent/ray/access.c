@@ -49,6 +49,7 @@ void ray_send_grpc(const struct ray_access *access, struct grpc_call *call, int 
                   .body = message->bytes,
                   .body_size = message->size,
                   .tls = access->files,
+                  .connect_timeout = access->connect_timeout,
                   .timeout = timeout,
               });
 }
@@ -66,15 +67,7 @@ void ray_send_get(const struct ray_access *access, struct http_call *call, int p
               });
 }
 
-void ray_send_drain(const struct ray_access *access, struct grpc_call *call,
-                    const struct message *request, millis timeout)
-{
-    /* NodeInfoGcsService has a DrainNode too, which shuts the node down at once. */
-    ray_send_grpc(access, call, access->gcs_port,
-                  "/ray.rpc.autoscaler.AutoscalerStateService/DrainNode", request, timeout);
-}
-
-bool gcs_succeeded(const struct grpc_call *call, struct error *error)
+bool ray_call_succeeded(const struct grpc_call *call, struct error *error)
 {
     const struct reply *reply = &call->http.reply;
     if (reply->outcome != OUTCOME_ANSWERED)

@@ -6,10 +6,13 @@
 #include "agent/io/grpc.h"
 #include "agent/wire/messages.h"
 
+#define GET_NODES "/ray.rpc.NodeInfoGcsService/GetAllNodeInfo"
+
 struct ray_access {
     struct http_client *client;
     const char *host;
     int gcs_port;
+    millis connect_timeout; /* optional */
     bool tls;
     struct tls_files files;
 };
@@ -23,9 +26,5 @@ void ray_send_grpc(const struct ray_access *access, struct grpc_call *call, int 
 void ray_send_get(const struct ray_access *access, struct http_call *call, int port,
                   const char *path, bool token, millis timeout);
 
-/* Asks GCS to drain a node. Its reply is for decode_drain_accepted(). */
-void ray_send_drain(const struct ray_access *access, struct grpc_call *call,
-                    const struct message *request, millis timeout);
-
-/* Whether a call to GCS succeeded, and if not, why. */
-bool gcs_succeeded(const struct grpc_call *call, struct error *error);
+/* Whether a gRPC call succeeded, and if not, why. */
+bool ray_call_succeeded(const struct grpc_call *call, struct error *error);

@@ -5,6 +5,7 @@ layers += {
   'includes': ['agent/base', 'agent/model', 'agent/wire', 'agent/rollout', 'probes', 'agent/io'],
   'sources': files(
     'access.c',
+    'caller.c',
     'drain.c',
     'poller.c',
     'prober.c',

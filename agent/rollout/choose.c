@@ -1,152 +1,274 @@
-/* The first half of a replacement: which replica to drain. A drain cannot be undone, so all that
+/* The first half of a replacement: which replicas to drain. A drain cannot be undone, so all that
  * could forbid it is checked here. */
 #include "agent/model/names.h"
-#include "agent/rollout/disruption.h"
 #include "agent/rollout/rollout.h"
 
-/* With these two the user has said that whatever runs on a worker may be killed. */
-static bool is_ruthless(const struct settings *settings)
+/* The oldest inspection on which a worker is chosen. Its drain begins with another. */
+#define INSPECTION_LIFETIME (3 * SECOND)
+
+/* So many are inspected ahead, that the next batch is ready when the last has been annotated. */
+#define MAX_PICKED (3 * BATCH)
+
+/* Broken first, then idle, and last those to whose pods a write has failed. */
+enum { RANKS = 5 };
+
+/* What the replicas that have been picked so far leave for the others. */
+struct choice {
+    struct rollout *rollout;
+    struct budget budget;
+    struct tally tally;
+    int due, begun;
+    struct sources *sources;
+    struct disruptions *disruptions;
+    const struct replica *picked[MAX_PICKED];
+    int picked_count;
+
+    /* Why a replica was passed over, which matters only if none can go: */
+    const struct worker *kept;
+    const char *lacking; /* the resource whose last source that is, if it is kept for that */
+    const struct pdb *pdb;
+    bool cordon_unknown;
+};
+
+struct sources *staying_sources(struct shared *shared, const struct plan *plan,
+                                const struct ray *ray)
 {
-    return settings->when == WHEN_ALWAYS && settings->force;
+    if (shared->sources.counts)
+        return &shared->sources;
+    sources_count(&shared->sources, &ray->nodes);
+    FOR_EACH (worker, plan->roster)
+        if (worker_is_leaving(worker))
+            FOR_EACH (node, worker->nodes)
+                sources_add(&shared->sources, node, -1);
+    return &shared->sources;
 }
 
-static bool has_tenants_to_keep(const struct rollout *rollout, const struct worker *worker)
+static void add_sources(struct choice *choice, const struct replica *replica, int times)
 {
-    const struct settings *settings = &rollout->settings;
-    FOR_EACH (node, worker->nodes) {
-        const struct tenants *tenants = tenancy_find(&rollout->world->ray.tenancy, &node->id);
-        /* A driver does not hold its node: the drain itself would end it. */
-        if (tenants && tenants->drivers && !is_ruthless(settings))
-            return true;
-        if (tenants && tenants->actors + tenants->bundles && settings->when != WHEN_ALWAYS)
-            return true;
-    }
-    return false;
+    FOR_EACH (worker, replica->workers)
+        FOR_EACH (node, worker->nodes)
+            sources_add(choice->sources, node, times);
 }
 
-static bool is_idle(const struct worker *worker)
+/* The work that keeps a worker schedulable. With `always` and `force` the user has said that
+ * whatever runs on it may be killed. */
+static unsigned protected_work(const struct settings *settings)
 {
-    FOR_EACH (node, worker->nodes)
-        if (!node->idle)
-            return false;
-    return true;
+    unsigned always = WORK_DRIVERS | WORK_OWNED | WORK_UNHOLDABLE | WORK_UNKNOWN;
+    if (settings->when == WHEN_ALWAYS)
+        return settings->force ? 0 : always;
+    return always | WORK_ACTORS | WORK_BUNDLES | (settings->when == WHEN_IDLE ? WORK_ANY : 0);
 }
 
-/* Whether its work lets it be drained. `last` is true if no other worker would stay open: its tasks
- * may then be waiting for subtasks that could never start. */
-static bool work_allows(struct rollout *rollout, const struct replica *replica, bool last)
+static const char *last_source_of(struct choice *choice, const struct replica *replica)
 {
-    bool when_idle = rollout->settings.when == WHEN_IDLE;
+    const char *lacking = NULL;
+    add_sources(choice, replica, -1);
+    FOR_EACH (worker, replica->workers)
+        FOR_EACH (node, worker->nodes)
+            lacking = lacking ? lacking : sources_lacking(choice->sources, node);
+    add_sources(choice, replica, 1);
+    return lacking;
+}
+
+static bool work_allows(struct choice *choice, const struct replica *replica)
+{
+    unsigned protected = protected_work(&choice->rollout->settings);
+    const char *lacking = protected ? last_source_of(choice, replica) : NULL;
+    bool allows = true;
     FOR_EACH (worker, replica->workers) {
-        const char *why = NULL;
-        if (has_tenants_to_keep(rollout, worker) || (when_idle && !is_idle(worker)))
-            why = "see " KEY_PREFIX "when";
-        else if (last && !is_idle(worker) && !is_ruthless(&rollout->settings))
-            why = "the last open worker is drained only when idle";
-        if (!why)
+        unsigned work = worker_work(worker);
+        worker->order.unless = protected | (lacking ? WORK_ANY : 0);
+        worker->order.cause = cause_name(replica->cause);
+        worker->kept = work & worker->order.unless;
+        if (!worker->kept)
             continue;
-        worker->kept = true;
-        if (rollout->progress->reason < REASON_WORKERS_BUSY) {
-            AUTO(text) work = {0};
-            text_add_worker_work(&work, worker, &rollout->world->ray);
-            /* While others are on their way, the rollout is not standing still. */
-            bool moving = rollout->tally.leaving || rollout->tally.unavailable_new;
-            progress_note(rollout->progress, moving ? REASON_ROLLING_OUT : REASON_WORKERS_BUSY,
-                          "%s stays open for %s (%s)", worker->pod->object.name, text_string(&work),
-                          why);
+        allows = false;
+        worker->inspection = INSPECTION_ROUTINE;
+        if (!choice->kept) {
+            choice->kept = worker;
+            choice->lacking = work & protected ? NULL : lacking;
         }
-        return false;
     }
-    return true;
+    return allows;
 }
 
-static bool budget_admits(const struct rollout *rollout, struct budget budget,
-                          const struct replica *replica)
+static bool budget_admits(const struct choice *choice, const struct replica *replica)
 {
-    int max_leaving = budget.unavailable + rollout->extra;
+    const struct rollout *rollout = choice->rollout;
+    int max_leaving = choice->budget.unavailable + rollout->extra;
     if (replica->cause)
-        return budget_allows(rollout->tally, rollout->size - budget.unavailable, max_leaving,
+        return budget_allows(choice->tally, rollout->size - choice->budget.unavailable, max_leaving,
                              replica->available);
     /* What is left of a surge goes without a replacement, so it must cost no availability. */
-    return rollout->extra > rollout->due && rollout->staying >= rollout->size + rollout->extra &&
-           rollout->tally.leaving < max_leaving &&
-           (!replica->available || rollout->tally.available > rollout->size);
+    return rollout->extra > choice->due && rollout->staying >= rollout->size + rollout->extra &&
+           choice->tally.leaving < max_leaving &&
+           (!replica->available || choice->tally.available > rollout->size);
 }
 
-/* Broken first, then idle. */
-static int rank(const struct replica *replica)
+static bool may_pick(struct choice *choice, const struct replica *replica)
 {
-    return 2 * replica->up + !replica->idle;
+    if (!budget_admits(choice, replica))
+        return false;
+    if (replica->cause == CAUSE_CORDON && !choice->rollout->world->cordons.synced) {
+        choice->cordon_unknown = true;
+        return false;
+    }
+    const struct pdb *pdb = disruptions_forbid(choice->disruptions, replica->workers);
+    choice->pdb = pdb ? pdb : choice->pdb;
+    return !pdb && work_allows(choice, replica);
 }
 
-/* Ray guards only an idle worker. What keeps another busy may be an actor that has come since the
- * tenants were last asked for. */
-static bool must_wait_a_moment(const struct ray *ray, const struct replica *replica)
+/* Asks for the inspections that the replica's drain still waits for, and returns whether any. */
+static bool needs_inspection(const struct world *world, const struct replica *replica)
 {
-    return replica->newborn || (!replica->idle && ray->tenancy_seen_at < ray->seen_at);
+    bool needs = false;
+    FOR_EACH (worker, replica->workers) {
+        FOR_EACH (node, worker->nodes) {
+            millis age = world->uptime - (node->workloads ? node->workloads->seen_at : 0);
+            if (worker->order.unless && (!node->workloads || age > INSPECTION_LIFETIME)) {
+                worker->inspection = INSPECTION_URGENT;
+                needs = true;
+            }
+        }
+    }
+    return needs;
 }
 
 static void begin(struct rollout *rollout, const struct replica *replica)
 {
     /* Rounded up past any lag in our reading of the clock, so that no timeout comes early. */
-    millis drain_annotated_at = whole_seconds(rollout->now + 2 * SECOND - 1);
-    struct action *action = plan_action(rollout->plan, ACTION_BEGIN_DRAIN, rollout->group);
+    millis began_at = whole_seconds(rollout->now + 2 * SECOND - 1);
+    struct action *action =
+        plan_pod_action(rollout->plan, rollout->world, ACTION_BEGIN_DRAIN, replica->workers);
     action_add_workers(action, replica->workers);
-    FORMAT(action->value, FORMAT_VERSION "%s", format_instant(drain_annotated_at).text);
-    action->cause = replica->cause ? replica->cause : "the surge is over";
-    action->deadline =
-        rollout->settings.force ? drain_annotated_at + rollout->settings.drain_timeout : 0;
-    action->only_if_idle = replica->idle && !is_ruthless(&rollout->settings);
+    FORMAT(action->value, FORMAT_VERSION "%s", format_instant(began_at).text);
+    action->cause = cause_name(replica->cause);
+    action->deadline = rollout->settings.force ? began_at + rollout->settings.drain_timeout : 0;
     action->evict = rollout->settings.evict && !rollout->extra;
-    progress_note(rollout->progress, REASON_ROLLING_OUT, "draining %s", replica->name);
 }
 
-static int count_schedulable(struct workers roster)
+/* It takes its share of every budget, even if it must wait a moment. */
+static void pick(struct choice *choice, const struct replica *replica)
 {
-    int schedulable = 0;
-    FOR_EACH (worker, roster)
-        schedulable += worker->phase == PHASE_SCHEDULABLE && !worker_is_leaving(worker);
-    return schedulable;
+    struct rollout *rollout = choice->rollout;
+    choice->picked[choice->picked_count++] = replica;
+    choice->tally.available -= replica->available;
+    choice->tally.unavailable_old -= !replica->available && replica->cause;
+    choice->tally.leaving++;
+    choice->due += !replica->cause;
+    add_sources(choice, replica, -1);
+    disruptions_add(choice->disruptions, replica->workers, -1);
+
+    if (!needs_inspection(rollout->world, replica) && !replica->newborn &&
+        rollout->world->ray.has_actors && choice->begun++ < BATCH)
+        begin(rollout, replica);
+    progress_wait(rollout->progress, REASON_STALLED, "see raywarden's log and Events",
+                  "draining %s", replica->name);
 }
 
-void choose_replica(struct rollout *rollout, struct budget budget)
+static millis failed_at(const struct world *world, const struct replica *replica)
+{
+    millis last = 0;
+    FOR_EACH (worker, replica->workers) {
+        const json_t *instant = json_object_get(world->failed_writes, worker->pod->object.name);
+        last = MAX(last, json_integer_value(instant));
+    }
+    return last;
+}
+
+static int rank_of(const struct world *world, const struct replica *replica)
+{
+    if (replica->leaving || replica->starting || !replica->schedulable)
+        return RANKS;
+    return world->failed_writes && failed_at(world, replica) ? RANKS - 1
+                                                             : 2 * replica->up + !replica->idle;
+}
+
+/* Of those that have failed only one is tried at a time, and they take turns. */
+static void pick_by_rank(struct choice *choice)
+{
+    const struct world *world = choice->rollout->world;
+    const struct replica *retry = NULL;
+    for (int rank = 0; rank < RANKS; rank++) {
+        FOR_EACH (replica, choice->rollout->replicas) {
+            if (choice->picked_count == MAX_PICKED)
+                return;
+            if (rank_of(world, replica) != rank || !may_pick(choice, replica))
+                continue;
+            if (rank < RANKS - 1)
+                pick(choice, replica);
+            else if (!retry || failed_at(world, replica) < failed_at(world, retry))
+                retry = replica;
+        }
+    }
+    if (retry)
+        pick(choice, retry);
+}
+
+static void add_way_out(struct text *text, const struct choice *choice)
+{
+    unsigned work = worker_work(choice->kept) & choice->kept->order.unless;
+    const char *resource = choice->lacking;
+    if (resource)
+        text_printf(text,
+                    "the last source of %.*s is drained only when idle; " KEY_PREFIX
+                    "max-surge adds another",
+                    (int)strcspn(resource, "\n"), resource);
+    else if (work & ~(unsigned)(WORK_ANY | WORK_ACTORS | WORK_BUNDLES))
+        text_printf(text, "%sonly " KEY_PREFIX "when: always with on-timeout: force overrides that",
+                    work & WORK_UNHOLDABLE ? "its tasks leave no room for a hold, and " : "");
+    else
+        text_add(text, "see " KEY_PREFIX "when");
+}
+
+static void explain(const struct choice *choice)
+{
+    const struct rollout *rollout = choice->rollout;
+    const struct error *watch_error = &rollout->world->cordons.last_error;
+    /* While others are on their way, the rollout is not standing still. */
+    bool moving = rollout->tally.leaving || rollout->tally.unavailable_new;
+    if (choice->cordon_unknown && failed(watch_error))
+        progress_note(rollout->progress, REASON_API_UNAVAILABLE, "%s", watch_error->message);
+    if (choice->pdb && !moving)
+        progress_note(rollout->progress, REASON_DISRUPTION_BUDGET,
+                      "PodDisruptionBudget %s allows no disruption; add a replica, or lower its "
+                      "minAvailable",
+                      choice->pdb->object.name);
+    if (choice->kept && !moving) {
+        AUTO(text) work = {0};
+        text_add_worker_work(&work, choice->kept);
+        text_add(&work, " (");
+        add_way_out(&work, choice);
+        progress_note(rollout->progress, REASON_WORKERS_BUSY, "%s stays open for %s)",
+                      choice->kept->pod->object.name, work.data);
+    }
+}
+
+void choose_replicas(struct rollout *rollout, struct budget budget)
 {
     const struct world *world = rollout->world;
-    rollout->plan->choosing = true;
-    if (rollout->now > world->ray.tenancy_seen_at + RAY_VIEW_LIFETIME) {
-        if (failed(&world->ray.last_error))
-            progress_note(rollout->progress, REASON_GCS_UNAVAILABLE, "%s",
-                          world->ray.last_error.message);
+    struct shared *shared = rollout->shared;
+    if (!world->ray.has_actors && failed(&world->ray.last_error)) {
+        progress_note(rollout->progress, REASON_GCS_UNAVAILABLE, "%s",
+                      world->ray.last_error.message);
         return;
     }
+    if (!shared->disruptions.world)
+        disruptions_count(&shared->disruptions, world, rollout->plan->roster, rollout->now);
+    struct choice choice = {rollout,
+                            budget,
+                            rollout->tally,
+                            rollout->due,
+                            .sources = staying_sources(shared, rollout->plan, &world->ray),
+                            .disruptions = &shared->disruptions};
+    pick_by_rank(&choice);
+    if (!choice.picked_count)
+        explain(&choice);
 
-    AUTO_FREE int *headroom = disruption_headroom(world, rollout->plan->roster, rollout->now);
-    int schedulable = count_schedulable(rollout->plan->roster);
-    const struct replica *best = NULL;
-    const struct pdb *obstacle = NULL;
-    struct progress *progress = rollout->progress;
-    struct progress refusals = {0};
-    rollout->progress = &refusals; /* they matter only if no replica at all can go */
-
-    FOR_EACH (replica, rollout->replicas) {
-        if (replica->leaving || replica->starting || !replica->schedulable ||
-            (best && rank(best) <= rank(replica)) || !budget_admits(rollout, budget, replica) ||
-            !work_allows(rollout, replica, replica->schedulable >= schedulable))
-            continue;
-        const struct pdb *pdb = disruption_forbidden_by(world, headroom, replica->workers);
-        obstacle = pdb ? pdb : obstacle;
-        best = pdb ? best : replica;
+    /* Each group's action stands alone, so one that keeps failing must take nothing from others. */
+    for (int i = 0; i < choice.picked_count; i++) {
+        add_sources(&choice, choice.picked[i], 1);
+        disruptions_add(choice.disruptions, choice.picked[i]->workers, 1);
     }
-
-    rollout->progress = progress;
-    if (best && must_wait_a_moment(&world->ray, best))
-        progress_note(progress, REASON_ROLLING_OUT, "draining %s", best->name);
-    else if (best)
-        begin(rollout, best);
-    else if (obstacle && !rollout->tally.leaving && !rollout->tally.unavailable_new)
-        progress_note(progress, REASON_DISRUPTION_BUDGET,
-                      "PodDisruptionBudget %s allows no disruption", obstacle->object.name);
-    else if (refusals.detail.length)
-        progress_note(progress, refusals.reason, "%s", refusals.detail.data);
-    text_clear(&refusals.detail);
 }

@@ -1,8 +1,14 @@
 /* The second half of a replacement: from a begun drain to the pod's removal. */
+#include "agent/model/names.h"
 #include "agent/rollout/rollout.h"
 
 /* How long after a drain was sent GCS is sure to show it. */
 #define SETTLING_TIME (3 * SECOND)
+
+/* A pod that is still there this long after its grace period will not go by itself. */
+#define STUCK_TIME (30 * SECOND)
+
+#define FORCE_IT "end that work, or set " KEY_PREFIX "on-timeout: force"
 
 struct removal {
     bool possible;
@@ -10,12 +16,55 @@ struct removal {
     int count;
 };
 
+static void drain_anyway(struct plan *plan, struct worker *worker, millis deadline)
+{
+    const char *cause = "it is being removed";
+    worker->inspection = INSPECTION_ROUTINE;
+    worker->order = (struct drain_order){GOAL_ANYWAY, .deadline = deadline, .cause = cause};
+    if (worker->phase != PHASE_SCHEDULABLE)
+        return;
+    struct action *action = plan_action(plan, ACTION_DRAIN, worker->group);
+    *APPEND(action->workers) = worker;
+    action->cause = cause;
+}
+
+/* A hold that was forgotten on a busy node does no harm until that has nothing else. */
+static bool may_have_hold(const struct worker *worker)
+{
+    FOR_EACH (node, worker->nodes)
+        if ((node->activity.reserved && !(ray_node_work(node) & WORK_ANY)) ||
+            (node->workloads && node->workloads->resources.holds))
+            return true;
+    return false;
+}
+
+void follow_leaving_workers(struct plan *plan, const struct world *world, struct shared *shared,
+                            millis now)
+{
+    FOR_EACH (worker, plan->roster) {
+        bool leaving = worker_is_leaving(worker) && worker->nodes.count;
+        plan->draining |= leaving;
+        if (leaving || may_have_hold(worker))
+            worker->inspection = INSPECTION_ROUTINE;
+        if (!leaving || !worker->pending_deletion || worker_is_newborn(worker, now))
+            continue;
+        drain_anyway(plan, worker, worker->pod->deletion_timestamp);
+        FOR_EACH (node, worker->nodes)
+            if (worker->phase == PHASE_SCHEDULABLE &&
+                sources_lacking(staying_sources(shared, plan, &world->ray), node))
+                worker->order.unless = LAST_SOURCES_WORK;
+    }
+}
+
 static void remove_replica(struct rollout *rollout, struct removal *removal,
                            const struct replica *replica, const char *cause)
 {
     if (!removal->possible)
         return;
-    struct action *action = plan_action(rollout->plan, removal->kind, rollout->group);
+    struct action *action =
+        removal->kind == ACTION_EVICT
+            ? plan_pod_action(rollout->plan, rollout->world, ACTION_EVICT, replica->workers)
+            : plan_action(rollout->plan, removal->kind, rollout->group);
     action_add_workers(action, replica->workers);
     action->cause = cause;
     removal->count++;
@@ -35,119 +84,177 @@ static void note_foreign_drain(struct rollout *rollout, const struct replica *re
 {
     AUTO(text) work = {0};
     const struct worker *holder = holder_of(replica);
-    text_add_worker_work(&work, holder, &rollout->world->ray);
+    text_add_worker_work(&work, holder);
     progress_note(rollout->progress, REASON_WORKERS_BUSY,
-                  "%s, which someone else drains, is held by %s", holder->pod->object.name,
-                  text_string(&work));
+                  "%s, which someone else drains, is held by %s; end that work, or delete the pod",
+                  holder->pod->object.name, text_string(&work));
 }
 
 static void note_wait(struct rollout *rollout, const struct replica *replica, bool late)
 {
     AUTO(text) work = {0};
     const struct worker *holder = holder_of(replica);
-    if (!late || !holder->nodes.count) {
-        progress_note(rollout->progress, REASON_ROLLING_OUT, "draining %s", replica->name);
-        return;
-    }
-    text_add_worker_work(&work, holder, &rollout->world->ray);
-    progress_note(rollout->progress, REASON_DRAIN_TIMED_OUT, "%s is still held by %s after %s",
-                  holder->pod->object.name, text_string(&work),
-                  format_duration(rollout->settings.drain_timeout).text);
-}
-
-static bool drain_would_show(const struct ray *ray, millis drain_annotated_at)
-{
-    bool clock_went_back = drain_annotated_at > ray->seen_at + CLOCK_JUMP;
-    return ray->seen_at >=
-           MAX(clock_went_back ? 0 : drain_annotated_at, ray->stirred_at) + SETTLING_TIME;
-}
-
-void cancel_orphans_drains(struct plan *plan, const struct ray *ray)
-{
-    FOR_EACH (worker, plan->roster) {
-        if (worker->group || !worker->pod->drain_annotated_at ||
-            worker->phase != PHASE_SCHEDULABLE || worker->pending_deletion ||
-            !drain_would_show(ray, worker->pod->drain_annotated_at))
-            continue;
-        struct action *action = plan_action(plan, ACTION_CANCEL_DRAIN, NULL);
-        *APPEND(action->workers) = worker;
+    if (holder->phase != PHASE_DRAINING) {
+        progress_wait(rollout->progress, REASON_STALLED, "see raywarden's log and Events",
+                      "draining %s", replica->name);
+    } else if (!late) {
+        progress_wait(rollout->progress, REASON_WORKERS_BUSY, "WorkersDraining names its work",
+                      "draining %s", replica->name);
+    } else {
+        text_add_worker_work(&work, holder);
+        progress_note(rollout->progress, REASON_DRAIN_TIMED_OUT,
+                      "%s is still held by %s after %s; " FORCE_IT, holder->pod->object.name,
+                      text_string(&work), format_duration(rollout->settings.drain_timeout).text);
     }
 }
 
-/* A marked replica with an open node: the drain is still on its way, Ray refused it, raywarden
- * crashed before sending it, or the container has restarted since. */
-static void mend_drain(struct rollout *rollout, const struct replica *replica)
+static bool drain_would_show(const struct world *world, struct workers workers)
 {
-    if (replica->newborn || !drain_would_show(&rollout->world->ray, replica->drain_annotated_at))
-        return;
+    const struct ray *ray = &world->ray;
+    millis stirred_at = ray->in_view_since;
+    FOR_EACH (worker, workers) {
+        millis annotated_at = worker->pod->drain_annotated_at;
+        bool clock_went_back = annotated_at > ray->seen_at + CLOCK_JUMP;
+        if (!clock_went_back && ray->seen_at < annotated_at + SETTLING_TIME)
+            return false;
+        FOR_EACH (node, worker->nodes)
+            stirred_at = MAX(stirred_at, node->workloads ? node->workloads->stirred_at : 0);
+    }
+    return ray->polled_at >= stirred_at + SETTLING_TIME;
+}
 
+static void cancel_drain(struct plan *plan, const struct world *world, struct worker *worker)
+{
+    struct workers one = {worker, 1};
+    action_add_workers(plan_pod_action(plan, world, ACTION_CANCEL_DRAIN, one), one);
+}
+
+void cancel_orphans_drains(struct plan *plan, const struct world *world)
+{
+    FOR_EACH (worker, plan->roster)
+        if (!worker->group && worker->pod->drain_annotated_at &&
+            worker->phase == PHASE_SCHEDULABLE && !worker->pending_deletion &&
+            drain_would_show(world, (struct workers){worker, 1}))
+            cancel_drain(plan, world, worker);
+}
+
+/* An annotated replica with a schedulable node: its drain is still on its way or was declined,
+ * raywarden crashed before it, the container has restarted since, or it is a further host. */
+static void mend_drain(struct rollout *rollout, const struct replica *replica, millis deadline)
+{
     /* A drain cannot be undone, so once one host of a replica drains, the others follow. */
-    enum action_kind kind = replica->draining ? ACTION_DRAIN : ACTION_CANCEL_DRAIN;
-    FOR_EACH (worker, replica->workers) {
-        if (worker->lost && worker->pod->drain_annotated_at)
-            kind = ACTION_DRAIN;
-    }
-    struct action *action = plan_action(rollout->plan, kind, rollout->group);
-    action->cause = kind == ACTION_DRAIN ? "it is being removed" : "";
+    bool begun = replica->draining;
     FOR_EACH (worker, replica->workers)
-        if (kind == ACTION_DRAIN ? worker->phase == PHASE_SCHEDULABLE
-                                 : worker->pod->drain_annotated_at != 0)
-            *APPEND(action->workers) = worker;
+        begun |= worker->lost && worker->pod->drain_annotated_at;
+    if (replica->newborn || (!begun && !drain_would_show(rollout->world, replica->workers)))
+        return;
+    FOR_EACH (worker, replica->workers) {
+        if (begun && worker->phase == PHASE_SCHEDULABLE)
+            drain_anyway(rollout->plan, worker, deadline);
+        else if (!begun && worker->pod->drain_annotated_at)
+            cancel_drain(rollout->plan, rollout->world, worker);
+    }
+}
+
+/* Time that the clock skipped was not given to the work: after a jump the wait begins anew. */
+static millis timeout_of(const struct rollout *rollout, const struct replica *replica)
+{
+    return MAX(replica->drain_annotated_at, rollout->world->clock_jumped_at) +
+           rollout->settings.drain_timeout;
+}
+
+/* Tells the hook to wait no more, if the user has chosen that and it is time. */
+static bool force(struct rollout *rollout, const struct replica *replica)
+{
+    if (!replica->drain_annotated_at || replica->schedulable || !rollout->settings.force ||
+        failed(&rollout->settings.invalid) || rollout->now < timeout_of(rollout, replica))
+        return false;
+    FOR_EACH (worker, replica->workers)
+        if (worker->nodes.count)
+            drain_anyway(rollout->plan, worker, DEADLINE_FORCED);
+    return true;
 }
 
 static void follow_drain(struct rollout *rollout, struct removal *removal,
                          const struct replica *replica)
 {
-    const struct settings *settings = &rollout->settings;
-    /* Time that the clock skipped was not given to the work: after a jump the wait begins anew. */
-    millis began_at = MAX(replica->drain_annotated_at, rollout->world->clock_jumped_at);
-    millis until = began_at + settings->drain_timeout;
-    bool late = rollout->now >= until;
+    millis until = timeout_of(rollout, replica);
     FOR_EACH (worker, replica->workers)
         worker->until = until;
 
     if (replica->schedulable)
-        mend_drain(rollout, replica);
-    else if (!replica->draining && !replica->starting)
+        mend_drain(rollout, replica, rollout->settings.force ? until : 0);
+    else if (replica_is_dead(replica))
         remove_replica(rollout, removal, replica, "Ray has released it");
-    else if (late && settings->force && !failed(&settings->invalid))
+    else if (force(rollout, replica))
         remove_replica(rollout, removal, replica, "its drain timed out, and on-timeout is force");
-    note_wait(rollout, replica, late && !replica->schedulable && !settings->force);
+    note_wait(rollout, replica,
+              rollout->now >= until && !replica->schedulable && !rollout->settings.force);
 }
 
-void finish_drains(struct rollout *rollout, bool may_begin)
+/* Returns whether the deletion is stuck. */
+static bool note_deletion(struct rollout *rollout, const struct replica *replica)
 {
-    /* A surge can only end in a patch of the spec, even if `removal` has changed since it began. */
-    struct removal removal = {
-        .possible = rollout->settings.removal_known,
-        .kind = rollout->settings.evict && !rollout->extra ? ACTION_EVICT : ACTION_REQUEST_DELETION,
-    };
-
-    /* The operator ignores a group until the pod that it deleted is gone, and a name that waits in
-     * the list stops the autoscaler. */
-    FOR_EACH (replica, rollout->replicas) {
-        if (!replica->pending_deletion)
+    bool terminating = false;
+    FOR_EACH (worker, replica->workers) {
+        const struct pod *pod = worker->pod;
+        terminating |= pod->deletion_timestamp != 0;
+        if (!pod->deletion_timestamp || rollout->now < pod->deletion_timestamp + STUCK_TIME)
             continue;
-        removal.possible &= removal.kind == ACTION_EVICT;
-        progress_note(rollout->progress, REASON_ROLLING_OUT, "waiting for %s to be deleted",
-                      replica->name);
+        if (*pod->finalizer)
+            progress_note(rollout->progress, REASON_DELETION_STUCK,
+                          "%s is stuck Terminating on the finalizer %s; remove that, or repair its "
+                          "controller",
+                          pod->object.name, pod->finalizer);
+        else
+            progress_note(rollout->progress, REASON_DELETION_STUCK,
+                          "%s is stuck Terminating on the node %s; if that is lost, delete the "
+                          "Node, or the pod with --force",
+                          pod->object.name, pod->host);
+        return true;
+    }
+    bool working = terminating && !replica_is_dead(replica);
+    progress_wait(rollout->progress, working ? REASON_WORKERS_BUSY : REASON_STALLED,
+                  working ? "WorkersDraining names its work" : LOOK_AT_OPERATOR,
+                  "waiting for %s to be deleted", replica->name);
+    return false;
+}
+
+bool finish_drains(struct rollout *rollout, bool may_begin)
+{
+    int deleting = 0;
+    int stuck = 0;
+    FOR_EACH (replica, rollout->replicas) {
+        if (replica->pending_deletion) {
+            deleting++;
+            stuck += note_deletion(rollout, replica);
+            force(rollout, replica);
+        }
     }
 
+    /* A surge can only end in a patch of the spec, even if `removal` has changed since it began. */
+    bool evict = rollout->settings.evict && !rollout->extra;
+    /* The operator ignores a group until a pod that it deleted is gone, and a name that waits in
+     * the list stops the autoscaler. But it may be someone else who deleted a pod that is stuck. */
+    bool listable = !deleting || (deleting == stuck && !rollout->cluster->autoscaled);
+    struct removal removal = {rollout->settings.removal_known && (evict || listable),
+                              evict ? ACTION_EVICT : ACTION_REQUEST_DELETION};
+
     FOR_EACH (replica, rollout->replicas) {
-        bool dead = !replica->schedulable && !replica->draining && !replica->starting;
+        bool removable = may_begin && replica_is_dead(replica);
         if (replica->pending_deletion)
             continue;
         if (replica->drain_annotated_at)
             follow_drain(rollout, &removal, replica);
-        else if (may_begin && dead && replica->cause)
+        else if (removable && replica->cause)
             remove_replica(rollout, &removal, replica, "it is old and not a live Ray node");
-        else if (may_begin && dead && rollout->extra > rollout->due + removal.count)
-            remove_replica(rollout, &removal, replica, "the surge is over");
+        else if (removable && rollout->extra > rollout->due + removal.count)
+            remove_replica(rollout, &removal, replica, cause_name(CAUSE_NONE));
         else if (replica->draining)
             note_foreign_drain(rollout, replica);
     }
-    if (removal.count && removal.kind == ACTION_REQUEST_DELETION)
-        surge_shrink_with(rollout,
-                          plan_action(rollout->plan, ACTION_REQUEST_DELETION, rollout->group),
+    if (removal.count && !evict)
+        surge_shrink_with(rollout, plan_action(rollout->plan, removal.kind, rollout->group),
                           removal.count);
+    return !deleting;
 }

@@ -3,26 +3,32 @@
 
 #include "agent/rollout/roster.h"
 
-/* In order of urgency. Each write must carry the resourceVersion that the planner saw. */
+/* The most pods or names in one action, so that a more urgent one never waits long. */
+#define BATCH 32
+
+/* In order of urgency. Each write must carry the resourceVersion that the planner saw.
+ *
+ * No drain may begin while a pod of its group is being deleted. So all that can begin do so before
+ * any pod is listed, which also lets them share the four writes of the spec that a listing costs.
+ */
 enum action_kind {
-    ACTION_DRAIN,            /* drain workers that are going anyway; no write */
-    ACTION_DISOWN,           /* give up the ownership of workerGroupSpecs that a patch brought */
-    ACTION_PRUNE_DELETIONS,  /* remove `names` from workersToDelete, if those pods do not exist */
-    ACTION_REQUEST_DELETION, /* add workers to workersToDelete; with `record`, also set `replicas`
-                              */
+    ACTION_DRAIN,           /* the drainer drains workers that are going anyway; no write */
+    ACTION_DISOWN,          /* give up the ownership of workerGroupSpecs that a patch brought */
+    ACTION_PRUNE_DELETIONS, /* remove `names` from workersToDelete, if those pods do not exist */
+    ACTION_RECORD,          /* store `record` */
+    ACTION_SCALE,           /* store `record` and set `replicas`, for a surge */
+    ACTION_CANCEL_DRAIN,    /* remove the annotation of a drain that Ray never began */
     ACTION_EVICT,
-    ACTION_RECORD,       /* store `record` */
-    ACTION_SCALE,        /* store `record` and set `replicas`, for a surge */
-    ACTION_CANCEL_DRAIN, /* take back the mark of a drain that Ray never began */
-    ACTION_BEGIN_DRAIN, /* rehearse the removal, mark one replica's workers with `value`, drain them
-                         */
-    ACTION_ANNOTATE_REVISION, /* stamp workers with `value`, if the spec is still the same */
+    ACTION_BEGIN_DRAIN,       /* try the removal as a dry run, annotate with `value`, and drain */
+    ACTION_REQUEST_DELETION,  /* add workers to workersToDelete; with `record`, set `replicas` */
+    ACTION_ANNOTATE_REVISION, /* with `value`, if the spec is still the same */
     ACTION_KINDS,
 };
 
 struct action {
     enum action_kind kind;
     const struct group *group; /* NULL for the cluster as a whole */
+    const struct pod *retried; /* if set, it is kept apart because a write to that pod failed */
     LIST(const struct worker *) workers;
     LIST(const char *) names;
     char *record;
@@ -30,8 +36,7 @@ struct action {
     char value[48];
     const char *cause; /* for people: why these workers go */
     millis deadline;   /* to tell Ray; 0 for none */
-    bool only_if_idle; /* BEGIN: let Ray refuse if work has arrived meanwhile */
-    bool evict;        /* BEGIN: the removal to rehearse */
+    bool evict;        /* the removal to try before a drain */
 };
 
 /* The reasons of WorkersUpToDate, from least to most in need of attention. */
@@ -44,6 +49,7 @@ enum reason {
     REASON_DISRUPTION_BUDGET,
     REASON_DRAIN_TIMED_OUT,
     REASON_STALLED,
+    REASON_DELETION_STUCK,
     REASON_NO_BUDGET,
     REASON_PAUSED,
     REASON_UNSUPPORTED,
@@ -57,10 +63,16 @@ enum reason {
 
 struct progress {
     const struct group *group;
-    int size, current, old; /* replicas: wanted, not to be replaced, to be replaced */
+    int size, current, old; /* replicas: wanted, up to date, to be replaced */
     bool done;              /* no rollout is due or under way */
     enum reason reason;
     struct text detail;
+
+    /* For the progress deadline: */
+    millis deadline;
+    int score;               /* it rises with each step of the rollout */
+    enum reason late_reason; /* what RollingOut turns into once the score has stood still ... */
+    const char *remedy;      /* ... and what to do then */
 };
 
 struct warning {
@@ -75,7 +87,7 @@ struct plan {
     LIST(struct progress) groups;
     LIST(struct warning) warnings;
     bool draining; /* some node's end is awaited */
-    bool choosing; /* workers are to be chosen, which needs Ray's tenants */
+    bool choosing; /* workers are to be chosen, which needs the list of actors */
 };
 
 void plan_clear(struct plan *plan);
@@ -83,6 +95,10 @@ void plan_clear(struct plan *plan);
 /* The plan's action of this kind for this group, added if it has none yet. The address holds until
  * the next action is added. */
 struct action *plan_action(struct plan *plan, enum action_kind kind, const struct group *group);
+
+/* The same, for an action that writes to these workers' pods. */
+struct action *plan_pod_action(struct plan *plan, const struct world *world, enum action_kind kind,
+                               struct workers workers);
 void action_add_workers(struct action *action, struct workers workers);
 
 /* Past a few dozen, warnings are dropped. */
@@ -91,6 +107,14 @@ PRINTF(3, 4) void plan_warn(struct plan *plan, const char *reason, const char *f
 /* Says why the group stands still, unless something at least as pressing has been said. */
 PRINTF(3, 4)
 void progress_note(struct progress *progress, enum reason reason, const char *format, ...);
+
+/* The same for RollingOut, which must say what it means if it lasts. */
+PRINTF(4, 5)
+void progress_wait(struct progress *progress, enum reason late_reason, const char *remedy,
+                   const char *format, ...);
+
+/* The uptime at which GCS is next to be polled. */
+millis plan_next_poll(const struct plan *plan, const struct ray *ray, bool head_is_well);
 
 const char *action_name(enum action_kind kind);
 const char *reason_name(enum reason reason);

@@ -3,17 +3,15 @@
 #include "agent/model/names.h"
 #include "agent/rollout/rollout.h"
 
-/* The most pods or names in one action, so that a more urgent one never waits long. */
-#define BATCH 32
-
 /* What holds for every group. */
 struct situation {
-    struct progress halt; /* why nothing at all is done, if so */
+    bool halted;          /* nothing at all is done ... */
+    struct progress halt; /* ... for this reason */
     bool ray_in_view;
     bool head_outdated;
 };
 
-static void find_halt(struct progress *halt, const struct world *world)
+static bool find_halt(struct progress *halt, const struct world *world)
 {
     const struct cluster *cluster = world_cluster(world);
     const struct pod *head = world_own_head(world);
@@ -25,20 +23,9 @@ static void find_halt(struct progress *halt, const struct world *world)
                       cluster->deleting ? "being deleted" : "suspended");
     else if (!head || head->deletion_timestamp || world_is_superseded(world))
         progress_note(halt, REASON_NOT_LIVE_HEAD, "raywarden's pod is not the live head");
-}
-
-static void drain_pending_deletions(struct plan *plan, millis now)
-{
-    FOR_EACH (worker, plan->roster) {
-        plan->draining |= worker_is_leaving(worker) && worker->nodes.count;
-        if (!worker->pending_deletion || worker->phase != PHASE_SCHEDULABLE ||
-            worker_is_newborn(worker, now))
-            continue;
-        struct action *action = plan_action(plan, ACTION_DRAIN, worker->group);
-        *APPEND(action->workers) = worker;
-        action->cause = "it is being removed";
-        worker->until = worker->until ? worker->until : now + worker->pod->grace;
-    }
+    else
+        return false;
+    return true;
 }
 
 static void tidy_list(struct plan *plan, const struct world *world, const struct group *group)
@@ -61,7 +48,7 @@ static void tidy_list(struct plan *plan, const struct world *world, const struct
 static void annotate_revisions(struct rollout *rollout, millis since, bool recorded)
 {
     const struct group *group = rollout->group;
-    const char *batch = NULL;
+    bool full = false;
     FOR_EACH (worker, rollout->workers) {
         enum age age = pod_age(worker->pod, group, since);
         if (age == AGE_UNREADABLE)
@@ -70,17 +57,20 @@ static void annotate_revisions(struct rollout *rollout, millis since, bool recor
                       " \"%.40s\", and takes the pod as "
                       "current; annotate it " KEY_REPLACE " to replace it",
                       worker->pod->object.name, worker->pod->revision_annotation);
-        if (*worker->pod->revision_annotation || worker_is_leaving(worker) ||
+        if (full || *worker->pod->revision_annotation || worker_is_leaving(worker) ||
             (age == AGE_CURRENT && !recorded))
             continue;
 
-        const char *hash = age == AGE_OLD ? REVISION_UNKNOWN : group->revision.hash;
-        struct action *action = plan_action(rollout->plan, ACTION_ANNOTATE_REVISION, group);
-        batch = batch ? batch : hash;
-        if (same(hash, batch) && action->workers.count < BATCH) {
-            FORMAT(action->value, FORMAT_VERSION "%s", hash);
+        char value[sizeof((struct action *)0)->value];
+        FORMAT(value, FORMAT_VERSION "%s",
+               age == AGE_OLD ? REVISION_UNKNOWN : group->revision.hash);
+        struct action *action = plan_pod_action(
+            rollout->plan, rollout->world, ACTION_ANNOTATE_REVISION, (struct workers){worker, 1});
+        if (!action->workers.count)
+            FORMAT(action->value, "%s", value);
+        if (same(value, action->value))
             *APPEND(action->workers) = worker;
-        }
+        full = action->workers.count >= BATCH;
     }
 }
 
@@ -140,42 +130,52 @@ static bool may_begin(struct rollout *rollout, const struct situation *situation
     const struct world *world = rollout->world;
     if (!world->pdbs.synced && failed(&world->pdbs.last_error))
         progress_note(progress, REASON_API_UNAVAILABLE, "%s", world->pdbs.last_error.message);
-    if (situation->head_outdated)
+    else if (situation->head_outdated)
         progress_note(progress, REASON_HEAD_OUTDATED,
                       "rayVersion is %s but the head runs %s, so new workers could not join; "
                       "restart the head",
                       rollout->cluster->ray_version, world->ray.version);
-    if (has_unknown_replicas(rollout))
+    else if (has_unknown_replicas(rollout))
         progress_note(progress, REASON_UNSUPPORTED,
                       "the operator does not label multi-host replicas; turn on its "
                       "RayMultiHostIndexing");
-    if (rollout->settings.paused)
-        progress_note(progress, REASON_PAUSED, KEY_PREFIX "paused is true");
-    return progress->reason < REASON_PAUSED && world->pdbs.synced && *world->ray.version;
+    else if (rollout->settings.paused)
+        progress_note(progress, REASON_PAUSED,
+                      KEY_PREFIX "paused is true; see `raywarden rollout resume`");
+    else if (!world->pdbs.synced)
+        progress_wait(progress, REASON_API_UNAVAILABLE, "",
+                      "waiting for the list of PodDisruptionBudgets");
+    else
+        return !failed(&rollout->settings.invalid);
+    return false;
 }
 
 static void advance(struct rollout *rollout, const struct situation *situation)
 {
+    const struct error *gcs_error = &rollout->world->ray.last_error;
     if (rollout->group->suspended) {
         progress_note(rollout->progress, REASON_SUSPENDED, "the group is suspended");
         return;
     }
     if (!situation->ray_in_view) {
-        if (failed(&rollout->world->ray.last_error))
-            progress_note(rollout->progress, REASON_GCS_UNAVAILABLE, "%s",
-                          rollout->world->ray.last_error.message);
+        if (failed(gcs_error))
+            progress_note(rollout->progress, REASON_GCS_UNAVAILABLE, "%s", gcs_error->message);
+        progress_wait(rollout->progress, REASON_GCS_UNAVAILABLE, "",
+                      "waiting for GCS to list its nodes");
         return;
     }
 
     bool work_left = rollout->due || rollout->state->surge.raised;
-    bool open = work_left && may_begin(rollout, situation);
-    finish_drains(rollout, open);
+    bool allowed = work_left && may_begin(rollout, situation);
+    bool could_finish = finish_drains(rollout, allowed);
     explain_unavailable(rollout);
-    if (open) {
-        struct budget budget = surge_budget(rollout);
-        surge_adjust(rollout, budget);
-        choose_replica(rollout, budget);
-    }
+    if (!allowed)
+        return;
+    struct budget budget = surge_budget(rollout);
+    surge_adjust(rollout, budget);
+    rollout->plan->choosing = true;
+    if (could_finish)
+        choose_replicas(rollout, budget);
 }
 
 static void note_withheld(struct rollout *rollout)
@@ -195,7 +195,12 @@ static void plan_group(struct rollout *rollout, const struct situation *situatio
     struct progress *progress = rollout->progress;
     bool recorded = false;
     settings_read(&rollout->settings, rollout->cluster, rollout->group);
-    surge_notice_undoing(rollout);
+    if (rollout->group->repeated) {
+        progress_note(progress, REASON_INVALID_SETTING,
+                      "several worker groups have this groupName; give each its own");
+        return;
+    }
+    bool surge_undone = surge_notice_undoing(rollout);
     millis since = follow_revision(rollout, &recorded);
     survey(rollout, since);
     follow_rolling(rollout, situation->ray_in_view);
@@ -206,13 +211,16 @@ static void plan_group(struct rollout *rollout, const struct situation *situatio
         progress->reason = MAX(progress->reason, REASON_ROLLING_OUT);
         note_withheld(rollout);
     }
-    if (situation->halt.reason) {
+    if (situation->halted) {
         if (!progress->done)
             progress_note(progress, situation->halt.reason, "%s",
                           text_string(&situation->halt.detail));
         return;
     }
 
+    /* Until that is recorded, a write of the spec would wipe out the trace of the user's apply. */
+    if (surge_undone)
+        return;
     if (!rollout->settings.evict && rollout->settings.removal_known)
         tidy_list(rollout->plan, rollout->world, rollout->group);
     annotate_revisions(rollout, since, recorded);
@@ -221,23 +229,28 @@ static void plan_group(struct rollout *rollout, const struct situation *situatio
         advance(rollout, situation);
 }
 
-/* A listing costs four writes of the spec, however many it names. So while drains can still begin,
- * released workers wait until they make a batch. */
-static void put_off_short_listings(struct plan *plan)
+/* Whether `version`, such as "v1.3.2", is a version and comes before MAJOR.MINOR. */
+static bool is_before(const char *version, long major, long minor)
 {
-    FOR_EACH (begin, plan->actions) {
-        if (begin->kind != ACTION_BEGIN_DRAIN)
-            continue;
-        for (struct action *list = plan->actions.items; list < begin; list++) {
-            if (list->kind != ACTION_REQUEST_DELETION || list->group != begin->group ||
-                list->workers.count >= BATCH)
-                continue;
-            const struct action put_off = *list;
-            memmove(list, list + 1, (size_t)(begin - list) * sizeof *list);
-            *begin = put_off;
-            break;
-        }
-    }
+    char *rest = NULL;
+    long first = strtol(version + (*version == 'v'), &rest, 10);
+    return *rest == '.' &&
+           (first < major || (first == major && strtol(rest + 1, NULL, 10) < minor));
+}
+
+static void warn_of_old_versions(struct plan *plan, const struct world *world)
+{
+    const struct pod *head = world_own_head(world);
+    if (head && head->launch && is_before(head->launch->operator_version, 1, 4))
+        plan_warn(
+            plan, "OldKubeRay",
+            "KubeRay %s made this head; before v1.4 it deletes further workers while the hook "
+            "holds one, so upgrade it",
+            head->launch->operator_version);
+    if (is_before(world->ray.version, 2, 39))
+        plan_warn(plan, "OldRay",
+                  "the head runs Ray %s, but drains are known to work only from 2.39; upgrade it",
+                  world->ray.version);
 }
 
 static void warn_of_unknown_keys(struct plan *plan, const struct cluster *cluster)
@@ -257,27 +270,32 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
     record_read(&record, cluster);
     roster_build(&plan->roster, world);
     warn_of_unknown_keys(plan, cluster);
+    warn_of_old_versions(plan, world);
 
+    struct shared shared = {0};
     struct situation situation = {
-        .ray_in_view = world->ray.seen_at && now <= world->ray.seen_at + RAY_VIEW_LIFETIME,
+        .ray_in_view = ray_is_in_view(&world->ray, world->uptime),
         .head_outdated = record_head_outdated(&record, cluster, world->ray.version),
     };
-    find_halt(&situation.halt, world);
-    if (!situation.halt.reason && world->ray.seen_at)
-        drain_pending_deletions(plan, now);
+    situation.halted = find_halt(&situation.halt, world);
+    if (!situation.halted && world->ray.seen_at)
+        follow_leaving_workers(plan, world, &shared, now);
     if (record.newer) {
         const char *why = KEY_RECORD " was written by a later raywarden; upgrade this one";
         plan_warn(plan, "UnreadableRecord", "%s", why);
         progress_note(&situation.halt, REASON_UNSUPPORTED, "%s", why);
+        situation.halted = true;
     }
-
-    if (!situation.halt.reason && situation.ray_in_view)
-        cancel_orphans_drains(plan, &world->ray);
+    if (!situation.halted && situation.ray_in_view)
+        cancel_orphans_drains(plan, world);
 
     for (size_t i = 0; i < cluster->groups.count; i++) {
         const struct group *group = &cluster->groups.items[i];
+        if (cluster_group(cluster, group->name) != group)
+            continue;
         struct rollout rollout = {
             .plan = plan,
+            .shared = &shared,
             .world = world,
             .cluster = cluster,
             .group = group,
@@ -294,8 +312,9 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
 
     if (cluster->groups_claim >= 0 && world->clusters.synced && !world_is_superseded(world))
         plan_action(plan, ACTION_DISOWN, NULL);
-    if (record.changed && !situation.halt.reason)
+    if (record.changed && !situation.halted)
         plan_action(plan, ACTION_RECORD, NULL)->record = record_format(&record, cluster);
-    put_off_short_listings(plan);
+    disruptions_clear(&shared.disruptions);
+    sources_clear(&shared.sources);
     text_clear(&situation.halt.detail);
 }

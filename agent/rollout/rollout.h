@@ -2,23 +2,39 @@
 #pragma once
 
 #include "agent/rollout/budget.h"
+#include "agent/rollout/disruption.h"
 #include "agent/rollout/planner.h"
 #include "agent/rollout/record.h"
+#include "agent/rollout/sources.h"
+
+#define LOOK_AT_OPERATOR "check that KubeRay's operator is running, and see its log"
 
 /* What is replaced as one: a pod, or the pods of a multi-host replica. */
 struct replica {
     struct workers workers;
     const char *name;
-    const char *cause; /* why it is to be replaced, or NULL */
+    enum cause cause;
     millis drain_annotated_at;
-    int starting, schedulable, draining; /* its pods in each phase; the rest are released */
+    int starting, schedulable, draining; /* its pods in each phase; the rest are dead */
     bool pending_deletion, leaving;
-    bool up, available; /* Ready and open; and that for min-ready */
+    bool up, available; /* Ready and schedulable; and that for min-ready */
     bool idle, newborn;
+};
+
+static inline bool replica_is_dead(const struct replica *replica)
+{
+    return !replica->starting && !replica->schedulable && !replica->draining;
+}
+
+/* What the groups share. Each part is made when it is first needed. */
+struct shared {
+    struct disruptions disruptions;
+    struct sources sources;
 };
 
 struct rollout {
     struct plan *plan;
+    struct shared *shared;
     const struct world *world;
     const struct cluster *cluster;
     const struct group *group;
@@ -45,19 +61,28 @@ void survey(struct rollout *rollout, millis since);
 /* survey.c: names what the group waits for, when that is a new worker. */
 void explain_unavailable(struct rollout *rollout);
 
-/* finish.c: sees begun drains through, and removes what Ray has released. With `may_begin`, that
- * includes old replicas that are broken and so need no drain. */
-void finish_drains(struct rollout *rollout, bool may_begin);
+/* finish.c: drains workers that are going anyway, and follows all that drain or have a hold. */
+void follow_leaving_workers(struct plan *plan, const struct world *world, struct shared *shared,
+                            millis now);
 
-/* finish.c: takes the mark off open workers whose group the spec no longer has. Nothing would
- * remove them, and they would count against PodDisruptionBudgets for good. */
-void cancel_orphans_drains(struct plan *plan, const struct ray *ray);
+/* finish.c: sees begun drains through, and removes what is dead. With `may_begin`, that includes
+ * old replicas that are broken and so need no drain. Returns whether a drain that began now could
+ * be finished. */
+bool finish_drains(struct rollout *rollout, bool may_begin);
 
-/* choose.c: begins the next drain, or says why none may begin. */
-void choose_replica(struct rollout *rollout, struct budget budget);
+/* finish.c: takes the drain annotation off schedulable workers whose group the spec no longer has.
+ * Nothing would remove them, and they would count against PodDisruptionBudgets for good. */
+void cancel_orphans_drains(struct plan *plan, const struct world *world);
 
-/* surge.c: forgets a surge that someone else has overwritten. */
-void surge_notice_undoing(struct rollout *rollout);
+/* choose.c: begins the next drains, or says why none may begin. */
+void choose_replicas(struct rollout *rollout, struct budget budget);
+
+/* choose.c: the sources of each resource, without the workers that are leaving. */
+struct sources *staying_sources(struct shared *shared, const struct plan *plan,
+                                const struct ray *ray);
+
+/* surge.c: forgets a surge that someone else has overwritten, and returns whether it did. */
+bool surge_notice_undoing(struct rollout *rollout);
 
 /* surge.c: the group's budget, with the surge that can really be had. */
 struct budget surge_budget(struct rollout *rollout);

@@ -1,6 +1,7 @@
 #include "agent/rollout/roster.h"
 
 #include "agent/base/sorted.h"
+#include "agent/model/names.h"
 
 /* How long a pod with no node is given to join, before it counts as broken. */
 #define JOIN_TIME (2 * MINUTE)
@@ -38,9 +39,9 @@ static int by_name(const void *worker, const void *name)
 static void find_listed(struct workers roster, const struct group *group)
 {
     JSON_FOR_EACH (name, group->listed) {
-        size_t index = PLACE_OF(json_text(name), roster, by_name);
-        if (index < roster.count && by_name(&roster.items[index], json_text(name)) == 0)
-            roster.items[index].listed |= roster.items[index].group == group;
+        struct worker *worker = FIND_SORTED(json_text(name), roster, by_name);
+        if (worker)
+            worker->listed |= worker->group == group;
     }
 }
 
@@ -53,7 +54,7 @@ static void find_phase(struct worker *worker, const struct ray *ray, millis ray_
     worker->nodes.count = 0;
     FOR_EACH (node, all) {
         worker->nodes.count += node->alive;
-        schedulable |= node->alive && !node->draining;
+        schedulable |= node->alive && !node->activity.draining;
         worker->lost |= !node->alive && node->started_at >= pod->running_since;
     }
     if (worker->nodes.count) {
@@ -140,6 +141,12 @@ bool worker_is_leaving(const struct worker *worker)
            worker->phase == PHASE_DRAINING;
 }
 
+bool worker_is_draining(const struct worker *worker)
+{
+    return worker->phase == PHASE_DRAINING ||
+           (worker->pod->deletion_timestamp && worker->nodes.count);
+}
+
 bool worker_is_newborn(const struct worker *worker, millis now)
 {
     FOR_EACH (node, worker->nodes)
@@ -148,10 +155,30 @@ bool worker_is_newborn(const struct worker *worker, millis now)
     return false;
 }
 
-void text_add_worker_work(struct text *text, const struct worker *worker, const struct ray *ray)
+unsigned worker_work(const struct worker *worker)
+{
+    unsigned work = 0;
+    FOR_EACH (node, worker->nodes)
+        work |= ray_node_work(node);
+    return work;
+}
+
+void text_add_worker_work(struct text *text, const struct worker *worker)
 {
     FOR_EACH (node, worker->nodes) {
         text_add(text, node == worker->nodes.items ? "" : " and ");
-        text_add_work(text, node, &ray->tenancy);
+        text_add_work(text, node);
     }
+}
+
+const char *cause_name(enum cause cause)
+{
+    static const char *const names[] = {
+        [CAUSE_NONE] = "the surge is over", /* the one reason to drain a worker that is not due */
+        [CAUSE_TEMPLATE] = "its template changed",
+        [CAUSE_REPLACE] = "it is annotated " KEY_REPLACE,
+        [CAUSE_RESTART] = "it is older than " KEY_PREFIX "restart-at",
+        [CAUSE_CORDON] = "its Kubernetes node is cordoned",
+    };
+    return names[cause];
 }

@@ -2,12 +2,22 @@
 #pragma once
 
 #include "agent/model/world.h"
+#include "agent/rollout/drain.h"
 
 enum phase {
     PHASE_STARTING,    /* no living node, but one may still appear */
     PHASE_SCHEDULABLE, /* a living node takes work */
     PHASE_DRAINING,    /* its living nodes take none */
     PHASE_DEAD,        /* no living node, and none is coming: nothing runs on it */
+};
+
+/* Why a worker is to be replaced. */
+enum cause { CAUSE_NONE, CAUSE_TEMPLATE, CAUSE_REPLACE, CAUSE_RESTART, CAUSE_CORDON };
+
+enum inspection {
+    INSPECTION_NONE,
+    INSPECTION_ROUTINE,
+    INSPECTION_URGENT, /* a decision waits for it */
 };
 
 struct worker {
@@ -18,10 +28,17 @@ struct worker {
     bool lost;             /* its present container had a node, which has died */
     bool listed;           /* in its own group's workersToDelete */
     bool pending_deletion; /* it, or a pod of its replica, is listed or Terminating */
-    bool kept;             /* due, but left schedulable for the work on it, once a plan is made */
-    millis until;          /* when its drain times out or it is killed; 0 if never */
-    const char *cause;     /* why raywarden is to replace it, once a plan is made; else NULL */
+
+    /* Once a plan is made: */
+    bool kept; /* it is due, but stays schedulable for the work on it */
+    enum cause cause;
+    enum inspection inspection; /* whether the drainer is to follow its nodes ... */
+    struct drain_order order;   /* ... and to what end */
+    millis until;               /* when its drain times out or it is killed; 0 if never */
 };
+
+/* For people: "its template changed". */
+const char *cause_name(enum cause cause);
 
 /* A slice of the roster, or the whole of it. */
 struct workers {
@@ -40,8 +57,12 @@ struct workers workers_take_replica(struct workers *workers);
 /* Whether it takes no more work, or is about to. */
 bool worker_is_leaving(const struct worker *worker);
 
+/* Whether it drains, or is Terminating with a living node, which its hook then holds. */
+bool worker_is_draining(const struct worker *worker);
+
 /* Whether its drain must be put off, for a node that ray_node_is_newborn(). */
 bool worker_is_newborn(const struct worker *worker, millis now);
 
-/* Adds what runs on its nodes. */
-void text_add_worker_work(struct text *text, const struct worker *worker, const struct ray *ray);
+/* The bits of `enum work` on its nodes, and the same in words. */
+unsigned worker_work(const struct worker *worker);
+void text_add_worker_work(struct text *text, const struct worker *worker);

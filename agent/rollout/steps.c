@@ -114,41 +114,77 @@ static void evict(struct steps *steps, enum step_kind kind, const struct world *
     confirm_cluster(steps, world);
     FOR_EACH (worker, action->workers) {
         const struct object *pod = &(*worker)->pod->object;
-        json_t *eviction = json_pack("{ss ss s{ss} s{s{ss}}}", "apiVersion", "policy/v1", "kind",
-                                     "Eviction", "metadata", "name", pod->name, "deleteOptions",
-                                     "preconditions", "uid", pod->uid);
+        json_t *eviction =
+            json_pack("{ss ss s{ss} s{s{ss ss}}}", "apiVersion", "policy/v1", "kind", "Eviction",
+                      "metadata", "name", pod->name, "deleteOptions", "preconditions", "uid",
+                      pod->uid, "resourceVersion", pod->version);
         add_step(
             steps, kind, &world->pods, pod,
             (struct kube_request){"create", &pods, .subresource = "eviction", .body = eviction});
     }
 }
 
-/* The rehearsal proves, before anything that cannot be undone, that the removal is permitted and
- * that the planner saw the cluster as it is. */
+/* No write carries a precondition on a Node, and its ClusterRole allows no `get`. */
+static void confirm_cordon(struct steps *steps, const char *host)
+{
+    FOR_EACH (step, *steps)
+        if (step->kind == STEP_LISTED && same(step->name, host))
+            return;
+    struct step *step = add_step(steps, STEP_LISTED, NULL,
+                                 &(struct object){.name = (char *)host, .version = (char[]){""}},
+                                 (struct kube_request){"list", .resource = &kube_nodes});
+    text_add(&step->query, "fieldSelector=spec.unschedulable%3Dtrue,metadata.name%3D");
+    text_add_url_part(&step->query, host);
+    step->request = (struct kube_request){"list", &kube_nodes, .query = step->query.data};
+}
+
+/* Once a replica's pods are annotated, its first node is drained. Only that one may decline: the
+ * next plan makes the others follow it. */
+static void begin_replica(struct steps *steps, const struct world *world,
+                          const struct action *action, const struct worker *const *first,
+                          const struct worker *const *end)
+{
+    const struct worker *leader = *first;
+    for (const struct worker *const *worker = first; worker < end; worker++) {
+        annotate(steps, &pods, &world->pods, &(*worker)->pod->object, KEY_DRAIN, action->value);
+        leader = leader->phase == PHASE_SCHEDULABLE ? leader : *worker;
+    }
+    FOR_EACH (node, leader->nodes) {
+        struct step *step =
+            add_step(steps, STEP_DRAIN, NULL, &leader->pod->object, (struct kube_request){0});
+        step->drain = (struct node_drain){node->id, step->name, duplicate(leader->pod->group),
+                                          .drain.order = {GOAL_CHOSEN, leader->order.unless,
+                                                          .deadline = action->deadline,
+                                                          .cause = leader->order.cause}};
+    }
+}
+
+/* The dry run proves, before anything that cannot be undone, that the removal is permitted and that
+ * the planner saw the cluster as it is. */
 static void begin(struct steps *steps, const struct world *world, const struct action *action)
 {
     if (action->evict)
         evict(steps, STEP_DRY_RUN, world, action);
     else
         patch_group(steps, STEP_DRY_RUN, world, action);
-    annotate_workers(steps, world, action, KEY_DRAIN, action->value);
+    FOR_EACH (worker, action->workers)
+        if ((*worker)->cause == CAUSE_CORDON)
+            confirm_cordon(steps, (*worker)->pod->host);
 
-    /* Only the first node may refuse: after it there is no way back. */
-    bool only_if_idle = action->only_if_idle;
+    const struct worker **first = action->workers.items;
+    const struct worker **last = first + action->workers.count - 1;
     FOR_EACH (worker, action->workers) {
-        FOR_EACH (node, (*worker)->nodes) {
-            struct step *step = add_step(steps, STEP_DRAIN, &world->pods, &(*worker)->pod->object,
-                                         (struct kube_request){0});
-            step->drain =
-                encode_drain_request(&node->id, only_if_idle, action->deadline, action->cause);
-            only_if_idle = false;
+        if (worker == last || !same(worker[1]->pod->replica, (*first)->pod->replica)) {
+            begin_replica(steps, world, action, first, worker + 1);
+            first = worker + 1;
         }
     }
 }
 
 /* If a pod has been deleted and replaced unseen, lowering `replicas` for it would make the operator
  * delete another, busy or not. */
-static void list(struct steps *steps, const struct world *world, const struct action *action)
+static void request_deletion(struct steps *steps, const struct world *world,
+                             const struct action *action)
 {
     FOR_EACH (worker, action->workers)
         if (action->record && steps->count < MAX_CONFIRMED)
@@ -158,7 +194,8 @@ static void list(struct steps *steps, const struct world *world, const struct ac
 }
 
 /* The world holds only this cluster's pods, and may be behind, so each absence is asked for. */
-static void unlist(struct steps *steps, const struct world *world, const struct action *action)
+static void prune_deletions(struct steps *steps, const struct world *world,
+                            const struct action *action)
 {
     FOR_EACH (name, action->names)
         if (**name && !strpbrk(*name, "/%") && !same(*name, ".") && !same(*name, ".."))
@@ -175,10 +212,10 @@ void steps_make(struct steps *steps, const struct world *world, const struct act
         disown(steps, world);
         break;
     case ACTION_PRUNE_DELETIONS:
-        unlist(steps, world, action);
+        prune_deletions(steps, world, action);
         break;
     case ACTION_REQUEST_DELETION:
-        list(steps, world, action);
+        request_deletion(steps, world, action);
         break;
     case ACTION_SCALE:
         patch_group(steps, STEP_WRITE, world, action);
@@ -213,28 +250,34 @@ void steps_clear(struct steps *steps)
         json_decref(step->request.body);
         free(step->name);
         free(step->version);
+        free(step->drain.group);
+        text_clear(&step->query);
     }
     free(steps->items);
     *steps = (struct steps){0};
 }
 
-enum step_result step_conclude(struct step *step, struct step_answer answer)
+enum step_result step_conclude(struct step *step, const struct step_answer *answer)
 {
-    bool good = answer.status / 100 == 2;
+    bool good = answer->status / 100 == 2;
     if (step->kind == STEP_ABSENT) {
         step->table = NULL;
-        if (answer.status == 404)
+        if (answer->status == 404)
             return STEP_DONE;
         return good ? STEP_RACED : STEP_FAILED;
     }
+    if (step->kind == STEP_LISTED && good)
+        return answer->items ? STEP_DONE : STEP_RACED;
 
-    bool changed = good && !same(answer.version, step->version);
-    bool gone = answer.status == 404 && same(answer.subject, step->name);
-    if (answer.status == 409 || gone || (step->kind == STEP_CONFIRM && changed))
+    bool changed = good && !same(answer->version, step->version);
+    bool gone = answer->status == 404 && same(answer->subject, step->name);
+    if (answer->status == 409 || gone || (step->kind == STEP_CONFIRM && changed))
         return STEP_RACED;
     if (step->kind != STEP_WRITE || !changed)
         step->table = NULL;
-    return good ? STEP_DONE : STEP_FAILED;
+    if (!good)
+        return STEP_FAILED;
+    return step->kind == STEP_WRITE && !changed ? STEP_VOID : STEP_DONE;
 }
 
 bool steps_are_reflected(const struct steps *steps, size_t count)

@@ -9,14 +9,17 @@
 /* After this long, the operator is taken to be unable to make a missing pod. */
 #define CREATION_TIME MINUTE
 
-void surge_notice_undoing(struct rollout *rollout)
+bool surge_notice_undoing(struct rollout *rollout)
 {
     struct group_state *state = rollout->state;
-    if (state->surge.raised && state->surge.raised != rollout->group->replicas) {
-        state->surges_undone += state->surge.base == rollout->group->replicas;
-        state->surge = (struct surge){0};
-        rollout->record->changed = true;
-    }
+    const struct group *group = rollout->group;
+    bool applied = group->applied_at && group->applied_at >= state->surge.since;
+    if (!state->surge.raised || (state->surge.raised == group->replicas && !applied))
+        return false;
+    state->surges_undone += state->surge.base == group->replicas || applied;
+    state->surge = (struct surge){0};
+    rollout->record->changed = true;
+    return true;
 }
 
 static const char *why_no_surge(const struct rollout *rollout)
@@ -48,7 +51,9 @@ struct budget surge_budget(struct rollout *rollout)
               rollout->group->name, why);
     if (!budget.unavailable && !rollout->extra)
         progress_note(rollout->progress, REASON_NO_BUDGET,
-                      "max-unavailable is 0, and max-surge is ignored: %s", why);
+                      "max-unavailable is 0, and max-surge is ignored: %s; raise " KEY_PREFIX
+                      "max-unavailable",
+                      why);
     return budget;
 }
 

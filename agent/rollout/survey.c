@@ -2,24 +2,22 @@
 #include "agent/model/names.h"
 #include "agent/rollout/rollout.h"
 
-static const char *cause_to_replace(const struct rollout *rollout, const struct pod *pod,
-                                    millis since, bool *withheld)
+static enum cause cause_to_replace(const struct rollout *rollout, const struct pod *pod,
+                                   millis since, bool *withheld)
 {
     const struct cordon *cordon = table_find(&rollout->world->cordons, pod->host);
     millis restart_at = rollout->settings.restart_at;
     if (pod_age(pod, rollout->group, since) == AGE_OLD) {
         if (!rollout->cluster->recreates && !rollout->cluster->under_ray_service)
-            return "its template changed";
+            return CAUSE_TEMPLATE;
         *withheld = true;
     }
     if (pod->replace)
-        return "it is annotated " KEY_REPLACE;
+        return CAUSE_REPLACE;
     if (restart_at && pod->created_at < restart_at && restart_at <= rollout->now)
-        return "it is older than " KEY_PREFIX "restart-at";
+        return CAUSE_RESTART;
     /* A pod that came after the cordon tolerates it, and so would its replacement. */
-    if (cordon && pod->created_at <= cordon->since)
-        return "its Kubernetes node is cordoned";
-    return NULL;
+    return cordon && pod->created_at <= cordon->since ? CAUSE_CORDON : CAUSE_NONE;
 }
 
 /* Since when it has been a working node, or 0. A RayService's worker is Ready only while it has a
@@ -61,7 +59,7 @@ static struct replica describe(struct rollout *rollout, struct workers workers, 
         replica.up &= up_at != 0;
         proven &= !min_ready || rollout->now >= up_at + min_ready;
         FOR_EACH (node, worker->nodes)
-            replica.idle &= node->idle;
+            replica.idle &= node->activity.idle;
     }
     replica.available = replica.up && proven && !replica.leaving;
     rollout->withheld += withheld && !replica.cause;
@@ -83,6 +81,10 @@ static void count(struct rollout *rollout, const struct replica *replica)
     rollout->staying += !replica->pending_deletion;
     rollout->due += going && !replica->pending_deletion;
     rollout->progress->old += going;
+    if (going)
+        rollout->progress->score -= replica->pending_deletion || replica_is_dead(replica) ? 1 : 2;
+    else
+        rollout->progress->score += replica->available;
     rollout->progress->current += !going && !replica->pending_deletion;
 }
 
@@ -98,51 +100,72 @@ void survey(struct rollout *rollout, millis since)
         *APPEND(rollout->replicas) = replica;
         count(rollout, &replica);
     }
-    rollout->progress->size = rollout->size;
-    rollout->progress->old += rollout->withheld;
-    rollout->progress->current = MAX(0, rollout->progress->current - rollout->withheld);
+    /* In a surge the group may have all its new replicas, and still an old one. */
+    struct progress *progress = rollout->progress;
+    progress->size = rollout->size;
+    progress->old += rollout->withheld;
+    progress->current =
+        MAX(0, MIN(progress->current - rollout->withheld, rollout->size - progress->old));
+    progress->deadline = rollout->settings.progress_deadline;
 }
 
-static const char *shortcoming(const struct worker *worker)
+#define LOOK_AT_POD \
+    "see `kubectl describe pod` and its log, and correct the template or roll it back"
+
+static void add_shortcoming(struct text *text, const struct worker *worker)
 {
-    if (*worker->pod->failure)
-        return worker->pod->failure;
-    if (!worker->pod->running_since)
-        return "not running";
-    return worker->nodes.count ? "not Ready" : "not a live Ray node";
+    const struct pod *pod = worker->pod;
+    if (*pod->failed_image)
+        text_printf(text, "%s for the image %s; push that, or correct the template", pod->failure,
+                    pod->failed_image);
+    else if (*pod->failure)
+        text_printf(text, "%s; " LOOK_AT_POD, pod->failure);
+    else if (!pod->running_since)
+        text_add(text, "not running; " LOOK_AT_POD);
+    else
+        text_printf(text, "not %s; " LOOK_AT_POD,
+                    worker->nodes.count ? "Ready" : "a live Ray node");
 }
 
-static void explain_replica(struct rollout *rollout, const struct replica *replica)
+static void explain_worker(struct rollout *rollout, const struct worker *worker)
 {
+    const struct pod *pod = worker->pod;
     millis deadline = rollout->settings.progress_deadline;
-    FOR_EACH (worker, replica->workers) {
-        const struct pod *pod = worker->pod;
-        if (!up_since(rollout, worker) &&
-            rollout->now > MAX(pod->created_at, pod->unready_since) + deadline)
-            progress_note(rollout->progress, REASON_STALLED, "%s is not available after %s: %s",
-                          pod->object.name, format_duration(deadline).text, shortcoming(worker));
-        else if (*pod->failure)
-            progress_note(rollout->progress, REASON_ROLLING_OUT,
-                          "waiting for %s to be available: %s", pod->object.name, pod->failure);
-    }
-    progress_note(rollout->progress, REASON_ROLLING_OUT, "waiting for %s to be available%s",
-                  replica->name, replica->up ? " for min-ready" : "");
+    bool late = !up_since(rollout, worker) &&
+                rollout->now > MAX(pod->created_at, pod->unready_since) + deadline;
+    if (!late && !*pod->failure)
+        return;
+    AUTO(text) why = {0};
+    add_shortcoming(&why, worker);
+    if (late)
+        progress_note(rollout->progress, REASON_STALLED, "%s is not available after %s: %s",
+                      pod->object.name, format_duration(deadline).text, why.data);
+    else
+        progress_wait(rollout->progress, REASON_STALLED, "", "waiting for %s to be available: %s",
+                      pod->object.name, why.data);
 }
 
 void explain_unavailable(struct rollout *rollout)
 {
-    FOR_EACH (replica, rollout->replicas)
-        if (!replica->available && !replica->leaving && (!replica->cause || replica->starting))
-            explain_replica(rollout, replica);
+    const struct replica *awaited = NULL;
+    FOR_EACH (replica, rollout->replicas) {
+        if (replica->available || replica->leaving || (replica->cause && !replica->starting))
+            continue;
+        awaited = awaited && !awaited->up ? awaited : replica;
+        FOR_EACH (worker, replica->workers)
+            explain_worker(rollout, worker);
+    }
+    if (awaited && awaited->up)
+        progress_wait(rollout->progress, REASON_ROLLING_OUT, "lower " KEY_PREFIX "min-ready",
+                      "waiting for %s to be available for min-ready", awaited->name);
+    else if (awaited)
+        progress_wait(rollout->progress, REASON_STALLED, LOOK_AT_POD,
+                      "waiting for %s to be available", awaited->name);
 
-    if ((int)rollout->replicas.count >= rollout->size + rollout->extra)
-        return;
     const json_t *failure =
         json_find(json_at(rollout->cluster->status, "conditions"), "type", "ReplicaFailure");
-    millis since = MAX(rollout->world->pods.shrunk_at,
-                       MAX(rollout->state->surge.since, rollout->cluster->groups_written_at));
-    bool late = rollout->now > since + rollout->settings.progress_deadline;
-    progress_note(rollout->progress, late ? REASON_STALLED : REASON_ROLLING_OUT,
-                  "waiting for the operator to create a pod%s%s", failure ? ": " : "",
-                  json_text_at(failure, "message"));
+    if ((int)rollout->replicas.count < rollout->size + rollout->extra)
+        progress_wait(rollout->progress, REASON_STALLED, LOOK_AT_OPERATOR,
+                      "waiting for the operator to create a pod%s%s", failure ? ": " : "",
+                      json_text_at(failure, "message"));
 }

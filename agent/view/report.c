@@ -18,7 +18,7 @@ static json_t *describe_wait(const struct cluster *cluster, const struct worker 
     if (pod->drain_annotated_at)
         return json_string("its drain to end");
     if (worker->cause)
-        return json_sprintf("its turn: %s", worker->cause);
+        return json_sprintf("its turn: %s", cause_name(worker->cause));
     if (!pod_is_up(cluster, pod))
         return json_sprintf("Kubernetes: %s", why_not_up(pod));
     return NULL;

@@ -12,8 +12,9 @@
  * do, and sooner. */
 static bool is_stall(const char *reason)
 {
-    static const enum reason stalls[] = {REASON_DRAIN_TIMED_OUT, REASON_STALLED, REASON_NO_BUDGET,
-                                         REASON_UNSUPPORTED, REASON_HEAD_OUTDATED};
+    static const enum reason stalls[] = {REASON_DRAIN_TIMED_OUT, REASON_STALLED,
+                                         REASON_DELETION_STUCK,  REASON_NO_BUDGET,
+                                         REASON_UNSUPPORTED,     REASON_HEAD_OUTDATED};
     for (size_t i = 0; i < LENGTH(stalls); i++)
         if (same(reason, reason_name(stalls[i])))
             return true;

@@ -7,6 +7,7 @@ layers += {
     'frame.c',
     'messages.c',
     'parse.c',
+    'raylet.c',
     'request.c',
     'splitter.c',
   ),

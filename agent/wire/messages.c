@@ -1,40 +1,22 @@
 #include "agent/wire/messages.h"
 
-#include <pb_decode.h>
-#include <pb_encode.h>
+#include "agent/base/sorted.h"
+#include "agent/wire/protobuf.h"
 
-#include "ray.pb.h"
-
-static struct message encode(const pb_msgdesc_t *fields, const void *request)
+struct message encode_nodes_request(const struct node_id *id, const char *address)
 {
-    struct message message;
-    pb_ostream_t stream = pb_ostream_from_buffer(message.bytes, sizeof message.bytes);
-    if (!pb_encode(&stream, fields, request))
-        abort();
-    message.size = stream.bytes_written;
-    return message;
+    wire_NodesRequest_Selector selector = {.has_id = id, .has_address = !id};
+    if (id)
+        memcpy(selector.id, id->bytes, sizeof selector.id);
+    else
+        FORMAT(selector.address, "%s", address);
+    return encode(wire_NodesRequest_fields, &(wire_NodesRequest){selector, selector});
 }
 
-struct message encode_living_actors_request(void)
-{
-    return encode(wire_ActorsRequest_fields, &(wire_ActorsRequest){{wire_ActorsRequest_ALIVE}});
-}
-
-struct message encode_nascent_actors_request(void)
+struct message encode_actors_request(enum actor_state state)
 {
     return encode(wire_ActorsRequest_fields,
-                  &(wire_ActorsRequest){{wire_ActorsRequest_BEING_CREATED}});
-}
-
-struct message encode_restarting_actors_request(void)
-{
-    return encode(wire_ActorsRequest_fields,
-                  &(wire_ActorsRequest){{wire_ActorsRequest_RESTARTING}});
-}
-
-struct message encode_jobs_request(void)
-{
-    return encode(wire_JobsRequest_fields, &(wire_JobsRequest){true, true});
+                  &(wire_ActorsRequest){{(wire_ActorsRequest_State)state}});
 }
 
 struct message encode_client_ping(void)
@@ -55,29 +37,11 @@ struct message encode_drain_request(const struct node_id *node, bool only_if_idl
     return encode(wire_DrainRequest_fields, &request);
 }
 
-static bool decode(const pb_msgdesc_t *fields, void *reply, const uint8_t *field, size_t size)
+void findings_clear(struct findings *findings)
 {
-    pb_istream_t stream = pb_istream_from_buffer(field, size);
-    return pb_decode(&stream, fields, reply);
-}
-
-/* Reads the start of a string of any length. */
-static bool read_start(pb_istream_t *stream, char *buffer, size_t size)
-{
-    size_t length = MIN(stream->bytes_left, size - 1);
-    buffer[length] = '\0';
-    return pb_read(stream, (pb_byte_t *)buffer, length) &&
-           pb_read(stream, NULL, stream->bytes_left);
-}
-
-/* The tenants of a node, or NULL for work that has no node yet. */
-static struct tenants *tenants_at(struct findings *findings, const uint8_t *id, size_t size)
-{
-    struct node_id node;
-    if (size != sizeof node.bytes)
-        return NULL;
-    memcpy(node.bytes, id, size);
-    return tenancy_add(&findings->tenancy, &node);
+    ray_nodes_clear(&findings->nodes);
+    free(findings->actors.items);
+    *findings = (struct findings){0};
 }
 
 bool decode_version(struct findings *findings, const uint8_t *field, size_t size)
@@ -90,48 +54,83 @@ bool decode_version(struct findings *findings, const uint8_t *field, size_t size
     return true;
 }
 
+/* Ray gives a node's activity only as sentences. */
 static bool read_activity(pb_istream_t *stream, const pb_field_t *field, void **argument)
 {
     (void)field;
-    struct ray_node *node = *argument;
-    char activity[128];
-    if (!read_start(stream, activity, sizeof activity))
+    struct activity *activity = *argument;
+    char sentence[128];
+    if (!read_start(stream, sentence, sizeof sentence))
         return false;
-    bool objects = strstr(activity, "object_store_memory");
-    node->objects |= objects;
-    node->busy |= !objects;
+    if (strstr(sentence, "object_store_memory"))
+        activity->objects = true;
+    else if (strstr(sentence, " memory ") || strstr(sentence, " node:"))
+        activity->reserved = true;
+    else
+        activity->busy = true;
     return true;
 }
 
-/* `ray start --node-ip-address` takes a host name too. */
-static bool is_address(const char *string)
+static bool read_resource_name(pb_istream_t *stream, const pb_field_t *field, void **argument)
 {
-    return !string[strspn(string,
-                          strchr(string, ':') ? "0123456789abcdefABCDEF.:" : "0123456789.")];
+    (void)field;
+    struct text *names = *argument;
+    struct resource_amount resource;
+    if (!read_resource(stream, &resource))
+        return false;
+    const char *name = resource.name;
+    if (resource.amount > 0 && names->length < 1024 && !same(name, "memory") &&
+        !same(name, "object_store_memory") && !after_prefix(name, "node:") && !strchr(name, '\n'))
+        text_printf(names, "%s\n", name);
+    return true;
+}
+
+static bool consists_of(const char *string, const char *characters)
+{
+    return !string[strspn(string, characters)];
+}
+
+/* `ray start --node-ip-address` takes a host name too. Nothing else may reach a URL. */
+static void set_strings(struct ray_node *node, const wire_Node *wire, const char *resources)
+{
+    const char *pod = *wire->instance_id ? wire->instance_id : wire->hostname;
+    bool ip =
+        consists_of(wire->ip, strchr(wire->ip, ':') ? "0123456789abcdefABCDEF.:" : "0123456789.");
+    bool name = consists_of(wire->ip, "abcdefghijklmnopqrstuvwxyz0123456789.-");
+    const char *address = ip || name ? wire->ip : "";
+    node->pod = allocate(strlen(pod) + strlen(address) + strlen(resources) + 3);
+    char *second = stpcpy(node->pod, pod) + 1;
+    node->resources = memcpy(stpcpy(second, address) + 1, resources, strlen(resources));
+    node->address = second;
+    node->ip = ip && strlen(address) < 46 ? second : "";
 }
 
 bool decode_node(struct findings *findings, const uint8_t *field, size_t size)
 {
     struct ray_node node = {0};
-    wire_NodesReply reply = {.node.snapshot.activity = {{.decode = read_activity}, &node}};
+    AUTO(text) resources = {0};
+    wire_NodesReply reply = {
+        .node.snapshot.activity = {{.decode = read_activity}, &node.activity},
+        .node.resources = {{.decode = read_resource_name}, &resources},
+    };
     const wire_Node *wire = &reply.node;
     if (!decode(wire_NodesReply_fields, &reply, field, size) || reply.status.code ||
         (reply.has_node && wire->id.size != sizeof node.id.bytes))
         return false;
-    if (!reply.has_node)
+    memcpy(node.id.bytes, wire->id.bytes, sizeof node.id.bytes);
+    if (!reply.has_node || (findings->only && !same_node(findings->only, &node.id)))
         return true;
 
-    memcpy(node.id.bytes, wire->id.bytes, sizeof node.id.bytes);
-    node.pod = duplicate(*wire->instance_id ? wire->instance_id : wire->hostname);
-    FORMAT(node.ip, "%s", is_address(wire->ip) ? wire->ip : "");
+    set_strings(&node, wire, text_string(&resources));
     node.started_at = (millis)MIN(wire->started_at, (uint64_t)INT64_MAX / 2);
     node.ended_at = (millis)MIN(wire->ended_at, (uint64_t)INT64_MAX / 2);
     node.drained =
         wire->death.reason == wire_Death_PREEMPTED || wire->death.reason == wire_Death_IDLE;
     node.alive = !wire->dead;
     node.head = wire->head;
-    node.draining = wire->snapshot.state == wire_Snapshot_DRAINING;
-    node.idle = wire->snapshot.state == wire_Snapshot_IDLE;
+    node.activity.draining = wire->snapshot.state == wire_Snapshot_DRAINING;
+    if (wire->snapshot.state == wire_Snapshot_IDLE) /* GCS keeps what it did before */
+        node.activity = (struct activity){.idle = true};
     node.raylet_port = wire->raylet_port;
     node.agent_port = wire->agent_port;
     node.metrics_port = wire->metrics_port;
@@ -142,64 +141,47 @@ bool decode_node(struct findings *findings, const uint8_t *field, size_t size)
 static bool read_class(pb_istream_t *stream, const pb_field_t *field, void **argument)
 {
     (void)field;
-    struct tenants *tenants = *argument;
-    return read_start(stream, tenants->actor_class, sizeof tenants->actor_class);
+    struct node_actors *actors = *argument;
+    return read_start(stream, actors->class_name, sizeof actors->class_name);
+}
+
+static int by_node(const void *actors, const void *node)
+{
+    return memcmp(&((const struct node_actors *)actors)->node, node, sizeof(struct node_id));
 }
 
 bool decode_actor(struct findings *findings, const uint8_t *field, size_t size)
 {
-    struct tenants actor = {0};
+    struct node_actors actor = {0};
     wire_ActorsReply reply = {.actor.class_name = {{.decode = read_class}, &actor}};
     if (!decode(wire_ActorsReply_fields, &reply, field, size) || reply.status.code)
         return false;
-    const wire_Address *address = &reply.actor.address;
-    struct tenants *tenants = tenants_at(findings, address->node.bytes, address->node.size);
+    if (reply.actor.address.node.size != sizeof actor.node.bytes)
+        return true; /* it has no node yet */
+    memcpy(actor.node.bytes, reply.actor.address.node.bytes, sizeof actor.node.bytes);
+
+    struct node_actors *actors = FIND_SORTED(&actor.node, findings->actors, by_node);
+    actors = actors ? actors : INSERT_SORTED(&actor.node, findings->actors, by_node);
+    actor.count = actors->count + 1;
     /* The first class by name, so that the order of GCS's reply changes no message. */
-    if (tenants && (!tenants->actors++ || strcmp(actor.actor_class, tenants->actor_class) < 0))
-        FORMAT(tenants->actor_class, "%s", actor.actor_class);
+    if (!actors->count++ || strcmp(actor.class_name, actors->class_name) < 0)
+        *actors = actor;
     return true;
 }
 
-static bool read_bundle(pb_istream_t *stream, const pb_field_t *field, void **argument)
+void findings_place_actors(struct findings *findings)
 {
-    (void)field;
-    wire_Bundle bundle = {0};
-    if (!pb_decode(stream, wire_Bundle_fields, &bundle))
-        return false;
-    struct tenants *tenants = tenants_at(*argument, bundle.node.bytes, bundle.node.size);
-    if (tenants)
-        tenants->bundles++;
-    return true;
+    FOR_EACH (node, findings->nodes) {
+        const struct node_actors *actors = FIND_SORTED(&node->id, findings->actors, by_node);
+        node->actors = actors ? actors->count : 0;
+        node->actor_class = actors && *actors->class_name ? duplicate(actors->class_name) : NULL;
+    }
 }
 
-bool decode_placement_group(struct findings *findings, const uint8_t *field, size_t size)
+bool decode_accepted(bool *accepted, const uint8_t *field, size_t size)
 {
-    /* The state comes after the bundles, and a removed group's still name their nodes. */
-    wire_PlacementGroupsReply reply = {0};
-    if (!decode(wire_PlacementGroupsReply_fields, &reply, field, size) || reply.status.code)
-        return false;
-    reply.group.bundles = (pb_callback_t){{.decode = read_bundle}, findings};
-    return reply.group.state == wire_PlacementGroup_REMOVED ||
-           decode(wire_PlacementGroupsReply_fields, &reply, field, size);
-}
-
-bool decode_job(struct findings *findings, const uint8_t *field, size_t size)
-{
-    wire_JobsReply reply = {0};
-    if (!decode(wire_JobsReply_fields, &reply, field, size) || reply.status.code)
-        return false;
-    const wire_Address *driver = &reply.job.driver;
-    struct tenants *tenants =
-        reply.job.dead ? NULL : tenants_at(findings, driver->node.bytes, driver->node.size);
-    if (tenants)
-        tenants->drivers++;
-    return true;
-}
-
-bool decode_drain_accepted(bool *accepted, const uint8_t *field, size_t size)
-{
-    wire_DrainReply reply = {0};
-    bool decoded = decode(wire_DrainReply_fields, &reply, field, size);
+    wire_AcceptedReply reply = {0};
+    bool decoded = decode(wire_AcceptedReply_fields, &reply, field, size);
     *accepted |= reply.accepted;
     return decoded;
 }

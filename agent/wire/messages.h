@@ -1,4 +1,4 @@
-/* Ray's messages, to and from the model. Each decoder takes one top-level field of a reply, and
+/* GCS's messages, to and from the model. Each decoder takes one top-level field of a reply, and
  * returns false if it is malformed or reports an error. */
 #pragma once
 
@@ -10,30 +10,42 @@ struct message {
     size_t size;
 };
 
+/* Asks for the node with that id, or else for those at that address. */
+struct message encode_nodes_request(const struct node_id *id, const char *address);
+
 /* Actors are asked for by state, since GCS keeps up to 100,000 dead ones. */
-struct message encode_living_actors_request(void);
-struct message encode_nascent_actors_request(void);
-struct message encode_restarting_actors_request(void);
-struct message encode_jobs_request(void);
+enum actor_state { ACTOR_BEING_CREATED = 1, ACTOR_ALIVE, ACTOR_RESTARTING };
+struct message encode_actors_request(enum actor_state state);
+
 struct message encode_client_ping(void);
 
 /* `deadline` is an instant, or 0. Ray passes it on to the work, but does not enforce it. */
 struct message encode_drain_request(const struct node_id *node, bool only_if_idle, millis deadline,
                                     const char *cause);
 
+struct node_actors {
+    struct node_id node;
+    int count;
+    char class_name[48];
+};
+
 /* What GCS has answered so far. */
 struct findings {
+    const struct node_id *only; /* if set, other nodes are passed over */
     char version[32];
     struct ray_nodes nodes;
-    struct tenancy tenancy;
+    LIST(struct node_actors) actors; /* sorted by node */
 };
+
+void findings_clear(struct findings *findings);
 
 bool decode_version(struct findings *findings, const uint8_t *field, size_t size);
 bool decode_node(struct findings *findings, const uint8_t *field, size_t size);
 bool decode_actor(struct findings *findings, const uint8_t *field, size_t size);
-bool decode_placement_group(struct findings *findings, const uint8_t *field, size_t size);
-bool decode_job(struct findings *findings, const uint8_t *field, size_t size);
+
+/* Gives each node its actors, once all have been decoded. */
+void findings_place_actors(struct findings *findings);
 
 /* These two only ever set their flag: a reply leaves out a field that is false. */
-bool decode_drain_accepted(bool *accepted, const uint8_t *field, size_t size);
+bool decode_accepted(bool *accepted, const uint8_t *field, size_t size);
 bool decode_serving(bool *serving, const uint8_t *field, size_t size);

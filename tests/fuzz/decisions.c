@@ -9,7 +9,8 @@ void world_start(struct world *world)
     world_init(world, "head");
     world->clusters.synced = world->pods.synced = world->services.synced = world->pdbs.synced =
         true;
-    world->ray.seen_at = world->ray.tenancy_seen_at = NOON;
+    world->ray.seen_at = NOON;
+    world->ray.has_actors = true;
     FORMAT(world->ray.version, "2.54.0");
 }
 
@@ -23,7 +24,12 @@ void world_add_pod(struct world *world, const char *name, const char *group, jso
         "conditions", "type", "Ready", "status", "True");
     table_put(&world->pods, pod, NOON);
     struct ray_node *node = APPEND(world->ray.nodes);
-    *node = (struct ray_node){.pod = duplicate(name), .alive = true, .head = head, .idle = true};
+    *node = (struct ray_node){.pod = duplicate(name),
+                              .resources = "CPU\n",
+                              .workloads = allocate(sizeof(struct workloads)),
+                              .activity.idle = true,
+                              .alive = true,
+                              .head = head};
     memcpy(node->id.bytes, name, strnlen(name, sizeof node->id.bytes));
     ray_nodes_sort(&world->ray.nodes);
 }

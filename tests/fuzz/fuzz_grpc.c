@@ -1,7 +1,7 @@
 /* The input is a protobuf message. It is read as each of Ray's replies, with a gRPC header before
  * it, and also as it is, for a header of its own. */
 #include "agent/wire/frame.h"
-#include "agent/wire/messages.h"
+#include "agent/wire/raylet.h"
 #include "tests/fuzz/fuzz.h"
 
 struct reading {
@@ -24,11 +24,16 @@ static void decode_as_each(struct findings *findings, const uint8_t *field, size
     HOLDS(findings->nodes.count <= nodes + decoded);
     decode_version(findings, field, size);
     decode_actor(findings, field, size);
-    decode_placement_group(findings, field, size);
-    decode_job(findings, field, size);
+
+    struct raylet_resources resources = {0};
+    struct raylet_processes processes = {0};
+    decode_resources(&resources, &(struct ray_node){.ip = "10.0.0.1"}, field, size);
+    decode_process(&processes, field, size);
+    HOLDS(!resources.held || resources.holds);
+    HOLDS(processes.tasks >= 0 && processes.owned_objects >= 0);
 
     bool flag = true;
-    decode_drain_accepted(&flag, field, size);
+    decode_accepted(&flag, field, size);
     decode_serving(&flag, field, size);
     HOLDS(flag);
 }
@@ -84,7 +89,8 @@ static void check_node(const struct ray_node *node, const struct ray *ray)
 {
     struct node_id id;
     HOLDS(parse_node_id(format_node_id(&node->id).text, &id) && same_node(&id, &node->id));
-    HOLDS(strspn(node->ip, "0123456789abcdefABCDEF.:") == strlen(node->ip)); /* it goes in URLs */
+    HOLDS(strspn(node->ip, "0123456789abcdefABCDEF.:") == strlen(node->ip)); /* they go in URLs */
+    HOLDS(!strpbrk(node->address, "/@?#\\ "));
     HOLDS(node->started_at >= 0 && node->ended_at >= 0);
     struct ray_nodes namesakes = ray_nodes_of_pod(&ray->nodes, node->pod);
     HOLDS(node >= namesakes.items && node < namesakes.items + namesakes.count);
@@ -102,24 +108,20 @@ static void check_findings(struct findings *findings)
     world_add_pod(&world, "head", "", NULL);
     world_add_pod(&world, "w", "g", mark);
     ray_nodes_clear(&world.ray.nodes);
-    world.ray.nodes = findings->nodes;
-    world.ray.tenancy = findings->tenancy;
+    findings_place_actors(findings);
+    ray_take_nodes(&world.ray, &findings->nodes, NOON);
     FORMAT(world.ray.version, "%s", findings->version);
-    ray_nodes_sort(&world.ray.nodes);
 
     HOLDS(is_sanitized(findings->version, ""));
     FOR_EACH (node, world.ray.nodes)
         check_node(node, &world.ray);
-    FOR_EACH (tenants, world.ray.tenancy)
-        HOLDS(tenancy_find(&world.ray.tenancy, &tenants->node) == tenants &&
-              tenants->actors + tenants->bundles + tenants->drivers > 0);
     if (world.ray.nodes.count || *world.ray.version)
         check_decisions(&world);
 }
 
 void fuzz(const struct text *input)
 {
-    struct findings findings = {0};
+    AUTO(findings) findings = {0};
     AUTO(text) reply = {0};
     text_add_frame(&reply, input->data, input->length);
     check_reply(&reply, &findings);

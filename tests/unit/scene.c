@@ -56,7 +56,10 @@ static void add_pod(struct scene *scene, const char *name, millis created_at, bo
                               .started_at = created_at,
                               .alive = true,
                               .head = head,
-                              .idle = true};
+                              .address = "",
+                              .ip = "",
+                              .resources = head ? "" : "CPU\n",
+                              .activity.idle = true};
     memcpy(node->id.bytes, name, MIN(strlen(name), sizeof node->id.bytes));
 }
 
@@ -99,6 +102,7 @@ void scene_clear(struct scene *scene)
     world_clear(&scene->world);
     json_decref(scene->cluster);
     json_decref(scene->pods);
+    progress_clocks_clear(&scene->clocks);
     text_clear(&scene->actions);
 }
 
@@ -109,17 +113,28 @@ struct ray_node *node_of(struct scene *scene, const char *pod)
     return node;
 }
 
-struct tenants *tenants_of(struct scene *scene, const char *pod)
+struct workloads *workloads_of(struct scene *scene, const char *pod)
 {
-    return tenancy_add(&scene->world.ray.tenancy, &node_of(scene, pod)->id);
+    struct ray_node *node = node_of(scene, pod);
+    if (!node->workloads) {
+        node->workloads = allocate(sizeof *node->workloads);
+        node->workloads->resources.room = HOLD_MEMORY;
+    }
+    return node->workloads;
 }
 
 const char *replan(struct scene *scene)
 {
     struct ray *ray = &scene->world.ray;
-    ray->seen_at = ray->tenancy_seen_at = failed(&ray->last_error) ? 0 : scene->now;
+    ray->polled_at = scene->world.uptime = scene->now;
+    ray->seen_at = failed(&ray->last_error) ? 0 : scene->now;
+    ray->has_actors = true;
+    FOR_EACH (node, ray->nodes)
+        if (!scene->uninspected)
+            workloads_of(scene, node->pod)->seen_at = scene->now;
     plan_clear(&scene->plan);
     plan_make(&scene->plan, &scene->world, scene->now);
+    progress_clocks_follow(&scene->clocks, &scene->plan, scene->now);
     text_truncate(&scene->actions, 0);
     FOR_EACH (action, scene->plan.actions) {
         text_separate(&scene->actions, "; ");

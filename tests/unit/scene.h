@@ -2,6 +2,7 @@
  * workers w0, w1 and so on, all an hour old at noon. Edits are JSON merge patches. */
 #pragma once
 
+#include "agent/rollout/deadline.h"
 #include "agent/rollout/planner.h"
 #include "probes/health.h"
 #include "tests/unit/support.h"
@@ -17,7 +18,9 @@ struct scene {
     struct world world;
     struct health health;
     struct plan plan;
+    struct progress_clocks clocks;
     millis now;
+    bool uninspected; /* no raylet is asked for a plan */
     json_t *cluster, *pods;
     struct text actions;
 };
@@ -38,7 +41,7 @@ PRINTF(2, 3) void put(struct table *table, const char *object, ...);
 /* A Ready pod with a living node, made from `created_at`. */
 void add_worker(struct scene *scene, const char *name, millis created_at);
 struct ray_node *node_of(struct scene *scene, const char *pod);
-struct tenants *tenants_of(struct scene *scene, const char *pod);
+struct workloads *workloads_of(struct scene *scene, const char *pod);
 
 /* Plans with a fresh view of Ray, unless that has trouble. Gives the actions: "list w0; record". */
 const char *replan(struct scene *scene);

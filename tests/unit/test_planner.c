@@ -12,21 +12,21 @@
 
 #define SETTING(entries) "{'metadata':{'annotations':{" entries "}}}"
 
-static void mark(struct scene *s, const char *pod)
+static void annotate_drain(struct scene *s, const char *pod)
 {
     edit_pod(s, pod, SETTING("'raywarden/drain':'v1:%s'"), format_instant(s->now).text);
 }
 
 static void drain(struct scene *s, const char *pod)
 {
-    mark(s, pod);
-    node_of(s, pod)->draining = true;
+    annotate_drain(s, pod);
+    node_of(s, pod)->activity.draining = true;
 }
 
 static void occupy(struct scene *s, const char *pod)
 {
-    node_of(s, pod)->idle = false;
-    node_of(s, pod)->busy = true;
+    node_of(s, pod)->activity.idle = false;
+    node_of(s, pod)->activity.busy = true;
 }
 
 /* Stores what the first action, which carries a record, sets in the cluster. */
@@ -54,7 +54,7 @@ TEST(adoption_replaces_nothing)
     EXPECT(s, "", "UpToDate", "");
 }
 
-TEST(a_worker_is_listed_only_once_released_and_the_next_waits_for_its_heir)
+TEST(a_worker_is_listed_only_once_dead_and_the_next_waits_for_its_heir)
 {
     SCENE(s, 3);
     change_template(s);
@@ -77,11 +77,11 @@ TEST(a_worker_is_listed_only_once_released_and_the_next_waits_for_its_heir)
     EXPECT(s, "begin-drain w1", "RollingOut", "");
 }
 
-TEST(restart_between_mark_and_drain_replaces_no_second_pod)
+TEST(restart_between_annotation_and_drain_replaces_no_second_pod)
 {
     SCENE(s, 3);
     change_template(s);
-    mark(s, "w1");
+    annotate_drain(s, "w1");
     EXPECT(s, "", "RollingOut", "w1");
     s->now += MINUTE;
     EXPECT(s, "unmark w1", "RollingOut", "");
@@ -157,26 +157,29 @@ TEST(broken_workers_go_first_and_then_idle_ones)
     EXPECT(s, "begin-drain w2", "RollingOut", "");
 }
 
-TEST(actors_and_drivers_keep_their_workers_open)
+TEST(actors_and_drivers_keep_their_workers_schedulable)
 {
     SCENE(s, 2);
-    tenants_of(s, "w0")->drivers = 1;
-    tenants_of(s, "w1")->actors = 1;
+    workloads_of(s, "w0")->processes.drivers = 1;
+    node_of(s, "w1")->actors = 1;
     change_template(s);
     EXPECT(s, "", "WorkersBusy", "w0 stays open for 1 job driver");
     annotate(s, "'raywarden/when':'always'");
     EXPECT(s, "begin-drain w1", "RollingOut", "");
 }
 
-TEST(the_last_open_worker_is_drained_only_when_idle)
+TEST(the_last_source_of_a_resource_is_drained_only_when_idle)
 {
-    SCENE(s, 1);
+    SCENE(s, 2);
+    edit_group(s, "{'replicas':1}");
+    edit_pod(s, "w1", "{'metadata':{'labels':{'ray.io/group':'other'}}}");
+    node_of(s, "w0")->resources = "CPU\nGPU\n";
     occupy(s, "w0");
     change_template(s);
-    EXPECT(s, "", "WorkersBusy", "last open worker");
-    node_of(s, "w0")->idle = true;
+    EXPECT(s, "", "WorkersBusy", "the last source of GPU");
+    node_of(s, "w0")->activity.idle = true;
     EXPECT(s, "begin-drain w0", "RollingOut", "");
-    assert_true(s->plan.actions.items->only_if_idle);
+    assert_true(s->plan.actions.items->workers.items[0]->order.unless & WORK_ANY);
 }
 
 TEST(no_drain_reaches_a_newborn_node)
@@ -276,7 +279,7 @@ TEST(of_names_that_others_list_only_its_own_workers_are_drained)
     assert_int_equal(s->plan.warnings.count, 2);
 }
 
-TEST(a_damaged_record_replaces_nothing_and_stamps_outlive_it)
+TEST(a_damaged_record_replaces_nothing_and_revision_annotations_outlive_it)
 {
     static const char *const rows[] = {"", "junk", "v1:{", "v1:[]"};
     EACH (row, rows) {
@@ -292,7 +295,7 @@ TEST(a_damaged_record_replaces_nothing_and_stamps_outlive_it)
 #define PRECONDITION "{'op':'replace','path':'/metadata/resourceVersion','value':'7'}"
 #define LIST_PATH "'path':'/spec/workerGroupSpecs/0/scaleStrategy'"
 
-TEST(a_drain_is_rehearsed_and_marked_before_it_is_sent)
+TEST(a_drain_is_tried_as_a_dry_run_and_annotated_before_it_is_sent)
 {
     SCENE(s, 2);
     change_template(s);
@@ -346,7 +349,7 @@ TEST(eviction_names_the_uid_and_never_writes_the_spec)
     CHECK(steps.count == 2, "%zu steps", steps.count);
     assert_int_equal(steps.items[0].kind, STEP_CONFIRM);
     assert_json(json_at(steps.items[1].request.body, "deleteOptions.preconditions"),
-                "{'uid':'uid-w0'}");
+                "{'uid':'uid-w0','resourceVersion':'5'}");
 }
 
 TEST(ownership_of_the_groups_is_given_back)
@@ -363,49 +366,225 @@ TEST(ownership_of_the_groups_is_given_back)
         ",{'op':'remove','path':'/metadata/managedFields/1/fieldsV1/f:spec/f:workerGroupSpecs'}]");
 }
 
-TEST(drains_begin_first_until_enough_workers_can_share_a_write_of_the_spec)
+TEST(one_plan_begins_all_the_drains_that_every_budget_and_the_last_source_allow)
 {
-    SCENE(s, 40);
-    annotate(s, "'raywarden/max-unavailable':'39'");
+    SCENE(s, 4);
+    annotate(s, "'raywarden/max-unavailable':'2'");
     change_template(s);
-    for (int released = 1; released <= 32; released++) {
+    EXPECT(s, "begin-drain w0 w1", "RollingOut", "");
+    annotate(s, "'raywarden/max-unavailable':'4'");
+    FOR_EACH (node, s->world.ray.nodes)
+        occupy(s, node->pod);
+    EXPECT(s, "begin-drain w0 w1 w2", "RollingOut", "");
+    put(&s->world.pdbs, BUDGET, 1, 2);
+    EXPECT(s, "begin-drain w0 w1", "RollingOut", "");
+}
+
+TEST(drains_begin_before_any_pod_is_listed_and_not_while_one_is_being_deleted)
+{
+    SCENE(s, 3);
+    annotate(s, "'raywarden/max-unavailable':'3'");
+    change_template(s);
+    drain(s, "w1");
+    node_of(s, "w1")->alive = false;
+    EXPECT(s, "begin-drain w0 w2; list w1", "RollingOut", "");
+    edit_group(s, "{'scaleStrategy':{'workersToDelete':['w1']}}");
+    EXPECT(s, "", "RollingOut", "waiting for w1 to be deleted");
+    s->now += 11 * MINUTE;
+    EXPECT(s, "", "ProgressDeadlineExceeded", "operator is running");
+}
+
+TEST(a_pod_that_is_stuck_terminating_is_named_and_what_is_dead_is_still_listed)
+{
+    SCENE(s, 3);
+    annotate(s, "'raywarden/max-unavailable':'3'");
+    change_template(s);
+    edit_pod(s, "w0", TERMINATING);
+    drain(s, "w1");
+    node_of(s, "w0")->alive = node_of(s, "w1")->alive = false;
+    EXPECT(s, "", "RollingOut", "w0");
+    s->now = NOON + HOUR + MINUTE;
+    EXPECT(s, "list w1", "DeletionStuck", "the pod with --force");
+    edit_pod(s, "w0", "{'metadata':{'finalizers':['example.com/keep']}}");
+    edit_cluster(s, "{'spec':{'enableInTreeAutoscaling':true}}");
+    EXPECT(s, "", "DeletionStuck", "example.com/keep");
+}
+
+TEST(an_owner_stays_schedulable_unless_that_is_overridden)
+{
+    SCENE(s, 1);
+    workloads_of(s, "w0")->processes =
+        (struct raylet_processes){.owned_objects = 2, .outlive_task = true};
+    annotate(s, "'raywarden/when':'always'");
+    change_template(s);
+    EXPECT(s, "", "WorkersBusy", "w0 stays open for 2 objects that it owns");
+    annotate(s, "'raywarden/on-timeout':'force'");
+    EXPECT(s, "begin-drain w0", "RollingOut", "");
+}
+
+TEST(no_drain_begins_before_the_raylet_has_been_asked)
+{
+    SCENE(s, 2);
+    change_template(s);
+    s->uninspected = true;
+    s->now += MINUTE;
+    EXPECT(s, "", "RollingOut", "w0");
+    assert_int_equal(s->plan.roster.items[0].inspection, INSPECTION_URGENT);
+    assert_int_equal(s->plan.roster.items[1].inspection, INSPECTION_NONE);
+}
+
+TEST(replacements_that_keep_failing_and_coming_back_make_no_progress)
+{
+    SCENE(s, 2);
+    change_template(s);
+    table_remove(&s->world.pods, "w0", s->now);
+    for (int minute = 0; minute <= 11; minute++, s->now += MINUTE) {
         char name[8];
-        FORMAT(name, "w%d", released);
-        drain(s, name);
+        FORMAT(name, "x%d", minute);
+        add_worker(s, name, s->now);
+        edit_pod(s, name, UNREADY);
+        EXPECT(s, "", minute < 11 ? "RollingOut" : "ProgressDeadlineExceeded", name);
+        table_remove(&s->world.pods, name, s->now);
         node_of(s, name)->alive = false;
-        const char *actions = replan(s);
-        CHECK(after_prefix(actions, released < 32 ? "begin-drain w0; list w1" : "list w1"), "%s",
-              actions);
     }
+}
+
+TEST(a_bad_image_is_named_with_the_next_step)
+{
+    SCENE(s, 2);
+    change_template(s);
+    table_remove(&s->world.pods, "w0", s->now);
+    add_worker(s, "x0", s->now);
+    edit_pod(s, "x0",
+             "{'status':{'conditions':[],'containerStatuses':[{'name':'ray','image':'ray:typo',"
+             "'state':{'waiting':{'reason':'ImagePullBackOff'}}}]}}");
+    EXPECT(s, "", "RollingOut", "the image ray:typo; push that, or correct the template");
+}
+
+TEST(a_group_with_an_old_worker_is_never_all_up_to_date)
+{
+    SCENE(s, 1);
+    annotate(s, "'raywarden/max-surge':'1'");
+    change_template(s);
+    scale(s);
+    add_worker(s, "x0", s->now);
+    node_of(s, "w0")->actors = 1;
+    EXPECT(s, "", "WorkersBusy", "w0");
+    assert_int_equal(s->plan.groups.items->current, 0);
+}
+
+TEST(a_surge_that_the_user_applies_as_their_own_size_is_kept)
+{
+    static const char *const applies[] = {
+        "{'metadata':{'managedFields':[{'manager':'kubectl','operation':'Apply','time':'%s',"
+        "'fieldsV1':{'f:spec':{'f:workerGroupSpecs':{}}}}]}}",
+        "{'metadata':{'annotations':{'kubectl.kubernetes.io/last-applied-configuration':"
+        "'{\\'spec\\':{\\'workerGroupSpecs\\':[{\\'groupName\\':\\'g\\',\\'replicas\\':2}]}}'},"
+        "'managedFields':[{'time':'%s','fieldsV1':{'f:metadata':{'f:annotations':{"
+        "'f:kubectl.kubernetes.io/last-applied-configuration':{}}}}}]}}"};
+    for (size_t i = 0; i < LENGTH(applies); i++) {
+        SCENE(s, 1);
+        annotate(s, "'raywarden/max-surge':'1'");
+        change_template(s);
+        scale(s);
+        AUTO(text) patch = {0};
+        const char *hole = strstr(applies[i], "%s");
+        text_printf(&patch, "%.*s%s%s", (int)(hole - applies[i]), applies[i],
+                    format_instant(s->now).text, hole + 2);
+        edit_cluster(s, "%s", patch.data);
+        assert_string_equal(replan(s), "record");
+        keep_books(s);
+        assert_int_equal(s->plan.groups.items->size, 2);
+    }
+}
+
+TEST(a_repeated_group_name_is_refused_and_nothing_is_written_for_it)
+{
+    SCENE(s, 1);
+    keep_books(s);
+    json_t *groups = json_at(s->cluster, "spec.workerGroupSpecs");
+    json_array_append_new(groups, parse("{'groupName':'g','replicas':1}"));
+    edit_cluster(s, "{}");
+    s->now += MINUTE;
+    assert_string_equal(replan(s), "");
+    EXPECT(s, "", "InvalidSetting", "groupName");
+}
+
+TEST(a_cordon_begins_a_drain_only_while_it_is_watched_and_once_it_is_confirmed)
+{
+    SCENE(s, 2);
+    edit_pod(s, "w0", "{'spec':{'nodeName':'n'}}");
+    put(&s->world.cordons, "{'metadata':{'name':'n'}}");
+    fail(&s->world.cordons.last_error, "refused");
+    EXPECT(s, "", "ApiUnavailable", "refused");
+    s->world.cordons.synced = true;
+    AUTO(steps) steps = first_steps(s);
+    CHECK(steps.count == 4, "%zu steps", steps.count);
+    assert_int_equal(step_conclude(&steps.items[1], &(struct step_answer){200}), STEP_RACED);
+}
+
+TEST(a_pod_that_cannot_be_written_holds_up_no_other)
+{
+    SCENE(s, 2);
+    s->world.failed_writes = parse("{'w0':1}");
+    assert_string_equal(replan(s), "record; stamp w0; stamp w1");
+    change_template(s);
+    EXPECT(s, "begin-drain w1", "RollingOut", "");
+}
+
+TEST(an_old_ray_or_operator_is_warned_of)
+{
+    SCENE(s, 0);
+    FORMAT(s->world.ray.version, "2.9.3");
+    edit_pod(s, "head",
+             "{'spec':{'containers':[{'env':[{'name':'RAY_USAGE_STATS_EXTRA_TAGS',"
+             "'value':'kuberay_version=v1.3.2;kuberay_crd=RayCluster'}]}]}}");
+    replan(s);
+    CHECK(s->plan.warnings.count == 2, "%zu warnings", s->plan.warnings.count);
+    assert_contains(s->plan.warnings.items[0].error.message, "KubeRay v1.3.2 made");
+    assert_string_equal(s->plan.warnings.items[1].reason, "OldRay");
 }
 
 int test_planner(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(adoption_replaces_nothing),
-        cmocka_unit_test(a_worker_is_listed_only_once_released_and_the_next_waits_for_its_heir),
-        cmocka_unit_test(restart_between_mark_and_drain_replaces_no_second_pod),
+        cmocka_unit_test(a_worker_is_listed_only_once_dead_and_the_next_waits_for_its_heir),
+        cmocka_unit_test(restart_between_annotation_and_drain_replaces_no_second_pod),
         cmocka_unit_test(a_rollback_keeps_the_pods_of_that_revision),
         cmocka_unit_test(restart_at_and_replace_are_triggers_too),
         cmocka_unit_test(it_stands_down_and_says_why),
         cmocka_unit_test(it_stands_down_without_gcs_the_api_or_a_live_head),
         cmocka_unit_test(broken_workers_go_first_and_then_idle_ones),
-        cmocka_unit_test(actors_and_drivers_keep_their_workers_open),
-        cmocka_unit_test(the_last_open_worker_is_drained_only_when_idle),
+        cmocka_unit_test(actors_and_drivers_keep_their_workers_schedulable),
+        cmocka_unit_test(the_last_source_of_a_resource_is_drained_only_when_idle),
         cmocka_unit_test(no_drain_reaches_a_newborn_node),
         cmocka_unit_test(a_disruption_budget_counts_drains_that_it_cannot_see),
         cmocka_unit_test(a_late_drain_waits_unless_it_is_forced),
         cmocka_unit_test(a_multi_host_replica_goes_as_one),
         cmocka_unit_test(a_surge_ends_with_replicas_where_the_user_had_them),
         cmocka_unit_test(of_names_that_others_list_only_its_own_workers_are_drained),
-        cmocka_unit_test(a_damaged_record_replaces_nothing_and_stamps_outlive_it),
-        cmocka_unit_test(a_drain_is_rehearsed_and_marked_before_it_is_sent),
+        cmocka_unit_test(a_damaged_record_replaces_nothing_and_revision_annotations_outlive_it),
+        cmocka_unit_test(a_drain_is_tried_as_a_dry_run_and_annotated_before_it_is_sent),
         cmocka_unit_test(
             a_name_is_unlisted_once_its_absence_is_confirmed_and_an_empty_list_goes_whole),
         cmocka_unit_test(replicas_is_lowered_only_once_the_listed_pod_is_confirmed),
         cmocka_unit_test(eviction_names_the_uid_and_never_writes_the_spec),
         cmocka_unit_test(ownership_of_the_groups_is_given_back),
-        cmocka_unit_test(drains_begin_first_until_enough_workers_can_share_a_write_of_the_spec),
+        cmocka_unit_test(
+            one_plan_begins_all_the_drains_that_every_budget_and_the_last_source_allow),
+        cmocka_unit_test(drains_begin_before_any_pod_is_listed_and_not_while_one_is_being_deleted),
+        cmocka_unit_test(a_pod_that_is_stuck_terminating_is_named_and_what_is_dead_is_still_listed),
+        cmocka_unit_test(an_owner_stays_schedulable_unless_that_is_overridden),
+        cmocka_unit_test(no_drain_begins_before_the_raylet_has_been_asked),
+        cmocka_unit_test(replacements_that_keep_failing_and_coming_back_make_no_progress),
+        cmocka_unit_test(a_bad_image_is_named_with_the_next_step),
+        cmocka_unit_test(a_group_with_an_old_worker_is_never_all_up_to_date),
+        cmocka_unit_test(a_surge_that_the_user_applies_as_their_own_size_is_kept),
+        cmocka_unit_test(a_repeated_group_name_is_refused_and_nothing_is_written_for_it),
+        cmocka_unit_test(a_cordon_begins_a_drain_only_while_it_is_watched_and_once_it_is_confirmed),
+        cmocka_unit_test(a_pod_that_cannot_be_written_holds_up_no_other),
+        cmocka_unit_test(an_old_ray_or_operator_is_warned_of),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

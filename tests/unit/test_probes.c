@@ -67,7 +67,7 @@ TEST(ports_come_from_the_command_the_params_the_pod_and_the_service)
                                                                        .service_ports = service});
         CHECK(target.port == row->port && !target.off == (row->port != 0), "row %td", row - rows);
     }
-    const struct ray_node node = {.raylet_port = 6, .agent_port = 7};
+    const struct ray_node node = {.ip = "", .raylet_port = 6, .agent_port = 7};
     assert_int_equal(target_of(CHECK_RAYLET, &(struct head_facts){.node = &node}).port, 6);
     assert_int_equal(target_of(CHECK_AGENT, &(struct head_facts){.node = &node}).port, 7);
 }
@@ -76,7 +76,7 @@ TEST(the_client_server_is_asked_at_the_nodes_address_or_else_the_pods)
 {
     struct head_facts facts = {.pod_ip = "10.0.0.1", .node = &(struct ray_node){.ip = "10.0.0.2"}};
     assert_string_equal(target_of(CHECK_CLIENT, &facts).ip, "10.0.0.2");
-    facts.node = &(struct ray_node){0};
+    facts.node = &(struct ray_node){.ip = ""};
     assert_string_equal(target_of(CHECK_CLIENT, &facts).ip, "10.0.0.1");
 }
 

@@ -155,7 +155,7 @@ static void disturb(struct scene *s, uint64_t *random)
 {
     s->now += (millis)below(HOUR, random);
     edit_pod(s, "head", "%s", ONE_OF(random, READY, UNREADY));
-    node_of(s, "w0")->draining = below(2, random);
+    node_of(s, "w0")->activity.draining = below(2, random);
     health_record(&s->health, (enum check_id)below(CHECK_COUNT, random),
                   (enum finding)below(FINDING_ABSENT + 1, random), "\"why\"\n", s->now - NOON);
     edit_cluster(s, "{'status':{%s}}",

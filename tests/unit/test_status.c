@@ -59,7 +59,7 @@ TEST(messages_stay_bounded_at_5000_pods)
 {
     SCENE(s, 5000);
     FOR_EACH (node, s->world.ray.nodes) {
-        node->draining = !node->head;
+        node->activity.draining = !node->head;
         node->alive = node->head || node->pod[strlen(node->pod) - 1] % 2;
     }
     report(s, usual);
@@ -167,39 +167,112 @@ TEST(a_groups_name_stays_text_in_metrics)
                     "\nraywarden_replicas{group=\"a\\\"b\\\\c\\nd\",state=\"desired\"} 2\n");
 }
 
-static void add_report(void *reports, const char *pod, const char *message)
+/* Plans, and gives what has been reported as lost since the last call. */
+static const char *lost(struct scene *s, struct losses *losses)
 {
-    text_printf(reports, "%s: %s\n", pod, message);
+    AUTO(journal) journal = {0};
+    replan(s);
+    losses_follow(losses, &s->world, s->plan.roster, &journal, s->now);
+    text_truncate(&s->actions, 0);
+    FOR_EACH (entry, journal.entries)
+        text_printf(&s->actions, "%s: %s\n", entry->pods, entry->message);
+    return text_string(&s->actions);
 }
 
 TEST(a_kill_is_reported_by_what_the_dead_node_was_doing_and_a_finished_drain_is_not)
 {
     SCENE(s, 3);
     AUTO(losses) losses = {0};
-    AUTO(text) reports = {0};
     const char *const pods[] = {"w0", "w1", "w2"};
     for (size_t i = 0; i < LENGTH(pods); i++)
         edit_pod(s, pods[i], "{'metadata':{'deletionTimestamp':'2030-01-01T12:00:30Z'}}");
-    replan(s);
-    losses_follow(&losses, &s->world, s->plan.roster, add_report, &reports);
+    assert_string_equal(lost(s, &losses), "");
 
     /* All looked idle. w0 had just got a task, w1 got one and finished it, w2 never had any. */
     for (size_t i = 0; i < LENGTH(pods); i++) {
         struct ray_node *node = node_of(s, pods[i]);
         node->alive = false;
         node->ended_at = NOON;
-        node->idle = i == 2;
-        node->busy = true;
+        node->activity.idle = i == 2;
+        node->activity.busy = true;
         node->drained = i == 1;
     }
-    replan(s);
-    losses_follow(&losses, &s->world, s->plan.roster, add_report, &reports);
-    losses_follow(&losses, &s->world, s->plan.roster, add_report, &reports);
-
-    assert_string_equal(text_string(&reports),
-                        "w0: w0 was removed with running tasks; the preStop hook "
-                        "`raywarden drain --self` would have saved that\n");
+    assert_string_equal(lost(s, &losses), "w0: w0 was removed with running tasks; the preStop hook "
+                                          "`raywarden drain --self` would have saved that\n");
+    assert_string_equal(lost(s, &losses), "");
     assert_int_equal(losses.counts[LOSS_NO_HOOK], 1);
+}
+
+#define HOOKED \
+    "{'spec':{'containers':[{'lifecycle':{'preStop':{'exec':{'command':['/x/raywarden']}}}}]}}"
+
+TEST(a_forced_removal_is_reported_though_its_actors_end_before_their_node)
+{
+    SCENE(s, 2);
+    AUTO(losses) losses = {0};
+    annotate(s, "'raywarden/on-timeout':'force'");
+    edit_pod(s, "w0", HOOKED);
+    edit_pod(s, "w0", "{'metadata':{'annotations':{'raywarden/drain':'v1:2030-01-01T11:00:00Z'}}}");
+    keep_books(s);
+    struct ray_node *node = node_of(s, "w0");
+    node->activity = (struct activity){.draining = true, .busy = true};
+    node->actors = 1;
+    assert_string_equal(lost(s, &losses), "");
+
+    edit_pod(s, "w0", TERMINATING);
+    node->activity.busy = false;
+    node->actors = 0;
+    assert_string_equal(lost(s, &losses), "");
+    node->alive = false;
+    node->drained = true;
+    const char *report = lost(s, &losses);
+    assert_contains(report, "w0 was removed with 1 actor; such work does not end by itself");
+    assert_null(strstr(report, "longer"));
+    assert_int_equal(losses.counts[LOSS_FORCED], 1);
+}
+
+TEST(each_other_loss_is_reported_with_its_own_cause)
+{
+    static const struct {
+        enum loss_cause cause;
+        millis ended_after;
+        bool drained, held, vanished;
+    } rows[] = {{LOSS_GRACE, HOUR - SECOND, .held = true},
+                {LOSS_STOPPED, MINUTE, .held = true},
+                {LOSS_STOPPED, MINUTE, .vanished = true},
+                {LOSS_NO_HOLD, MINUTE, .drained = true}};
+    EACH (row, rows) {
+        SCENE(s, 0);
+        AUTO(losses) losses = {0};
+        add_worker(s, "c-w", NOON - HOUR);
+        edit_pod(s, "c-w", HOOKED);
+        edit_pod(s, "c-w", TERMINATING);
+        if (row->vanished)
+            table_remove(&s->world.pods, "c-w", s->now);
+        *workloads_of(s, "c-w") =
+            (struct workloads){.resources = {NOON + HOUR, .held = row->held},
+                               .processes = {.owned_actors = 1, .outlive_task = true}};
+        assert_string_equal(lost(s, &losses), "");
+
+        struct ray_node *node = node_of(s, "c-w");
+        node->alive = false;
+        node->drained = row->drained;
+        node->ended_at = NOON + row->ended_after;
+        assert_contains(lost(s, &losses), "c-w was removed with 1 actor that it owns");
+        assert_int_equal(losses.counts[row->cause], 1);
+    }
+}
+
+TEST(the_workers_conditions_claim_no_more_than_is_so)
+{
+    SCENE(s, 1);
+    edit_pod(s, "w0", TERMINATING);
+    report(s, usual);
+    assert_string_equal(condition(s, "WorkersDraining", "reason"), "Draining");
+    node_of(s, "w0")->alive = false;
+    report(s, usual);
+    assert_string_equal(condition(s, "WorkersDraining", "reason"), "NoDrains");
+    assert_string_equal(condition(s, "WorkersJoined", "reason"), "NoLiveWorkers");
 }
 
 TEST(the_list_of_waiting_workers_is_bounded_and_one_kind_hides_no_other)
@@ -214,7 +287,7 @@ TEST(the_list_of_waiting_workers_is_bounded_and_one_kind_hides_no_other)
     struct worker *last = &s->plan.roster.items[s->plan.roster.count - 1];
     last->phase = PHASE_SCHEDULABLE;
     last->kept = true;
-    tenants_of(s, last->pod->object.name)->actors = 2;
+    node_of(s, last->pod->object.name)->actors = 2;
     AUTO_JSON json_t *waiting = waiting_workers(&s->plan, &s->world.ray);
     assert_int_equal(json_array_size(waiting), MAX_WAITING + 1);
     assert_contains(json_text_at(json_find(waiting, "pod", last->pod->object.name), "waitsFor"),
@@ -226,6 +299,9 @@ int test_status(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_is_written_while_nothing_changes_and_others_conditions_stay),
         cmocka_unit_test(the_transition_time_moves_only_with_the_status),
+        cmocka_unit_test(a_forced_removal_is_reported_though_its_actors_end_before_their_node),
+        cmocka_unit_test(each_other_loss_is_reported_with_its_own_cause),
+        cmocka_unit_test(the_workers_conditions_claim_no_more_than_is_so),
         cmocka_unit_test(the_list_of_waiting_workers_is_bounded_and_one_kind_hides_no_other),
         cmocka_unit_test(messages_stay_bounded_at_5000_pods),
         cmocka_unit_test(ready_is_taken_only_where_no_one_would_fight_and_is_never_granted),

@@ -1,6 +1,7 @@
 #include "agent/wire/frame.h"
 #include "agent/wire/messages.h"
 #include "agent/wire/parse.h"
+#include "agent/wire/raylet.h"
 #include "agent/wire/splitter.h"
 #include "tests/unit/support.h"
 
@@ -151,7 +152,8 @@ TEST(nodes_are_decoded_and_malformed_ones_refused)
     const struct ray_node *node = found.nodes.items;
     assert_string_equal(node->pod, "w0");
     assert_int_equal(node->raylet_port, 9);
-    assert_true(node->alive && node->draining && node->busy && !node->idle && !node->head);
+    assert_true(node->alive && node->activity.draining && node->activity.busy &&
+                !node->activity.idle && !node->head);
     ray_nodes_clear(&found.nodes);
 }
 
@@ -173,20 +175,45 @@ TEST(a_node_that_goes_by_a_name_has_no_address)
     }
 }
 
-TEST(only_living_work_makes_a_tenant)
+TEST(actors_are_counted_by_their_node)
 {
-    struct findings found = {0};
+    AUTO(findings) found = {0};
+    assert_true(decode_node(&found, FIELD("\022\036\012\034" ID)));
     assert_true(decode_actor(&found, FIELD("\022\044\112\036\012\034" ID "\272\001\001T")));
+    assert_true(decode_actor(&found, FIELD("\022\044\112\036\012\034" ID "\272\001\001S")));
     assert_true(decode_actor(&found, FIELD("\022\0")));
-    assert_true(decode_placement_group(&found, FIELD("\022\042\032\036\032\034" ID "\050\002")));
-    assert_true(decode_placement_group(&found, FIELD("\022\042\032\036\032\034" ID "\050\003")));
-    assert_true(decode_job(&found, FIELD("\022\040\142\036\012\034" ID)));
-    assert_true(decode_job(&found, FIELD("\022\042\020\001\142\036\012\034" ID)));
-    CHECK(found.tenancy.count == 1, "%zu nodes", found.tenancy.count);
-    const struct tenants *tenants = found.tenancy.items;
-    assert_true(tenants->actors == 1 && tenants->bundles == 1 && tenants->drivers == 1);
-    assert_string_equal(tenants->actor_class, "T");
-    tenancy_clear(&found.tenancy);
+    findings_place_actors(&found);
+    assert_int_equal(found.nodes.items->actors, 2);
+    assert_string_equal(found.nodes.items->actor_class, "S");
+}
+
+TEST(what_a_process_owns_is_read_in_either_numbering_and_in_no_other)
+{
+    struct raylet_processes newer = {0};
+    struct raylet_processes older = {0};
+    assert_true(
+        decode_process(&newer, FIELD("\012\046\010\003\172\034" ID "\240\001\001\250\001\002")));
+    assert_true(decode_process(
+        &older, FIELD("\012\047\020\003\242\001\034" ID "\310\001\001\320\001\002")));
+    assert_memory_equal(&newer, &older, sizeof newer);
+    assert_true(newer.owned_objects == 1 && newer.owned_actors == 2 && newer.owned_tasks == 3);
+    assert_true(newer.outlive_task && !newer.awaited);
+    assert_false(decode_process(&newer, FIELD("\012\036\102\034" ID)));
+}
+
+#define ONE "\021\0\0\0\0\0\0\360\077"
+#define TWO "\021\0\0\0\0\0\0\0\100"
+
+TEST(a_hold_that_was_never_committed_is_found_and_another_raylet_is_refused)
+{
+    struct ray_node node = {.ip = ""};
+    struct raylet_resources resources = {0};
+    const char reply[] =
+        "\012\104\012\034" ID "\022\021\012\006memory" ONE "\042\021\012\006memory" TWO;
+    assert_false(decode_resources(&resources, &node, FIELD(reply)));
+    memset(&node.id, 'n', sizeof node.id);
+    assert_true(decode_resources(&resources, &node, FIELD(reply)));
+    assert_true(resources.holds == HOLD_MEMORY && !resources.held && !resources.in_use);
 }
 
 int test_wire(void)
@@ -200,7 +227,9 @@ int test_wire(void)
         cmocka_unit_test(a_drain_request_has_the_bytes_that_gcs_expects),
         cmocka_unit_test(nodes_are_decoded_and_malformed_ones_refused),
         cmocka_unit_test(a_node_that_goes_by_a_name_has_no_address),
-        cmocka_unit_test(only_living_work_makes_a_tenant),
+        cmocka_unit_test(actors_are_counted_by_their_node),
+        cmocka_unit_test(what_a_process_owns_is_read_in_either_numbering_and_in_no_other),
+        cmocka_unit_test(a_hold_that_was_never_committed_is_found_and_another_raylet_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,94 @@
+#include "agent/controller/actuator.h"
+
+#include "agent/io/system.h"
+#include "agent/model/names.h"
+
+static millis read_uptime(struct context *context)
+{
+    return context->world.uptime = loop_now(context->loop);
+}
+
+static void on_written(struct kube_call *call)
+{
+    struct actuator *actuator = call->owner;
+    const json_t *labels = json_at(call->answer, "metadata.labels");
+    read_uptime(actuator->context);
+    executor_conclude(&actuator->executor,
+                      &(struct step_answer){
+                          .status = call->status,
+                          .version = json_text_at(call->answer, "metadata.resourceVersion"),
+                          .cluster = json_text(json_object_get(labels, LABEL_CLUSTER)),
+                          .subject = json_text_at(call->answer, "details.name"),
+                          .items = json_array_size(json_at(call->answer, "items")),
+                          .error = call->error,
+                          .denied = call->denied,
+                          .retry_after = call->http.retry_after,
+                      });
+    if (!actuator->executor.acting)
+        actuator->context->wake(actuator->context);
+    actuator_send(actuator);
+}
+
+static void on_answer(struct drain_caller *caller, const struct ray_answer *answer)
+{
+    struct actuator *actuator = caller->owner;
+    struct context *context = actuator->context;
+    struct ray_request next = drainer_conclude(&actuator->drainer, &context->world.ray,
+                                               &caller->node.id, answer, read_uptime(context));
+    if (next.drain) {
+        drain_caller_send(caller, next.drain, next.node);
+    } else {
+        context->wake(context);
+        actuator_send(actuator);
+    }
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    actuator_send(timer->data);
+}
+
+void actuator_send(struct actuator *actuator)
+{
+    struct context *context = actuator->context;
+    millis now = read_uptime(context);
+    const struct kube_request *write = executor_request(&actuator->executor);
+    if (write)
+        kube_send(&context->kube, &actuator->write, write);
+
+    for (size_t i = 0; i < LENGTH(actuator->callers); i++) {
+        if (http_call_is_busy(&actuator->callers[i].call.http))
+            continue;
+        struct ray_request next = drainer_next(&actuator->drainer, &context->world.ray, now);
+        if (!next.drain && next.node)
+            uv_timer_start(&actuator->timer, on_timer, (uint64_t)(next.due_at - now), 0);
+        if (!next.drain)
+            break;
+        drain_caller_send(&actuator->callers[i], next.drain, next.node);
+    }
+}
+
+void actuator_start(struct actuator *actuator, struct context *context)
+{
+    *actuator = (struct actuator){
+        .context = context,
+        .executor = {&context->world, &actuator->drainer, &actuator->journal, random_number()},
+        .drainer = {&actuator->journal, .dry_run = context->options->dry_run},
+        .write = {actuator, .on_done = on_written},
+    };
+    for (size_t i = 0; i < LENGTH(actuator->callers); i++)
+        actuator->callers[i] = (struct drain_caller){&context->ray, actuator, on_answer};
+    uv_timer_init(context->loop, &actuator->timer);
+    actuator->timer.data = actuator;
+}
+
+void actuator_stop(struct actuator *actuator)
+{
+    http_call_clear(&actuator->write.http);
+    for (size_t i = 0; i < LENGTH(actuator->callers); i++)
+        drain_caller_clear(&actuator->callers[i]);
+    uv_close((uv_handle_t *)&actuator->timer, NULL);
+    executor_clear(&actuator->executor);
+    drainer_clear(&actuator->drainer);
+    journal_clear(&actuator->journal);
+}

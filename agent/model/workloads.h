@@ -1,0 +1,49 @@
+/* What a raylet says is on its node. GCS knows neither what a process owns nor what is reserved. */
+#pragma once
+
+#include "agent/base/time.h"
+
+/* A hold is a placement group bundle that reserves next to nothing. It keeps a draining node alive,
+ * which Ray itself does neither for a task's result nor for an owner or a driver. The second kind
+ * is for a node whose memory is all taken. These are bits. */
+enum hold { HOLD_MEMORY = 1, HOLD_NODE = 2 };
+
+/* Ray's drain deadline, long past, by which the sidecar tells the hook to wait no more. */
+#define DEADLINE_FORCED ((millis)1)
+
+struct raylet_resources {
+    millis deadline; /* of its drain; 0 for none */
+    int bundles;     /* other than holds */
+    uint8_t holds;   /* those that are there, even if they were never committed */
+    uint8_t room;    /* those that could be placed */
+    bool held;       /* by a committed one */
+    bool draining, idle, in_use, objects;
+};
+
+struct raylet_processes {
+    int tasks, actors, drivers;
+    int owned_objects, owned_actors, owned_tasks; /* made by tasks, running or finished */
+    bool outlive_task;                            /* some of those belong to no running task */
+    bool awaited; /* some belong to a running task, as its subtasks' results do */
+};
+
+/* Its instants are uptimes. */
+struct workloads {
+    struct raylet_resources resources;
+    struct raylet_processes processes;
+    millis seen_at;    /* when the raylet was asked */
+    millis stirred_at; /* when a drain was last on its way to the node */
+    char *error;       /* why the raylet did not tell, or NULL */
+};
+
+/* The kinds of work that can keep a node from being drained, as bits. */
+enum work {
+    WORK_ANY = 1, /* it is not idle */
+    WORK_ACTORS = 2,
+    WORK_BUNDLES = 4,
+    WORK_DRIVERS = 8,
+    WORK_OWNED = 16,      /* what a finished task made is still in use */
+    WORK_SUBTASKS = 32,   /* a running task may be waiting for some */
+    WORK_UNHOLDABLE = 64, /* it has no room for a hold */
+    WORK_UNKNOWN = 128,   /* its raylet does not tell */
+};

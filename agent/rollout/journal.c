@@ -1,0 +1,102 @@
+#include "agent/rollout/journal.h"
+
+static const struct {
+    const char *words, *reason;
+} phrases[ACTION_KINDS] = {
+    [ACTION_DRAIN] = {"draining ", "DrainStarted"},
+    [ACTION_DISOWN] = {"giving back the ownership of workerGroupSpecs"},
+    [ACTION_PRUNE_DELETIONS] = {"removing from workersToDelete: "},
+    [ACTION_REQUEST_DELETION] = {"adding to workersToDelete: ", "WorkerListed"},
+    [ACTION_EVICT] = {"evicting ", "WorkerEvicted"},
+    [ACTION_RECORD] = {"recording the groups' revisions"},
+    [ACTION_SCALE] = {"surge", "Surge"},
+    [ACTION_CANCEL_DRAIN] = {"taking back a drain that Ray did not begin: "},
+    [ACTION_BEGIN_DRAIN] = {"draining ", "DrainStarted"},
+    [ACTION_ANNOTATE_REVISION] = {"annotating with their revision: "},
+};
+
+void describe_drain(struct description *description, enum action_kind kind, const char *group,
+                    const char *pods, const char *cause)
+{
+    *description = (struct description){.kind = kind};
+    text_add(&description->group, group);
+    text_add(&description->pods, pods);
+    text_sanitize(&description->pods, 600);
+    text_printf(&description->sentence, "%s%s%s%s", phrases[kind].words, description->pods.data,
+                *cause ? ": " : "", cause);
+}
+
+void describe_action(struct description *description, const struct action *action)
+{
+    AUTO(text) pods = {0};
+    FOR_EACH (worker, action->workers) {
+        text_separate(&pods, ",");
+        text_add(&pods, (*worker)->pod->object.name);
+    }
+    FOR_EACH (name, action->names) {
+        text_separate(&pods, ",");
+        text_add(&pods, *name);
+    }
+    describe_drain(description, action->kind, action->group ? action->group->name : "",
+                   text_string(&pods), action->cause);
+    if (action->record && action->group)
+        text_printf(&description->sentence, ": replicas of %s becomes %d", action->group->name,
+                    action->replicas);
+    text_sanitize(&description->sentence, 1000);
+}
+
+void description_clear(struct description *description)
+{
+    text_clear(&description->group);
+    text_clear(&description->pods);
+    text_clear(&description->sentence);
+}
+
+static void add(struct journal *journal, enum entry_kind kind, const struct description *action,
+                const char *reason, const char *message)
+{
+    *APPEND(journal->entries) = (struct entry){kind,
+                                               action->kind,
+                                               reason,
+                                               duplicate(text_string(&action->group)),
+                                               duplicate(text_string(&action->pods)),
+                                               duplicate(message)};
+}
+
+void journal_done(struct journal *journal, const struct description *action)
+{
+    journal->done[action->kind]++;
+    add(journal, ENTRY_DONE, action, phrases[action->kind].reason, action->sentence.data);
+}
+
+void journal_declined(struct journal *journal, const struct description *action)
+{
+    add(journal, ENTRY_DECLINED, action, NULL, "work arrived that keeps the worker");
+}
+
+void journal_warn(struct journal *journal, const char *reason, const char *pod, const char *message)
+{
+    AUTO(description) subject = {0};
+    text_add(&subject.pods, pod);
+    add(journal, ENTRY_WARNING, &subject, reason, message);
+}
+
+void journal_failed(struct journal *journal, const struct description *action,
+                    const struct error *error, bool repeated)
+{
+    journal->failed[action->kind]++;
+    if (!repeated)
+        add(journal, ENTRY_FAILED, action, "ActionFailed", error->message);
+}
+
+void journal_clear(struct journal *journal)
+{
+    FOR_EACH (entry, journal->entries) {
+        free(entry->group);
+        free(entry->pods);
+        free(entry->message);
+    }
+    free(journal->entries.items);
+    journal->entries.items = NULL;
+    journal->entries.count = 0;
+}

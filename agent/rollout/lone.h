@@ -1,0 +1,63 @@
+/* A drain with no help from Kubernetes, as the hook and `raywarden drain` make it: finding the
+ * node, and when to stop waiting. Instants are uptimes, unless a field says otherwise. */
+#pragma once
+
+#include "agent/model/reply.h"
+#include "agent/rollout/drain.h"
+
+enum drain_result {
+    DRAIN_WAITING,
+    DRAIN_RELEASED,
+    DRAIN_FORCED, /* the sidecar has said that the work may be lost */
+    DRAIN_TIMED_OUT,
+    DRAIN_NO_GCS,
+    DRAIN_NO_NODE, /* GCS has never heard of it */
+    DRAIN_IS_HEAD, /* with these three nothing was sent */
+    DRAIN_HAS_DRIVER,
+    DRAIN_NO_RAYLET,
+};
+
+struct lone_order {
+    const char *pod;     /* whose node; or NULL, for ... */
+    struct node_id id;   /* ... this one */
+    millis timeout;      /* 0 for none */
+    millis deadline;     /* to tell Ray, by the wall clock; 0 for none */
+    millis restart_time; /* how long Ray waits for GCS to come back; 0 without fault tolerance */
+    bool from_inside;    /* this process is in that pod, which is going whatever runs on it */
+    bool despite_driver;
+};
+
+enum lone_poll { POLL_NONE, POLL_OWN_ADDRESS, POLL_ALL };
+
+/* The caller sets the first two fields. */
+struct lone_drain {
+    struct lone_order order;
+    millis began_at;
+
+    enum drain_result result;
+    struct error detail; /* what was wrong with GCS */
+    struct ray ray;
+    struct drain drain;
+    char *pod; /* of the node, once that has been found; then `order.id` is its id */
+    enum lone_poll last_poll;
+    bool must_see_all;
+    millis answered_at, unreachable_since, unresolved_since, failing_since; /* GCS */
+};
+
+/* Which nodes to ask GCS for now. The caller stores them in `ray`, and then tells of the result. */
+enum lone_poll lone_poll(struct lone_drain *lone, millis now);
+void lone_polled(struct lone_drain *lone, const struct reply *reply, millis now, millis wall_time);
+
+/* The node, or NULL until it has been found. */
+struct ray_node *lone_node(const struct lone_drain *lone);
+
+/* Whether `drain` has a call to make now. The caller brings its answer to lone_conclude(), which
+ * returns the same. */
+bool lone_next(struct lone_drain *lone, millis now);
+bool lone_conclude(struct lone_drain *lone, const struct reply *reply,
+                   const struct ray_answer *answer, millis now);
+
+/* Sets `result` if there is no more time or hope. */
+void lone_check_time(struct lone_drain *lone, millis now);
+
+void lone_drain_clear(struct lone_drain *lone);

@@ -1,0 +1,172 @@
+#include "agent/wire/raylet.h"
+
+#include "agent/base/json.h"
+#include "agent/wire/protobuf.h"
+
+/* A raylet reads its store's use every 100 ms, so for that long after a task it is idle in spite of
+ * the task's result, and would let a drain lose it. */
+#define TRULY_IDLE_TIME 200
+
+#define MAX_RESOURCES 20000
+#define GROUP_ID_SIZE sizeof((wire_BundleRequest_Id *)0)->group
+
+enum { PROCESS_WORKER, PROCESS_DRIVER };
+
+/* Ray counts resources in steps of this. */
+#define LEAST_AMOUNT 0.0001
+
+static wire_BundleRequest_Amount reservation_of(const struct ray_node *node, enum hold hold)
+{
+    wire_BundleRequest_Amount reservation = {"memory", 1};
+    if (hold == HOLD_NODE) {
+        FORMAT(reservation.name, "node:%s", node->ip);
+        reservation.amount = LEAST_AMOUNT;
+    }
+    return reservation;
+}
+
+struct message encode_hold(const struct ray_node *node, enum hold hold)
+{
+    wire_BundleRequest_Bundle bundle = {.id.index = hold == HOLD_NODE,
+                                        .resource = reservation_of(node, hold)};
+    memcpy(bundle.id.group, node->id.bytes, sizeof bundle.id.group);
+    /* Cancelling one bundle of a group would leave the group's other bundle looking in use. */
+    bundle.id.group[GROUP_ID_SIZE - 1] ^= hold == HOLD_NODE ? 0xff : 0;
+    memcpy(bundle.node, node->id.bytes, sizeof bundle.node);
+    return encode(wire_BundleRequest_fields, &(wire_BundleRequest){bundle});
+}
+
+static bool read_into_map(pb_istream_t *stream, const pb_field_t *field, void **argument)
+{
+    (void)field;
+    struct resource_amount resource;
+    if (!read_resource(stream, &resource))
+        return false;
+    json_object_set_new_nocheck(*argument, resource.name, json_real(resource.amount));
+    return json_object_size(*argument) <= MAX_RESOURCES;
+}
+
+/* A committed bundle shows as the resource "bundle_group_INDEX_GROUP", among others. */
+static void count_bundle(struct raylet_resources *resources, const struct ray_node *node,
+                         const char *name)
+{
+    const char *index = after_prefix(name, "bundle_group_");
+    const char *group = index ? strchr(index, '_') : NULL;
+    if (!group)
+        return;
+    if (strncmp(group + 1, format_node_id(&node->id).text, 2 * (GROUP_ID_SIZE - 1)) != 0) {
+        resources->bundles++;
+    } else {
+        resources->held = true;
+        resources->holds |= *index == '0' ? HOLD_MEMORY : HOLD_NODE;
+    }
+}
+
+static void count_use(struct raylet_resources *resources, const struct ray_node *node,
+                      const char *name, double used, double available)
+{
+    const double error = LEAST_AMOUNT / 2;
+    for (enum hold hold = HOLD_MEMORY; hold <= HOLD_NODE; hold++) {
+        wire_BundleRequest_Amount reservation = reservation_of(node, hold);
+        if (!same(name, reservation.name))
+            continue;
+        if (available > reservation.amount - error)
+            resources->room |= (uint8_t)hold;
+        if (used > reservation.amount / 2 && used < reservation.amount * 3 / 2) {
+            resources->holds |= (uint8_t)hold;
+            return;
+        }
+    }
+    if (same(name, "object_store_memory"))
+        resources->objects = used > error;
+    else
+        resources->in_use |= used > error;
+}
+
+bool decode_resources(struct raylet_resources *resources, const struct ray_node *node,
+                      const uint8_t *field, size_t size)
+{
+    AUTO_JSON json_t *available = json_object();
+    AUTO_JSON json_t *total = json_object();
+    wire_ResourcesReply reply = {.resources.available = {{.decode = read_into_map}, available},
+                                 .resources.total = {{.decode = read_into_map}, total}};
+    const wire_RayletResources *wire = &reply.resources;
+    if (!decode(wire_ResourcesReply_fields, &reply, field, size))
+        return false;
+    if (!reply.has_resources)
+        return true;
+
+    *resources = (struct raylet_resources){.deadline = MAX(wire->deadline, 0),
+                                           .draining = wire->draining,
+                                           .idle = wire->idle_for >= TRULY_IDLE_TIME};
+    const char *name = NULL;
+    json_t *amount = NULL;
+    json_object_foreach (total, name, amount) {
+        double left = json_number_value(json_object_get(available, name));
+        count_bundle(resources, node, name);
+        count_use(resources, node, name, json_number_value(amount) - left, left);
+    }
+    return wire->node.size == sizeof node->id.bytes &&
+           memcmp(wire->node.bytes, node->id.bytes, sizeof node->id.bytes) == 0;
+}
+
+static bool is_actor(const wire_Process *process)
+{
+    for (size_t i = 0; i < process->actor.size; i++)
+        if (process->actor.bytes[i] != 0xff) /* Ray's id for nothing */
+            return true;
+    return false;
+}
+
+static void add_up(int *sum, int64_t count)
+{
+    *sum = (int)MIN(*sum + CLAMP(count, 0, INT32_MAX), INT32_MAX);
+}
+
+/* What an actor or a driver owns is left out, since those keep the node anyway. */
+static void count_process(struct raylet_processes *processes, const wire_Process *process)
+{
+    if (process->type == PROCESS_DRIVER) {
+        add_up(&processes->drivers, 1);
+    } else if (is_actor(process)) {
+        add_up(&processes->actors, 1);
+    } else if (process->type == PROCESS_WORKER) {
+        bool owns =
+            process->owned_objects > 0 || process->owned_actors > 0 || process->owned_tasks > 0;
+        add_up(&processes->tasks, process->tasks);
+        add_up(&processes->owned_objects, process->owned_objects);
+        add_up(&processes->owned_actors, process->owned_actors);
+        add_up(&processes->owned_tasks, process->owned_tasks);
+        processes->outlive_task |= process->tasks > 0 ? process->owned_actors > 0 : owns;
+        processes->awaited |= process->tasks > 0 && owns;
+    }
+}
+
+static bool read_process(pb_istream_t *stream, const pb_field_t *field, void **argument)
+{
+    (void)field;
+    pb_istream_t again = *stream;
+    wire_Process process = {0};
+    wire_OlderProcess older = {0};
+    if (!stream->bytes_left) /* it ended as the raylet asked it */
+        return true;
+    if (!pb_decode(&again, wire_Process_fields, &process)) {
+        again = *stream;
+        if (!pb_decode(&again, wire_OlderProcess_fields, &older))
+            return false;
+        process = (wire_Process){.type = older.type,
+                                 .owned_tasks = older.owned_tasks,
+                                 .owned_objects = older.owned_objects,
+                                 .owned_actors = older.owned_actors,
+                                 .tasks = older.tasks};
+        memcpy(&process.actor, &older.actor, sizeof process.actor);
+    }
+    count_process(*argument, &process);
+    return pb_read(stream, NULL, stream->bytes_left);
+}
+
+bool decode_process(struct raylet_processes *processes, const uint8_t *field, size_t size)
+{
+    wire_ProcessesReply reply = {.process = {{.decode = read_process}, processes}};
+    return decode(wire_ProcessesReply_fields, &reply, field, size);
+}
