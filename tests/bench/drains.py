@@ -1,4 +1,4 @@
-"""How many tasks each way of removing a worker loses, with and without raywarden, and what the
+"""Which workloads each way of removing a worker loses, with and without raywarden, and what the
 protection costs in time. Run as `scripts/bench drains`."""
 
 import statistics
@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from e2e.harness import manifest, removal
+from e2e.harness import manifest, removal, trial
 from e2e.harness.cluster import Cluster
-from e2e.harness.console import Console, console_in, ip_of
+from e2e.harness.console import Console, console_in
 from e2e.harness.group import Group
 from e2e.harness.image import image_dir
 from e2e.harness.wait import until
@@ -16,61 +16,30 @@ from testbed.bed import Bed, running_bed
 from testbed.kube import Object, name_of
 from testbed.operators import REAL_OPERATOR, running_operator
 
-TASKS = 4  # on the worker that is removed
-TASK_SECONDS = 8  # that they have left to run at that moment
 GRACE = 120
 LISTINGS = 5
 
-SLEEPER = """
-def sleeper():
-    work()
-    time.sleep({seconds})
-running = [on({ip!r}, sleeper).options(num_cpus=0).remote() for _ in range({count})]
-def is_lost(task):
-    try:
-        return ray.get(task)
-    except ray.exceptions.RayError:
-        return True
-"""
+Errors = dict[str, dict[str, str]]  # by way of removal, then by workload
 
 
-def roll(group: Group, pod: Object) -> None:
-    group.change_template()
-    if not has_raywarden(group.cluster):  # KubeRay itself would leave the pod as it is
-        removal.list_by_hand(group, pod)
-
-
-def drain_node(group: Group, pod: Object) -> None:
-    """The bed has one node, so the drain is confined to this pod."""
-    node, selector = pod["spec"]["nodeName"], f"--pod-selector=ray.io/group={group.name}"
-    group.cluster.kubectl("drain", node, selector, "--force", "--delete-emptydir-data")
-    group.cluster.kubectl("uncordon", node)
-
-
-WAYS = {"template rollout": roll, **removal.WAYS, "node cordoned and drained": drain_node}
-
-
-def has_raywarden(cluster: Cluster) -> bool:
-    return "initContainers" in manifest.pod_spec(manifest.head(cluster.get()))
-
-
-def shape(protected: bool) -> Callable[[Object], None]:
+def shape(hook: bool) -> Callable[[Object], None]:
     def apply(spec: Object) -> None:
+        trial.make_room(spec)
         manifest.pod_spec(spec)["terminationGracePeriodSeconds"] = GRACE
-        if protected:
+        if hook:
             manifest.add_hook(spec, GRACE)
 
     return apply
 
 
 @contextmanager
-def one_worker(cluster: Cluster, hook: bool) -> Iterator[tuple[Group, Object]]:
-    group = Group.add(cluster, 1, shape(hook))
-    until("the group's pod", group.pods)
+def workers(cluster: Cluster, count: int, hook: bool) -> Iterator[tuple[Group, list[Object]]]:
+    group = Group.add(cluster, count, shape(hook))
+    until("the group's pods", group.pods)
     cluster.wait_pods_ready()
-    if has_raywarden(cluster):
+    if manifest.has_sidecar(cluster.get()):
         group.wait_up()
-    yield group, group.pods()[0]
+    yield group, group.pods()
     group.remove()
 
 
@@ -81,79 +50,97 @@ def seconds_until(action: Callable[[], object], gone: Callable[[], bool]) -> flo
     return time.monotonic() - began
 
 
-def remove(cluster: Cluster, ray: Console, way: str, tasks: int) -> tuple[int, float]:
-    """The tasks lost, and the seconds until the pod was gone."""
-    with one_worker(cluster, has_raywarden(cluster)) as (group, pod):
-        ray(SLEEPER.format(seconds=TASK_SECONDS, ip=ip_of(pod), count=tasks))
-        if tasks:
-            running = ("exec", name_of(pod), "-c", "ray-worker", "--", "ps", "-eo", "args")
-            until("the tasks", lambda: cluster.kubectl(*running).count("ray::sleeper") == tasks)
-            cluster.kubectl(*running[:5], "touch", "/tmp/release")
-        seconds = seconds_until(
-            lambda: WAYS[way](group, pod), lambda: name_of(pod) not in group.names()
+def seconds_to_delete_idle_worker(cluster: Cluster, hook: bool) -> float:
+    with workers(cluster, 1, hook) as (group, (pod,)):
+        return seconds_until(
+            lambda: removal.delete(group, pod), lambda: name_of(pod) not in group.names()
         )
-        return ray("sum(bool(is_lost(task)) for task in running)"), seconds
 
 
 def seconds_from_task_to_listing(cluster: Cluster, ray: Console) -> float:
     listed_at: list[float] = []
-    with one_worker(cluster, hook=False) as (group, pod):
+    with workers(cluster, 1, hook=False) as (group, (pod,)):
 
         def notice(_: str, obj: Object) -> None:
             if name_of(pod) in str(obj["spec"]):
                 listed_at.append(time.time())
 
         stop = cluster.kube.watch("rayclusters", cluster.namespace, notice)
-        ray.hold(pod)
+        ray.hold(pod, workload="large_result")
         group.change_template()
         group.wait_drained(1)
-        ended_at = ray.finish(pod)
+        ended_at = time.time()
+        ray.finish(pod)
         until("the listing", lambda: listed_at)
         stop.set()
     return listed_at[0] - ended_at
 
 
-def seconds_to_delete_cluster(cluster: Cluster, ray: Console) -> float:
-    group = Group.add(cluster, 2, shape(has_raywarden(cluster)))
+def seconds_to_delete_cluster(cluster: Cluster, ray: Console, hook: bool) -> float:
+    group = Group.add(cluster, 2, shape(hook))
     until("the group's pods", group.pods)
     cluster.wait_pods_ready()
     ray.hold(group.pods()[0])
     return seconds_until(lambda: cluster.kube.delete(cluster.url), lambda: not cluster.pods())
 
 
-def measure(bed: Bed, protected: bool) -> dict[str, str]:
+def measure(bed: Bed, protected: bool) -> tuple[Errors, dict[str, float]]:
     spec = manifest.example(workers=1, sidecar=protected)
     for each in (manifest.head(spec), manifest.group(spec)):
         manifest.pod_spec(each)["terminationGracePeriodSeconds"] = 30
     cluster = Cluster(bed, spec)
     cluster.wait_pods_ready()
-    cells = {}
+    errors, seconds = {}, {}
     with console_in(cluster) as ray:
-        for way in WAYS:
-            lost, seconds = remove(cluster, ray, way, TASKS)
-            cells[way] = f"{lost} of {TASKS} | {seconds:.1f} s"
-        _, seconds = remove(cluster, ray, "kubectl delete pod", tasks=0)
-        cells["an idle worker, deleted"] = f"| {seconds:.1f} s"
+        for name, way in removal.WAYS.items():
+            with workers(cluster, trial.WORKERS, protected) as (group, pods):
+                errors[name] = trial.run(ray, group, pods, way)
+        seconds["an idle worker"] = seconds_to_delete_idle_worker(cluster, protected)
         if protected:
             delays = [seconds_from_task_to_listing(cluster, ray) for _ in range(LISTINGS)]
             print(
                 f"From a draining worker's last task ending to its pod being listed, {LISTINGS} "
-                f"times: median {statistics.median(delays):.2f} s, most {max(delays):.2f} s\n"
+                f"times: median {statistics.median(delays):.2f} s, most {max(delays):.2f} s"
             )
-        cells["the whole cluster, deleted"] = f"| {seconds_to_delete_cluster(cluster, ray):.1f} s"
-    return cells
+        seconds["the whole cluster"] = seconds_to_delete_cluster(cluster, ray, protected)
+    return errors, seconds
+
+
+def print_table(heading: list[str], rows: list[list[str]]) -> None:
+    print(f"\n| {' | '.join(heading)} |\n{'|---' * len(heading)}|")
+    for row in rows:
+        print(f"| {' | '.join(row)} |")
+
+
+def print_losses(without: Errors, protected: Errors) -> None:
+    def count(errors: dict[str, str]) -> str:
+        return f"{sum(map(bool, errors.values()))} of {len(errors)}"
+
+    def cell(way: str, workload: str) -> str:
+        return " / ".join("lost" if run[way][workload] else "kept" for run in (without, protected))
+
+    ways, workloads = list(without), list(next(iter(without.values())))
+    print_table(
+        ["Removal", "Workloads that lost work without raywarden", "With it"],
+        [[way, count(without[way]), count(protected[way])] for way in ways],
+    )
+    print_table(
+        ["Without / with raywarden", *ways],
+        [[each.replace("_", " "), *(cell(way, each) for way in ways)] for each in workloads],
+    )
 
 
 def main() -> None:
     image = image_dir()
     with running_bed() as bed, running_operator(bed):
         bed.import_image(image / "raywarden.tar")
-        print("Operator:", "KubeRay's" if REAL_OPERATOR else "the stand-in", "(about 6 minutes)\n")
-        without, protected = measure(bed, False), measure(bed, True)
-    print("| Removal | Lost without raywarden | Gone after | Lost with raywarden | Gone after |")
-    print("|---|---|---|---|---|")
-    for row, cell in without.items():
-        print(f"| {row} | {cell} | {protected[row]} |")
+        print("Operator:", "KubeRay's" if REAL_OPERATOR else "the stand-in", "(about 8 minutes)\n")
+        (without, bare_times), (protected, times) = measure(bed, False), measure(bed, True)
+    print_losses(without, protected)
+    print_table(
+        ["Deleted", "Gone after, without raywarden", "With it"],
+        [[what, f"{bare_times[what]:.1f} s", f"{times[what]:.1f} s"] for what in times],
+    )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from e2e.harness import report
+from e2e.harness import release, report
 from e2e.harness.cluster import Cluster
 from e2e.harness.image import image_dir
 from testbed.bed import Bed, running_bed
@@ -37,9 +37,21 @@ def binary(image: Path) -> Path:
 
 
 @pytest.fixture(scope="session")
-def bed(pytestconfig: pytest.Config, image: Path) -> Iterator[Bed]:
+def released(pytestconfig: pytest.Config) -> Path:
+    """The folder of the last release."""
+    if not release.is_in_history():
+        pytest.skip(f"the history of this checkout lacks the last release, {release.COMMIT}")
+    with _progress_shown(pytestconfig):
+        return release.release_dir()
+
+
+@pytest.fixture(scope="session")
+def bed(request: pytest.FixtureRequest, image: Path) -> Iterator[Bed]:
+    wanted = any("released" in getattr(test, "fixturenames", ()) for test in request.session.items)
     with ExitStack() as stack:
-        with _progress_shown(pytestconfig):
+        with _progress_shown(request.config):
+            if wanted and release.is_in_history():
+                release.release_dir()  # now, while apt can be reached
             running = stack.enter_context(running_bed())
         running.import_image(image / "raywarden.tar")
         yield running

@@ -3,6 +3,7 @@
 import signal
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from e2e.harness import manifest, report
@@ -16,6 +17,7 @@ from testbed.kube import Object, condition, holds, name_of
 from testbed.operators import REAL_OPERATOR, running_operator
 
 WORKERS = 3
+SLOTS = 2  # on each worker
 CONDITIONS = ("HeadServicesReady", "WorkersUpToDate", "WorkersDraining")
 
 
@@ -73,9 +75,9 @@ def show_rollout(narrator: Narrator) -> bool:
     cluster = narrator.cluster
     cluster.wait_settled()
     old = set(map(name_of, cluster.workers()))
-    step("Keeping every worker busy with tasks that cannot be retried")
+    step("Keeping every worker busy with Ray programs that check their results, and never retry")
     with console_in(cluster) as ray:
-        ray.start_load(cluster.workers())
+        ray.start_load(cluster.workers(), ray.workloads(), seconds=3, per_pod=SLOTS)
         narrator.kubectl("get", "pods")
         step("Changing the worker template")
         cluster.change_template()
@@ -84,10 +86,16 @@ def show_rollout(narrator: Narrator) -> bool:
         outcome = ray.finish_load()
     narrator.kubectl("get", "pods")
     narrator.kubectl("get", "raycluster")
+    finished, lost = (Counter(each.workload for each in runs) for runs in outcome)
+    print(f"\n{'WORKLOAD':22}FINISHED   LOST")
+    for workload in sorted(finished | lost):
+        print(f"{workload:22}{finished[workload]:<11}{lost[workload]}")
+    for each in outcome.lost:
+        print(f"{each.workload} on {each.pod}: {each.error}")
     replaced = len(old.intersection(cluster.history.deleted()))
     step(
         f"{replaced} of {WORKERS} workers replaced; "
-        f"{len(outcome.finished)} tasks finished, {len(outcome.lost)} lost"
+        f"{len(outcome.finished)} programs finished, {len(outcome.lost)} lost"
     )
     return replaced == WORKERS and not outcome.lost
 
@@ -99,7 +107,9 @@ def main() -> int:
     with running_bed() as bed, running_operator(bed):
         bed.import_image(image / "raywarden.tar")
         step(f"Creating a RayCluster: a head with raywarden, and {WORKERS} workers (about 30 s)")
-        narrator = Narrator(Cluster(bed, manifest.example(WORKERS)))
+        spec = manifest.example(WORKERS)
+        manifest.group(spec)["rayStartParams"]["num-cpus"] = str(SLOTS)
+        narrator = Narrator(Cluster(bed, spec))
         try:
             narrator.follow_until_state("ready")
             show_health(narrator)

@@ -1,18 +1,17 @@
 """The workers' hook on its own, with no sidecar anywhere."""
 
+import time
+
 import pytest
 
-from e2e.harness import manifest, removal, tls
+from e2e.harness import manifest, processes, redis, removal, tls
 from e2e.harness.console import console_in, ip_of
 from e2e.harness.group import Group
 from e2e.harness.wait import until
-from testbed.kube import name_of
-
-DRAINING = "bool(ray._private.state.state.get_draining_nodes())"
 
 
 @pytest.mark.parametrize("version", manifest.RAY_VERSIONS)
-def test_the_hook_saves_a_task_with_tls_and_where_ray_has_one_a_token(create, version):
+def test_the_hook_saves_a_large_result_with_tls_and_where_ray_has_one_a_token(create, version):
     spec = manifest.example(ray=version)
     tls.enable(spec)
     head = manifest.head(spec)
@@ -39,8 +38,65 @@ def test_the_hook_saves_a_task_with_tls_and_where_ray_has_one_a_token(create, ve
     (pod,) = group.pods()
 
     with console_in(cluster) as ray:
-        ray.hold(pod)
+        ray.hold(pod, workload="large_result")
         removal.lower_replicas(group, pod)
-        until("the hook's drain", lambda: ray(DRAINING))
+        ray.wait_draining(pod)
         ray.finish(pod)
-    until("the pod to go", lambda: name_of(pod) not in group.names())
+    group.wait_gone(pod)
+
+
+def test_the_hook_waits_for_a_slow_gcs_and_then_for_an_owner_and_a_driver(create):
+    spec = manifest.example(workers=3, sidecar=False)
+    manifest.add_hook(manifest.group(spec))
+    cluster = create(spec)
+    cluster.wait_pods_ready()
+    group = Group(cluster)
+    busy, owning, driving = pods = group.pods()
+
+    with console_in(cluster) as ray:
+        ray.hold(busy, workload="large_result")
+        unseen_by_ray = [ray.start("owned_object", owning), ray.start("driver", driving)]
+        with processes.frozen(cluster.head(), "gcs"):
+            removal.lower_replicas(group, *pods)
+            until("the hooks", lambda: all(processes.find(pod, "raywarden") for pod in pods))
+            time.sleep(8)  # the stimulus
+        ray.wait_draining(busy)
+        ray.finish(busy)
+        group.wait_gone(busy)
+        for run in unseen_by_ray:
+            run.finish()
+        group.wait_gone(*pods)
+
+
+def restart_slowly(head):
+    """Every start of its Ray but the first takes 40 s longer."""
+    manifest.pod_spec(head)["volumes"].append({"name": "starts", "emptyDir": {}})
+    manifest.container(head).update(
+        volumeMounts=[{"name": "starts", "mountPath": "/starts"}],
+        command=["(mkdir /starts/first || sleep 40)"],
+    )
+
+
+@pytest.mark.long
+def test_with_redis_the_hook_outlasts_a_slow_restart_of_gcs(create, bed):
+    spec = manifest.example(workers=1, sidecar=False)
+    manifest.add_group(spec, "driver", 1)
+    manifest.add_hook(manifest.group(spec))
+    restart_slowly(manifest.head(spec))
+    redis.enable(spec)
+    with redis.running_redis(bed):
+        cluster = create(spec)
+        cluster.wait_pods_ready()
+        group = Group(cluster)
+        (pod,), (outside_the_head,) = group.pods(), cluster.workers("driver")
+
+        with console_in(cluster, outside_the_head) as ray:
+            ray.hold(pod, workload="large_result")
+            removal.lower_replicas(group, pod)
+            ray.wait_draining(pod)
+            first = processes.pid_of(cluster.head(), "gcs")
+            processes.kill(cluster.head(), "gcs")
+            until("another GCS", lambda: set(processes.find(cluster.head(), "gcs")) - {first})
+            ray.wait_draining(pod)
+            ray.finish(pod)
+            group.wait_gone(pod)

@@ -31,7 +31,7 @@ def test_listing_a_busy_worker_with_no_drain_loses_tasks(create):
     victim = name_of(cluster.workers()[0])
 
     with console_in(cluster) as ray:
-        ray.start_load(cluster.workers())
+        ray.start_load(cluster.workers(), ["large_result"])
         cluster.list_for_deletion(victim)
         until("the pod to go", lambda: victim not in map(name_of, cluster.workers()))
         outcome = ray.finish_load()

@@ -28,7 +28,7 @@ def cluster(shared):
 
 
 @contextmanager
-def in_mid_rollout(cluster, ray):
+def in_mid_rollout(cluster, ray, workload="large_result"):
     """Gives two busy workers, of which the first drains. The block must let both go.
 
     Then the rollout must end by itself, having replaced each of them once and nothing else.
@@ -37,7 +37,7 @@ def in_mid_rollout(cluster, ray):
     old, version = group.wait_up(), secrets.token_hex(2)
     created, deleted = len(cluster.history.created()), len(cluster.history.deleted())
     earlier = len(group.drained())
-    ray.hold(*old)
+    ray.hold(*old, workload=workload)
     group.change_template(version)
     (first,) = group.wait_drained(earlier + 1)
     (second,) = (pod for pod in old if name_of(pod) != name_of(first))
@@ -102,7 +102,11 @@ def test_killing_raywarden_mid_rollout_loses_no_task_and_replaces_no_pod_twice(c
 def test_while_gcs_is_frozen_in_mid_drain_nothing_is_listed_and_then_it_goes_on(cluster):
     restarts = cluster.sidecar_restarts()
 
-    with console_in(cluster) as ray, in_mid_rollout(cluster, ray) as (first, second):
+    # A driver needs GCS to find a large result.
+    with (
+        console_in(cluster) as ray,
+        in_mid_rollout(cluster, ray, "small_result") as (first, second),
+    ):
         with frozen(cluster.head(), "gcs"):
             Group(cluster).wait_says("GcsUnavailable")
             ray.finish(first)
@@ -123,7 +127,7 @@ def test_without_the_api_server_the_head_stays_ready_and_then_the_rollout_goes_o
         try:
             wait_verdict(get, "kube-api", "failed", saying="connection refused")
             ray.finish(first)
-            until("Ray to release the worker", lambda: not processes.find(first, "raylet"))
+            until("the end of the drain", lambda: not processes.find(first, "raylet"))
             assert get("/readyz").status == get("/livez").status == 200
         finally:
             bed.apiserver("start")
@@ -144,7 +148,6 @@ def restart_gcs(cluster):
     until("the head's Ray to restart", lambda: cluster.ray_restarts() > restarts)
 
 
-@pytest.mark.long
 def test_a_rollout_ends_although_gcs_restarts_and_forgets_everything(cluster):
     """The tasks end with the GCS that knew them, whatever raywarden does."""
     restarts = cluster.sidecar_restarts()
@@ -155,7 +158,6 @@ def test_a_rollout_ends_although_gcs_restarts_and_forgets_everything(cluster):
     assert cluster.sidecar_restarts() == restarts
 
 
-@pytest.mark.long
 def test_with_redis_a_drain_outlives_a_restart_of_gcs_and_no_task_is_lost(create, bed):
     spec = manifest.example(workers=2)
     manifest.add_group(spec, "driver", 1)

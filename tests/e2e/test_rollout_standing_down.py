@@ -97,14 +97,6 @@ def test_it_stands_down_while_the_cluster_is_being_deleted(group):
         cluster.kube.patch(cluster.url, {"metadata": {"finalizers": None}})
 
 
-NESTED = """
-def parent():
-    work()
-    return ray.get(ray.remote(max_retries=0)(lambda: "child ran").remote())
-nested = on({ip!r}, parent).remote()
-"""
-
-
 @pytest.mark.long
 def test_a_dry_run_changes_nothing_and_the_last_worker_waits_for_nested_tasks(binary, create):
     cluster = create(manifest.example(workers=1, ray="2.39.0", sidecar=False))
@@ -135,12 +127,10 @@ def test_a_dry_run_changes_nothing_and_the_last_worker_waits_for_nested_tasks(bi
         group.change_template("3")
         group.wait_says("WorkersBusy", "1 actor (Keeper)")
 
-        # Were the only worker drained now, the child could never start, nor the parent end.
-        ray(NESTED.format(ip=ip_of(pod)))
-        until("the parent task", lambda: ray("ray.available_resources().get('CPU', 0)") == 0)
+        # Were the only worker drained now, the second subtask could never start.
+        nested = ray.start("nested_tasks", pod)
         ray("ray.kill(keeper)")
-        group.wait_says("WorkersBusy", "the last open worker is drained only when idle")
+        group.wait_says("WorkersBusy", "the last source of CPU")
         assert group.drained() == []
-        cluster.kubectl("exec", name_of(pod), "--", "touch", "/tmp/release")
-        assert ray("ray.get(nested)") == "child ran"
+        nested.finish()
         group.wait_replaced([pod])

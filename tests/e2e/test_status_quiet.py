@@ -62,7 +62,7 @@ def window(create_shared, bed, binary):
         }
         drivers = [stack.enter_context(console_in(cluster)) for cluster in loaded]
         for ray in drivers:
-            ray(f"load = Load(burn, {2 * len(os.sched_getaffinity(0))}, seconds=1, cpus=0)")
+            ray(f"load = Load([full_core], {2 * len(os.sched_getaffinity(0))}, seconds=0)")
             until("the load", lambda ray=ray: ray.load_so_far().finished)
         broken.wait_state("unhealthy")
         until("the operator to notice", lambda: not holds(broken.get(), "HeadPodReady"))
@@ -92,7 +92,7 @@ def window(create_shared, bed, binary):
         idle, everything = cpu_ticks()
         record = SimpleNamespace(
             idle=(idle - idle_before) / (everything - all_before),
-            burning=[ray("load.is_alive() and not load.lost") for ray in drivers],
+            burning=[ray("load.is_running()") and not ray.load_so_far().lost for ray in drivers],
             flaps=flaps,
             writes={name: own_writes(kube) - before[name] for name, kube in servers.items()},
             writes_before=before,

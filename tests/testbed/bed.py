@@ -14,6 +14,7 @@ SCRIPT = Path(__file__).with_name("cluster")
 HOME = Path(os.environ.get("RAYWARDEN_CACHE") or Path.home() / ".cache/raywarden") / "testbed"
 LOGS = HOME / "log"
 KUBECTL = HOME / "k8s/bin/kubectl"
+NODE_IP = "10.244.0.1"  # where pods reach a program that runs outside any pod
 DIES_WITH_US = ("setpriv", "--pdeathsig", "KILL")
 
 

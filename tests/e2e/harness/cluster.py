@@ -72,6 +72,11 @@ class Cluster:
         )
         return found[0]
 
+    def cut_short(self, cause: str) -> float:
+        """How many workers raywarden has reported as removed with work, for that cause."""
+        series = f'raywarden_work_cut_short_total{{cause="{cause}"}}'
+        return observe.samples(self.sidecar("/metrics").body)[series]
+
     def sidecar_log(self) -> str:
         return self.kubectl("logs", name_of(self.head()), "-c", "raywarden")
 

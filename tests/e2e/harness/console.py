@@ -1,32 +1,65 @@
 """A Ray driver in a pod, which keeps its actors, tasks and objects from one call to the next."""
 
+import itertools
 import json
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from e2e.harness import processes
 from e2e.harness.cluster import Cluster
 from e2e.harness.wait import DEADLINE, until
 from testbed.kube import Object, name_of
 
 SHELL = Path(__file__).with_name("shell.py")
+WORKLOADS = Path(__file__).with_name("workloads.py")
+PATIENCE = DEADLINE - 15  # of the driver, so that it answers before the connection times out
+
+
+class Ended(NamedTuple):
+    workload: str
+    pod: str  # in which it waited for its cue
+    error: str
 
 
 class Outcome(NamedTuple):
-    finished: list[str]  # for each finished task, the pod that ran it
-    lost: list[str]  # for each lost task, Ray's error
+    finished: list[Ended]
+    lost: list[Ended]
+
+
+class Run(NamedTuple):
+    """A workload that is under way."""
+
+    ray: "Console"
+    variable: str
+
+    def wait_for_cue(self) -> None:
+        reached = self.ray(f"{self.variable}.reach_cue({PATIENCE})")
+        assert reached, f"{self.variable} came to no cue: {self.ray(f'{self.variable}.error')}"
+
+    def give_cue(self) -> None:
+        self.ray(f"{self.variable}.give_cue()")
+
+    def outcome(self) -> str:
+        """Lets it end. Gives what went wrong, or nothing if it lost nothing."""
+        return str(self.ray(f"{self.variable}.finish({PATIENCE})"))
+
+    def finish(self) -> None:
+        error = self.outcome()
+        assert not error, f"{self.variable}: {error}"
 
 
 class Console:
     def __init__(self, connection: socket.socket, output: TextIO) -> None:
         self._connection, self._output = connection, output
-        self("tasks = {}")
+        self._numbers = itertools.count()
+        self.held: dict[str, Run] = {}
+        self(WORKLOADS.read_text())
 
     def __call__(self, source: str) -> Any:
-        """Runs Python among the names of shell.py, and gives the value of an expression."""
+        """Runs Python among the names of shell.py and workloads.py. Gives an expression's value."""
         self._connection.sendall(f"{json.dumps(source)}\n".encode())
         others = []
         for line in self._output:
@@ -37,36 +70,67 @@ class Console:
             others.append(line)
         raise AssertionError("the driver ended: " + "".join(others))
 
-    def hold(self, *pods: Object) -> None:
+    def workloads(self) -> list[str]:
+        return list(self("[each.__name__ for each in WORKLOADS]"))
+
+    def launch(self, workload: str, pod: Object, **options: object) -> Run:
+        """Begins a workload on that pod, and waits for nothing."""
+        run = Run(self, f"{workload}_{next(self._numbers)}")
+        self(f"{run.variable} = Run({workload}, {ip_of(pod)!r}, **{options!r})")
+        return run
+
+    def start(self, workload: str, pod: Object, **options: object) -> Run:
+        """Begins a workload on that pod, and returns once it waits for its cue."""
+        run = self.launch(workload, pod, **options)
+        run.wait_for_cue()
+        return run
+
+    def hold(self, *pods: Object, workload: str = "small_result") -> None:
         """Gives each pod a task that runs until `finish`, and waits until GCS knows it."""
         for pod in pods:
-            self(f"tasks[{name_of(pod)!r}] = on({ip_of(pod)!r}, work).remote()")
+            self.held[name_of(pod)] = self.launch(workload, pod)
         for pod in pods:
-            processes.pid_of(pod, "task")
-            self._wait_until_busy(pod)
+            self.held[name_of(pod)].wait_for_cue()
+            until(f"{name_of(pod)} to be busy", partial(self.uses, pod, f"node:{ip_of(pod)}"))
 
-    def _wait_until_busy(self, pod: Object) -> None:
-        available = "ray.available_resources().get({!r}, 0) < 1".format(f"node:{ip_of(pod)}")
-        until(f"{name_of(pod)} to be busy", lambda: self(available))
+    def finish(self, pod: Object) -> None:
+        """Lets the pod's task end, and checks its result."""
+        self.held.pop(name_of(pod)).finish()
 
-    def finish(self, pod: Object) -> float:
-        """Lets the pod's task end, checks that it was not lost, and gives the time of its end."""
-        Path(f"/proc/{processes.pid_of(pod, 'task')}/root/tmp/release").touch()
-        ran_on, ended_at = self(f"ray.get(tasks.pop({name_of(pod)!r}))")
-        assert ran_on == name_of(pod)
-        return float(ended_at)
+    def uses(self, pod: Object, resource: str) -> bool:
+        """Whether GCS has heard that some of that resource is taken on its Ray node."""
+        available = self("ray._private.state.available_resources_per_node()")
+        return any(
+            available[node["NodeID"]].get(resource, 0) < node["Resources"][resource]
+            for node in self.living_nodes(pod)
+            if node["NodeID"] in available
+        )
 
-    def start_load(self, pods: list[Object], seconds: float = 4) -> None:
-        """Keeps as many tasks submitted as there are pods, and waits until each pod runs one."""
-        self(f"load = Load(work, {len(pods)}, {seconds})")
-        for pod in pods:
-            processes.pid_of(pod, "task")
+    def is_schedulable(self, pod: Object) -> bool:
+        """Whether its Ray node is alive and not draining."""
+        draining = self("list(ray._private.state.state.get_draining_nodes())")
+        return any(node["NodeID"] not in draining for node in self.living_nodes(pod))
+
+    def living_nodes(self, pod: Object) -> list[Object]:
+        nodes = self("ray.nodes()")
+        return [n for n in nodes if n["Alive"] and n["NodeManagerHostname"] == name_of(pod)]
+
+    def wait_draining(self, *pods: Object) -> None:
+        until("a drain", lambda: not any(map(self.is_schedulable, pods)))
+
+    def start_load(
+        self, pods: list[Object], workloads: list[str], seconds: float = 4, per_pod: int = 1
+    ) -> None:
+        """Runs the workloads in turn, again and again. Returns once each pod has had a task."""
+        self(f"load = Load([{', '.join(workloads)}], {per_pod * len(pods)}, {seconds})")
+        until("work on every pod", lambda: set(map(name_of, pods)) <= set(self("list(load.pods)")))
 
     def load_so_far(self) -> Outcome:
-        return Outcome(*self("load.finished, load.lost"))
+        ended = [Ended(*each) for each in self("list(load.ended)")]
+        return Outcome([e for e in ended if not e.error], [e for e in ended if e.error])
 
     def finish_load(self) -> Outcome:
-        """Submits no more tasks, and waits for the rest."""
+        """Begins no more workloads, and waits for the rest."""
         self("load.finish()")
         return self.load_so_far()
 

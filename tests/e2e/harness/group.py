@@ -18,7 +18,7 @@ class Group:
     @classmethod
     def add(cls, cluster: Cluster, replicas: int, shape: Change | None = None) -> "Group":
         """A new group like the example's, changed by `shape`. Waits for no pod."""
-        spec = manifest.group(manifest.example(replicas))
+        spec = manifest.group(manifest.example(replicas, cluster.get()["spec"]["rayVersion"]))
         spec["groupName"] = f"g{secrets.token_hex(2)}"
         if shape:
             shape(spec)
@@ -108,6 +108,10 @@ class Group:
 
         until(f"the pods of {self.name}", up)
         return self.pods()
+
+    def wait_gone(self, *pods: Object) -> None:
+        going = names(list(pods))
+        until(f"{', '.join(going)} to go", lambda: not set(going) & set(self.names()))
 
     def wait_replaced(self, old: list[Object]) -> None:
         """Until the rollout is over. It must have replaced these pods, and no others."""

@@ -71,3 +71,11 @@ def plain_example(workers: int = 0) -> Object:
     for key in ("initContainers", "volumes", "serviceAccountName", "automountServiceAccountToken"):
         del manifest.pod_spec(manifest.head(cluster))[key]
     return cluster
+
+
+def into_group(binary: Path, spec: Object, *flags: str) -> None:
+    """Gives one worker group what `inject` would."""
+    cluster = plain_example()
+    cluster["spec"]["workerGroupSpecs"] = [spec]
+    (injected,) = (obj for obj in inject(binary, [cluster], *flags) if obj["kind"] == "RayCluster")
+    spec.update(manifest.group(injected))

@@ -82,6 +82,10 @@ def sidecar(cluster: Object) -> Object:
     return found
 
 
+def has_sidecar(cluster: Object) -> bool:
+    return "initContainers" in pod_spec(head(cluster))
+
+
 def set_env(target: Object, **values: str) -> None:
     kept = [each for each in target.get("env", []) if each["name"] not in values]
     target["env"] = kept + [{"name": name, "value": value} for name, value in values.items()]
@@ -117,7 +121,7 @@ def enable_autoscaler(cluster: Object, version: str) -> None:
 def enable_token(cluster: Object) -> None:
     """Turns on Ray's token authentication, and hands the token to the sidecar if there is one."""
     cluster["spec"]["authOptions"] = {"mode": "token"}
-    if "initContainers" in pod_spec(head(cluster)):
+    if has_sidecar(cluster):
         source = {"secretKeyRef": {"name": cluster["metadata"]["name"], "key": "auth_token"}}
         set_env(sidecar(cluster), RAY_AUTH_MODE="token")
         sidecar(cluster)["env"].append({"name": "RAY_AUTH_TOKEN", "valueFrom": source})

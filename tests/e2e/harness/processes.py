@@ -16,7 +16,6 @@ PARTS: dict[str, str | tuple[str, ...]] = {
     "dashboard": "/dashboard/dashboard.py",
     "agent": ("/dashboard/agent.py", "ray::DashboardAgent"),
     "client": "ray.util.client.server",
-    "task": "ray::work",
     "raywarden": "/raywarden",
 }
 

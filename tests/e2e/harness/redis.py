@@ -5,10 +5,9 @@ from contextlib import contextmanager
 
 from e2e.harness import manifest
 from e2e.harness.wait import until
-from testbed.bed import HOME, LOGS, Bed
+from testbed.bed import HOME, LOGS, NODE_IP, Bed
 from testbed.kube import Object
 
-NODE_IP = "10.244.0.1"
 LOG = LOGS / "redis.log"
 
 

@@ -1,33 +1,56 @@
-"""The ways in which people remove a worker."""
+"""The ways in which people remove workers. Each returns once the removal has been asked for."""
 
 from collections.abc import Callable
 
-from e2e.harness.group import Group
-from testbed.kube import Object, name_of, path
+from e2e.harness import manifest
+from e2e.harness.group import Group, names
+from e2e.harness.wait import until
+from testbed.bed import KUBECTL, LOGS
+from testbed.kube import Object, path
 
 
-def list_by_hand(group: Group, pod: Object) -> None:
-    group.edit(lambda spec: spec.update(scaleStrategy={"workersToDelete": [name_of(pod)]}))
+def roll(group: Group, *pods: Object) -> None:
+    """KubeRay alone would leave the pods as they are, so without the sidecar they are listed."""
+    group.change_template()
+    if not manifest.has_sidecar(group.cluster.get()):
+        list_by_hand(group, *pods)
 
 
-def lower_replicas(group: Group, pod: Object) -> None:
-    """The operator chooses the victim, which is `pod` only in a group of one."""
-    group.edit(lambda spec: spec.update(replicas=spec["replicas"] - 1))
+def list_by_hand(group: Group, *pods: Object) -> None:
+    group.edit(lambda spec: spec.update(scaleStrategy={"workersToDelete": names(list(pods))}))
 
 
-def delete(group: Group, pod: Object) -> None:
-    group.cluster.kubectl("delete", "pod", name_of(pod), "--wait=false")
+def lower_replicas(group: Group, *pods: Object) -> None:
+    """The operator chooses the victims, which are `pods` only if the group has no others."""
+    group.edit(lambda spec: spec.update(replicas=spec["replicas"] - len(pods)))
 
 
-def evict(group: Group, pod: Object) -> None:
-    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(pod)}}
-    url = path("pods", group.cluster.namespace, f"{name_of(pod)}/eviction")
-    group.cluster.kube.call("POST", url, eviction)
+def delete(group: Group, *pods: Object) -> None:
+    group.cluster.kubectl("delete", "pod", *names(list(pods)), "--wait=false")
 
 
-WAYS: dict[str, Callable[[Group, Object], None]] = {
+def evict(group: Group, *pods: Object) -> None:
+    for name in names(list(pods)):
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+        url = path("pods", group.cluster.namespace, f"{name}/eviction")
+        group.cluster.kube.call("POST", url, eviction)
+
+
+def drain_node(group: Group, *pods: Object) -> None:
+    """The bed has one node, so the drain is confined to the group, and the cordon is lifted."""
+    node, selector = pods[0]["spec"]["nodeName"], f"--pod-selector=ray.io/group={group.name}"
+    argv = ("drain", node, selector, "--force", "--delete-emptydir-data")
+    try:
+        with group.cluster.bed.process(LOGS / "kubectl-drain.log", KUBECTL, *argv):
+            until("the evictions", lambda: set(names(list(pods))) <= set(group.deleted()))
+    finally:
+        group.cluster.kubectl("uncordon", node)
+
+
+DELETIONS: dict[str, Callable[..., None]] = {
     "listed by hand": list_by_hand,
     "lowered replicas": lower_replicas,
     "kubectl delete pod": delete,
     "eviction": evict,
 }
+WAYS = {"template rollout": roll, **DELETIONS, "node cordoned and drained": drain_node}

@@ -2,77 +2,108 @@
 
 Prints its port and detaches, so that it outlives `kubectl exec` and the API server. Answers each
 line with one: the value of an expression, null for statements, or the error. Ends with the
-connection. Nothing that it starts is ever retried or restarted, so every interruption shows.
+connection. `Run` and `Load` run the programs of workloads.py, which are the first thing sent.
 """
 
+import itertools
 import json
 import math
 import os
+import select
 import socket
 import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import ray  # type: ignore[import-not-found]
 
-
-def work(seconds: float = math.inf) -> tuple[str, float]:
-    """Runs for that long, or until the test releases its pod. Gives the pod's name and the time."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline and not os.path.exists("/tmp/release"):
-        time.sleep(0.02)
-    return os.environ["RAY_CLOUD_INSTANCE_ID"], time.time()
+Workload = Callable[..., None]
 
 
-def burn(seconds: float) -> tuple[str, float]:
-    """Like `work`, but fills a core."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        pass
-    return os.environ["RAY_CLOUD_INSTANCE_ID"], time.time()
+def wait_for_cue(address: tuple[str, int]) -> None:
+    """Tells a `Run` which pod this is, and blocks until it hangs up. Needs nothing of Ray."""
+    with socket.create_connection(address) as line:
+        line.sendall(f"{os.environ['RAY_CLOUD_INSTANCE_ID']}\n".encode())
+        line.recv(1)
 
 
-class Keeper:
-    def pod(self) -> str:
-        return os.environ["RAY_CLOUD_INSTANCE_ID"]
+class Run(threading.Thread):
+    """One run of a workload, and the giver of its cues."""
 
-
-def on(ip: str, code: Any) -> Any:
-    """A function or class, bound to the node with that address."""
-    once = {"max_restarts": 0, "num_cpus": 0} if isinstance(code, type) else {"max_retries": 0}
-    return ray.remote(resources={f"node:{ip}": 0.01}, **once)(code)
-
-
-class Load(threading.Thread):
-    """Keeps `slots` tasks submitted: a new one follows each that ends, until `finish`."""
-
-    def __init__(self, code: Any, slots: int, seconds: float, cpus: int = 1) -> None:
+    def __init__(self, workload: Workload, ip: str | None, **options: Any) -> None:
         super().__init__(daemon=True)
-        task = ray.remote(num_cpus=cpus, max_retries=0)(code)
-        self._submit = partial(task.remote, seconds)
-        self._pending = [self._submit() for _ in range(slots)]
-        self._renewing = True
-        self.finished: list[str] = []
-        self.lost: list[str] = []
+        self._server = socket.create_server((ray.util.get_node_ip_address(), 0))
+        self._waiting: socket.socket | None = None
+        cue = partial(wait_for_cue, self._server.getsockname())
+        self._workload = partial(workload, ip, cue, **options)
+        self.pod = ""  # in which it last waited for a cue
+        self.error = ""
         self.start()
 
     def run(self) -> None:
-        while self._pending:
-            (done,), self._pending = ray.wait(self._pending)
-            try:
-                self.finished.append(ray.get(done)[0])
-            except ray.exceptions.RayError as error:
-                self.lost.append(f"{type(error).__name__}: {error}")
-            if self._renewing:
-                self._pending.append(self._submit())
+        try:
+            self._workload()
+        except Exception as error:
+            self.error = f"{type(error).__name__}: {error}"
+
+    def reach_cue(self, seconds: float = math.inf) -> bool:
+        """Whether it has come to wait for a cue, rather than ended or run out of time."""
+        deadline = time.monotonic() + seconds
+        while not self._waiting and self.is_alive() and time.monotonic() < deadline:
+            if select.select([self._server], [], [], 0.02)[0]:
+                self._waiting, _ = self._server.accept()
+                with self._waiting.makefile() as line:
+                    self.pod = line.readline().strip()
+        return self._waiting is not None
+
+    def give_cue(self) -> None:
+        if self._waiting:
+            self._waiting.close()
+            self._waiting = None
+
+    def finish(self, seconds: float = math.inf) -> str:
+        """Gives every cue until it ends. Returns what went wrong, if anything did."""
+        while self.reach_cue(seconds):
+            self.give_cue()
+        self._server.close()
+        return "it hangs" if self.is_alive() else self.error
+
+
+class Load:
+    """Each of `slots` runs the workloads in turn, on any worker, with a cue after `seconds`."""
+
+    def __init__(self, workloads: list[Workload], slots: int, seconds: float) -> None:
+        self._turns = itertools.cycle(workloads)
+        self._seconds = seconds
+        self._renewing = True
+        self.pods: set[str] = set()
+        self.ended: list[tuple[str, str, str]] = []  # the workload, its pod and any error
+        self._slots = [threading.Thread(target=self._fill, daemon=True) for _ in range(slots)]
+        for slot in self._slots:
+            slot.start()
+
+    def _fill(self) -> None:
+        while self._renewing:
+            workload = next(self._turns)
+            run = Run(workload, None)
+            while run.reach_cue():
+                self.pods.add(run.pod)
+                time.sleep(self._seconds)
+                run.give_cue()
+            self.ended.append((workload.__name__, run.pod, run.finish()))
+
+    def is_running(self) -> bool:
+        return all(slot.is_alive() for slot in self._slots)
 
     def finish(self) -> None:
+        assert self.is_running(), "a thread of the load failed"
         self._renewing = False
-        self.join()
-        assert not self._pending, "the load's thread failed"
+        for slot in self._slots:
+            slot.join()
 
 
 def detach() -> None:

@@ -7,6 +7,7 @@ import pytest
 from e2e.harness import manifest
 from e2e.harness.cluster import annotation, is_serving
 from e2e.harness.group import has_version, names
+from e2e.harness.observe import status_history
 from e2e.harness.wait import until
 from testbed.kube import condition, name_of, path
 
@@ -39,7 +40,6 @@ def test_broken_workers_go_first_then_idle_ones(cluster, ray, add_group):
     ray.finish(busy)
 
 
-@pytest.mark.long
 def test_a_percentage_rounds_down_and_a_disruption_budget_binds_first(cluster, ray, add_group):
     group = add_group(3, max_unavailable="90%")
     old = group.wait_up()
@@ -92,7 +92,6 @@ def test_a_surge_keeps_every_replica_available_and_honours_min_ready(cluster, ra
     assert min(group.open_counts(start)) == 2
 
 
-@pytest.mark.long
 def test_a_bad_image_stalls_within_the_budget_and_a_rollback_keeps_the_rest(cluster, add_group):
     group = add_group(2, progress_deadline="3s")
     old = group.wait_up()
@@ -150,6 +149,25 @@ def test_a_multi_host_replica_drains_and_goes_as_one(cluster, ray, add_group):
 
 def draining(cluster):
     return cluster.condition("WorkersDraining")["message"]
+
+
+def test_under_kueue_a_rollout_leaves_replicas_alone(cluster, add_group):
+    def queue(name):
+        labels = {"kueue.x-k8s.io/queue-name": name}
+        cluster.kube.patch(cluster.url, {"metadata": {"labels": labels}})
+
+    group = add_group(1, max_surge="1")
+    old = group.wait_up()
+    queue("batch")
+    try:
+        with status_history(cluster.kube, cluster.namespace) as history:
+            group.change_template()
+            group.wait_replaced(old)
+    finally:
+        queue(None)
+
+    assert {manifest.group(obj, -1)["replicas"] for obj in history.versions} == {1}
+    cluster.wait_event("SurgeIgnored", "Kueue")
 
 
 def test_eviction_never_writes_the_spec(cluster, ray, add_group):

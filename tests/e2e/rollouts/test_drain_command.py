@@ -17,8 +17,7 @@ def drain(cluster, *arguments):
 
 def test_a_person_drains_by_name_or_id_and_is_told_what_holds_the_node(cluster, ray, add_group):
     (pod,) = add_group(1).wait_up()
-    living = "[n['NodeID'] for n in ray.nodes() if n['Alive'] and n['NodeManagerAddress'] == {!r}]"
-    (node,) = ray(living.format(ip_of(pod)))
+    (node,) = (each["NodeID"] for each in ray.living_nodes(pod))
     ray.hold(pod)
 
     with console_in(cluster, pod):

@@ -1,32 +1,25 @@
 """Workers that someone else removes."""
 
-import re
+import select
+import socket
 
 import pytest
 
-from e2e.harness import manifest, removal
+from e2e.harness import inject, manifest, removal
 from e2e.harness.cluster import annotation
 from e2e.harness.group import Group
 from e2e.harness.wait import until
+from testbed.bed import NODE_IP
 from testbed.kube import name_of, path
 
 
-def wait_gone(group, pod):
-    until("the pod to go", lambda: name_of(pod) not in group.names())
-
-
-def cut_short(cluster, cause):
-    line = rf'raywarden_work_cut_short_total{{cause="{cause}"}} (\d+)'
-    return int(re.search(line, cluster.sidecar("/metrics").body)[1])
-
-
-@pytest.mark.parametrize("way", removal.WAYS)
+@pytest.mark.parametrize("way", removal.DELETIONS)
 def test_a_removed_worker_finishes_its_task_first(cluster, ray, add_group, way):
     group = add_group(1, manifest.add_hook)
     (pod,) = group.wait_up()
-    ray.hold(pod)
+    ray.hold(pod, workload="large_result")
 
-    removal.WAYS[way](group, pod)
+    removal.DELETIONS[way](group, pod)
     until("the deletion to begin", group.deleted)
     url = path("pods", cluster.namespace, name_of(pod))
     deadline = cluster.kube.get(url)["metadata"]["deletionTimestamp"]
@@ -34,7 +27,7 @@ def test_a_removed_worker_finishes_its_task_first(cluster, ray, add_group, way):
     cluster.wait_condition("WorkersDraining", True, saying=waiting)
 
     ray.finish(pod)
-    wait_gone(group, pod)
+    group.wait_gone(pod)
     until("an empty list", lambda: not group.spec().get("scaleStrategy"))
     cluster.wait_condition("WorkersDraining", False)
     assert not [message for message in cluster.events("WorkCutShort") if name_of(pod) in message]
@@ -59,7 +52,7 @@ def test_a_pod_listed_by_someone_else_is_drained(cluster, ray, add_group):
     ray.finish(pod)
 
     # Only a drain ends the raylet, and so the hook, before the grace period does.
-    wait_gone(group, pod)
+    group.wait_gone(pod)
     until("an empty list", lambda: "scaleStrategy" not in group.spec())
     cluster.wait_condition("WorkersDraining", False, "NoDrains")
 
@@ -76,18 +69,17 @@ def test_a_task_that_is_cut_short_is_reported(cluster, ray, add_group, shape, ca
     group = add_group(1, shape)
     (pod,) = group.wait_up()
     ray.hold(pod)
-    before = cut_short(cluster, cause)
+    before = cluster.cut_short(cause)
 
     # Nothing ends this task, so only the kubelet can.
     removal.lower_replicas(group, pod)
-    wait_gone(group, pod)
+    group.wait_gone(pod)
 
-    assert ray(f"ray.wait([tasks[{name_of(pod)!r}]], timeout=60)[1]") == []
     with pytest.raises(AssertionError, match=r"NodeDiedError|WorkerCrashedError"):
-        ray(f"ray.get(tasks.pop({name_of(pod)!r}))")
+        ray.finish(pod)
     report = cluster.wait_event("WorkCutShort", f"{name_of(pod)} was removed with running tasks")
     assert remedy in report
-    assert cut_short(cluster, cause) == before + 1
+    assert cluster.cut_short(cause) == before + 1
 
 
 @pytest.mark.long
@@ -105,6 +97,44 @@ def test_a_worker_that_is_being_deleted_counts_against_the_budget(cluster, ray, 
     ray.finish(going)
     group.wait_replaced([going, other])
     assert group.drained() == [name_of(other)]
+
+
+def test_a_pod_that_stays_terminating_is_named_and_no_drain_begins(cluster, add_group):
+    group = add_group(2, max_unavailable="3")
+    stuck, healthy = group.wait_up()
+    url = path("pods", cluster.namespace, name_of(stuck))
+    cluster.kube.patch(url, {"metadata": {"finalizers": ["example.com/backup"]}})
+    try:
+        removal.list_by_hand(group, stuck)
+        until("the deletion to begin", group.deleted)
+        group.change_template()
+
+        assert "example.com/backup" in group.wait_says("DeletionStuck", name_of(stuck))
+        assert name_of(healthy) not in group.drained()
+    finally:
+        cluster.kube.patch(url, {"metadata": {"finalizers": None}})
+    group.wait_replaced([stuck, healthy])
+
+
+def test_a_users_own_hook_keeps_its_time_although_the_worker_stays_busy(binary, ray, add_group):
+    with socket.create_server((NODE_IP, 0)) as server:
+        # It needs most of its period, and more than is left of the drain's.
+        script = f"sleep 6; echo saved >/dev/tcp/{NODE_IP}/{server.getsockname()[1]}"
+
+        def inject_around_own_hook(spec):
+            own = {"preStop": {"exec": {"command": ["bash", "-c", script]}}}
+            manifest.container(spec)["lifecycle"] = own
+            manifest.pod_spec(spec)["terminationGracePeriodSeconds"] = 12
+            inject.into_group(binary, spec, "--grace=4s")
+
+        group = add_group(1, inject_around_own_hook)
+        (pod,) = group.wait_up()
+        ray.hold(pod)
+
+        removal.delete(group, pod)
+        group.wait_gone(pod)
+
+        assert select.select([server], [], [], 0)[0], "the user's hook was cut short"
 
 
 def test_stale_names_leave_the_list_and_nothing_else_changes(cluster, add_group):

@@ -71,6 +71,28 @@ def test_an_invalid_setting_stops_the_group_and_an_unknown_one_is_a_warning(clus
     group.wait_replaced(old)
 
 
+@pytest.mark.parametrize("owner", ["RayJob", "RayService"])
+def test_a_worker_of_another_resources_cluster_is_replaced_on_request(
+    cluster, ray, add_group, owner
+):
+    def label(kind):
+        labels = {"ray.io/originated-from-crd": kind}
+        cluster.kube.patch(cluster.url, {"metadata": {"labels": labels}})
+
+    group = add_group(1)
+    (pod,) = group.wait_up()
+    ray.hold(pod, workload="large_result")
+    label(owner)
+    try:
+        cluster.kubectl("annotate", "pod", name_of(pod), "raywarden/replace=true")
+        group.wait_drained(1)
+    finally:
+        label(None)  # before the operator makes a pod, which only its owner could make ready
+    ray.finish(pod)
+
+    group.wait_replaced([pod])
+
+
 def mutating_policy(namespace):
     meta = {"apiVersion": "admissionregistration.k8s.io/v1beta1", "metadata": {"name": namespace}}
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}

@@ -2,6 +2,7 @@
 
 import pytest
 
+from e2e.harness import manifest
 from e2e.harness.cluster import annotation
 from e2e.harness.console import console_in, ip_of
 from e2e.harness.group import has_version, names
@@ -15,7 +16,7 @@ def test_template_change_replaces_busy_workers_one_by_one_and_loses_no_task(
     """The control, with no raywarden, is in test_operator.py."""
     group = add_group(3)
     head, old = cluster.head(), group.wait_up()
-    ray.start_load(cluster.workers())
+    ray.start_load(cluster.workers(), ["large_result"])
     try:
         start = len(cluster.history.events)
         group.change_template()
@@ -25,7 +26,7 @@ def test_template_change_replaces_busy_workers_one_by_one_and_loses_no_task(
         outcome = ray.finish_load()
 
     assert outcome.lost == []
-    assert set(outcome.finished) >= set(names(old))
+    assert {each.pod for each in outcome.finished} >= set(names(old))
     assert len(group.created()) == 6
     assert min(group.open_counts(start)) == 2
     assert name_of(cluster.head()) == name_of(head)
@@ -81,17 +82,39 @@ def test_when_idle_waits_for_tasks_without_draining(ray, add_group):
 def test_objects_hold_a_drain_past_its_timeout_until_they_are_dropped(cluster, ray, add_group):
     group = add_group(1, drain_timeout="2s")
     (pod,) = group.wait_up()
-    ray(f"big = on({ip_of(pod)!r}, lambda: bytes(5_000_000)).remote()")
-    ray("ray.wait([big], fetch_local=False); None")
+    kept = ray.start("kept_reference", pod)
 
     group.change_template()
     group.wait_says("DrainTimedOut", f"{name_of(pod)} is still held by objects in its store")
     cluster.wait_condition("WorkersDraining", True, saying="overdue since")
     assert group.deleted() == []
-    assert ray("len(ray.get(big))") == 5_000_000
 
-    ray("del big")
+    kept.finish()
     group.wait_replaced([pod])
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [manifest.add_hook, pytest.param(None, marks=pytest.mark.long)],
+    ids=["with the hook", "with no hook"],
+)
+def test_force_means_now_and_each_actor_that_it_ends_is_reported(cluster, ray, add_group, shape):
+    """The hook's grace period is longer than this test waits."""
+    forcing = {"when": "always", "on_timeout": "force", "drain_timeout": "2s"}
+    group = add_group(3, shape, max_unavailable="2", **forcing)
+    old = group.wait_up()
+    actors = [ray.start("actor", pod) for pod in old]
+    before = cluster.cut_short("forced")
+
+    group.change_template()
+    group.wait_replaced(old)
+
+    assert all("ActorDiedError" in actor.outcome() for actor in actors)
+    for name in names(old):
+        report = cluster.wait_event("WorkCutShort", f"{name} was removed with 1 actor")
+        assert "raywarden/on-timeout: wait" in report or "raywarden/when" in report
+        assert "longer" not in report
+    assert cluster.cut_short("forced") == before + 3
 
 
 SERVE = """
@@ -126,7 +149,5 @@ def test_a_serve_replica_stays_by_default_and_moves_with_always_and_force(cluste
     group.configure(when="always", on_timeout="force", drain_timeout="2s")
     group.wait_replaced([pod])
     until("the new worker to serve", lambda: ray("serving_pod()") == group.names()[0])
-    assert "drain-timeout" in cluster.wait_event(
-        "WorkCutShort", f"{name_of(pod)} was removed with 1 actor"
-    )
+    cluster.wait_event("WorkCutShort", f"{name_of(pod)} was removed with 1 actor")
     ray("serve.shutdown()")

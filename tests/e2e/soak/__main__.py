@@ -15,7 +15,7 @@ from random import Random
 
 from e2e.harness import manifest, processes, report
 from e2e.harness.cluster import is_serving
-from e2e.harness.console import Console, console_in
+from e2e.harness.console import Console, Ended, console_in
 from e2e.harness.group import is_marked
 from e2e.harness.image import image_dir
 from e2e.soak.changes import CHANGES
@@ -26,7 +26,7 @@ from testbed.bed import running_bed
 from testbed.kube import condition, holds, name_of
 from testbed.operators import REAL_OPERATOR, running_operator
 
-TASK_SECONDS = 6
+CUE_SECONDS = 6
 
 
 def shuffled_rounds(kinds: Iterable[str], random: Random) -> Iterator[str]:
@@ -105,14 +105,14 @@ class Soak:
         if gone != set(due) or len(made) != len(due):
             self.problem(f"due were {due}, but {sorted(gone)} went and {sorted(made)} were made")
         finished, lost = self.ray.load_so_far()
-        self.say(f"  {len(gone)} replaced; {len(finished)} tasks finished, {len(lost)} lost")
+        self.say(f"  {len(gone)} replaced; {len(finished)} programs finished, {len(lost)} lost")
         if self.usage:
             self.say(f"  {self.usage.latest()}")
         self.report_losses(lost)
 
-    def report_losses(self, lost: list[str]) -> None:
+    def report_losses(self, lost: list[Ended]) -> None:
         if lost[self.lost :]:
-            self.problem(f"tasks were lost: {lost[self.lost :]}")
+            self.problem(f"work was lost: {lost[self.lost :]}")
         self.lost = len(lost)
 
     def inflict(self, when: str) -> None:
@@ -165,7 +165,7 @@ class Soak:
 
         kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(self.rollouts.items()))
         print(f"\n{self.rollouts.total()} rollouts ({kinds}) replaced {self.replaced} workers.")
-        print(f"{len(finished)} tasks finished, {len(lost)} lost.")
+        print(f"{len(finished)} programs finished, {len(lost)} lost.")
         print("\n| Fault | In a rollout | At rest |\n|---|---|---|")
         for kind in FAULTS | KILLS:
             print("| {} | {} | {} |".format(kind, *self.times(kind)))
@@ -185,7 +185,7 @@ def main(minutes: int = 60, seed: int = secrets.randbelow(10**6)) -> int:
         bed.import_image(image / "raywarden.tar")
         subject = Subject(bed)
         ray = stack.enter_context(console_in(subject.cluster))
-        ray.start_load(subject.cluster.workers(), TASK_SECONDS)
+        ray.start_load(subject.cluster.workers(), ray.workloads(), CUE_SECONDS)
         soak = Soak(subject, ray, seed)
         soak.run(60 * minutes)
         return 0 if soak.judge() else 1
