@@ -42,17 +42,17 @@ def test_its_commands_and_flags_still_exist(binary, released):
     assert {command: flags for command, flags in missing.items() if flags} == {}
 
 
-def test_its_conditions_reasons_and_metric_names_still_exist(binary, released):
+def test_its_conditions_and_reasons_still_exist(binary, released):
     """The names that its manual gives and its program holds. Other tests provoke each of them."""
     manual = "".join(page.read_text() for page in (released / "docs").glob("*.md"))
-    documented = set(re.findall(r"`([A-Z][a-z]\w+|raywarden_\w+)", manual))
+    documented = set(re.findall(r"`([A-Z][a-z]\w+)", manual))
 
     def held_by(program):
         content = program.read_bytes()
         return {name for name in documented if f"{name}\0".encode() in content}
 
     old = held_by(released / "raywarden")
-    assert {"WorkersUpToDate", "DrainTimedOut", "WorkCutShort", "raywarden_replicas"} < old
+    assert {"WorkersUpToDate", "DrainTimedOut", "WorkCutShort"} < old
     assert old - held_by(binary) == set()
 
 

@@ -53,7 +53,7 @@ def test_no_workload_loses_anything(request, heads, version, way):
     errors = trial.run(ray, group, group.wait_up(), removal.WAYS[way])
 
     lost = [f"{workload}: {error}" for workload, error in errors.items() if error]
-    assert not lost, "\n".join(lost)
+    assert len(lost) == 0, "\n".join(each[:200] for each in lost)
     assert cluster.events("WorkCutShort") == []
 
 
