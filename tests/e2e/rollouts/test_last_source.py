@@ -31,7 +31,8 @@ def test_a_surge_lets_the_last_source_drain_while_it_is_busy(ray, add_group):
 
     group.change_template()
     ray.wait_draining(pod)
-    assert ray("ray.cluster_resources()['GPU']") == 2
+    (extra,) = (each for each in group.pods() if name_of(each) != name_of(pod))
+    assert ray.is_schedulable(extra)
 
     nested.finish()
     group.wait_replaced([pod])
