@@ -49,9 +49,9 @@ def test_the_head_a_stranger_and_a_malformed_id_are_refused(cluster):
 
 
 def test_the_hook_gives_up_without_a_node_or_gcs_and_runs_the_users_command(binary, cluster):
-    def hook(address):
+    def hook(address, grace="1h"):
         env = {"RAY_ADDRESS": address, "RAY_CLOUD_INSTANCE_ID": "never-joined"}
-        argv = [binary, "drain", "--self", "--grace=1h", "--", "/bin/echo", "the user's"]
+        argv = [binary, "drain", "--self", f"--grace={grace}", "--", "/bin/echo", "the user's"]
         done = subprocess.run(argv, env=env, capture_output=True, text=True, timeout=90, check=True)
         assert done.stdout == "the user's\n"
         return done.stderr
@@ -59,6 +59,6 @@ def test_the_hook_gives_up_without_a_node_or_gcs_and_runs_the_users_command(bina
     head = cluster.head()
     assert "never-joined is not a node" in hook(f"{ip_of(head)}:6379")
     assert "connection refused" in hook(f"{ip_of(head)}:1")
-    with frozen(head, "gcs"):
-        assert "no answer in time" in hook(f"{ip_of(head)}:6379")
+    with frozen(head, "gcs"):  # which may be only slow, so the hook waits while it has time
+        assert "no answer" in hook(f"{ip_of(head)}:6379", grace="6s")
     cluster.wait_settled()
