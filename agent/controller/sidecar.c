@@ -6,7 +6,6 @@
 #include "agent/controller/routes.h"
 #include "agent/controller/watcher.h"
 #include "agent/io/system.h"
-#include "agent/model/names.h"
 #include "agent/ray/poller.h"
 #include "agent/ray/prober.h"
 #include "agent/rollout/deadline.h"
@@ -39,7 +38,7 @@ struct sidecar {
     uv_signal_t signals[2];
     millis calm_until; /* no reconcile before this; these two are by the loop's clock */
     millis exit_at;
-    json_t *dry_record; /* what a dry run would have stored */
+    char *dry_record; /* what a dry run would have stored */
 };
 
 static void reconcile(uv_timer_t *timer);
@@ -131,8 +130,8 @@ static void pretend_record(struct sidecar *sidecar, const struct plan *plan)
 {
     FOR_EACH (action, plan->actions) {
         if (action->kind == ACTION_RECORD) {
-            json_decref(sidecar->dry_record);
-            sidecar->dry_record = json_string(action->record);
+            free(sidecar->dry_record);
+            sidecar->dry_record = duplicate(action->record);
         }
     }
 }
@@ -159,7 +158,7 @@ static void decide(struct sidecar *sidecar, struct plan *plan, millis now)
 {
     const struct world *world = &sidecar->context.world;
     if (sidecar->dry_record)
-        json_object_set(world_cluster(world)->annotations, KEY_RECORD, sidecar->dry_record);
+        cluster_set_record((struct cluster *)world_cluster(world), sidecar->dry_record);
     plan_make(plan, world, now);
     progress_clocks_follow(&sidecar->clocks, plan, world->uptime);
 }
@@ -307,7 +306,7 @@ static void stop(struct sidecar *sidecar)
     events_clear(&sidecar->context.events);
     http_client_stop(&sidecar->context.client);
     world_clear(&sidecar->context.world);
-    json_decref(sidecar->dry_record);
+    free(sidecar->dry_record);
     uv_close((uv_handle_t *)&sidecar->timer, NULL);
     for (size_t i = 0; i < LENGTH(sidecar->signals); i++)
         uv_close((uv_handle_t *)&sidecar->signals[i], NULL);

@@ -85,6 +85,20 @@ static void find_applies(struct cluster *cluster, const json_t *metadata)
     }
 }
 
+static void parse_record(struct cluster *cluster)
+{
+    const char *stored = json_text(json_object_get(cluster->annotations, KEY_RECORD));
+    const char *body = after_prefix(stored, FORMAT_VERSION);
+    json_decref(cluster->record);
+    cluster->record = body ? json_loads(body, 0, NULL) : NULL;
+}
+
+void cluster_set_record(struct cluster *cluster, const char *stored)
+{
+    json_object_set_new(cluster->annotations, KEY_RECORD, json_string(stored));
+    parse_record(cluster);
+}
+
 static void parse_cluster(void *object, const json_t *json, const void *previous, millis now)
 {
     struct cluster *cluster = object;
@@ -113,6 +127,7 @@ static void parse_cluster(void *object, const json_t *json, const void *previous
     cluster->annotations = own_annotations(json_at(metadata, "annotations"));
     cluster->head_params = json_incref(json_at(spec, "headGroupSpec.rayStartParams"));
     cluster->status = json_incref(json_at(json, "status"));
+    parse_record(cluster);
     parse_managed_fields(cluster, json_at(metadata, "managedFields"));
     JSON_FOR_EACH (group, json_at(spec, "workerGroupSpecs"))
         parse_group(APPEND(cluster->groups), group, previous, now);
@@ -135,6 +150,7 @@ static void clear_cluster(void *object)
     free(cluster->groups.items);
     free(cluster->ray_version);
     json_decref(cluster->annotations);
+    json_decref(cluster->record);
     json_decref(cluster->head_params);
     json_decref(cluster->status);
     json_decref(cluster->own_status);

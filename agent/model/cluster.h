@@ -23,6 +23,7 @@ struct cluster {
     bool autoscaled, recreates, under_kueue, under_ray_service, has_serve_service;
     char *ray_version;
     json_t *annotations; /* raywarden's only */
+    json_t *record;      /* the JSON in KEY_RECORD, or NULL */
     json_t *head_params; /* the head's rayStartParams, or NULL */
     LIST(struct group) groups;
     millis groups_written_at; /* the last write to workerGroupSpecs; 0 if unknown */
@@ -32,6 +33,9 @@ struct cluster {
 };
 
 extern const struct kind cluster_kind;
+
+/* Sets the annotation KEY_RECORD, in the model alone. */
+void cluster_set_record(struct cluster *cluster, const char *stored);
 
 /* How many replicas the operator makes when the spec asks for `replicas`. */
 int group_size(const struct group *group, int replicas);

@@ -14,7 +14,7 @@ static const struct {
     [CALL_GET_NODE] = {GET_NODES, 2 * SECOND}, /* a drain can end without it */
     [CALL_DRAIN] = {DRAIN_NODE, 10 * SECOND},
     [CALL_DRAIN_IF_IDLE] = {DRAIN_NODE, 10 * SECOND},
-    [CALL_GET_RESOURCES] = {RAYLET "GetResourceLoad", 5 * SECOND},
+    [CALL_GET_RESOURCES] = {RAYLET "GetResourceLoad", 3 * SECOND},
     [CALL_GET_PROCESSES] = {RAYLET "GetNodeStats", 5 * SECOND},
     [CALL_PREPARE_HOLD] = {RAYLET "PrepareBundleResources", 5 * SECOND},
     [CALL_COMMIT_HOLD] = {RAYLET "CommitBundleResources", 5 * SECOND},

@@ -5,8 +5,8 @@
 /* How long a draining node must have had nothing but its hold. In that time the raylet notices the
  * result of its last task. Only GCS tells of a task whose process is still starting, so without it
  * that is given time to start. */
-#define SETTLING_TIME (SECOND / 4)
-#define SETTLING_TIME_WITHOUT_GCS (10 * SECOND)
+#define QUIET_TIME (SECOND / 4)
+#define QUIET_TIME_WITHOUT_GCS (10 * SECOND)
 
 /* A hold on a node that nobody drains may be another raywarden's, which is about to. */
 #define FORGOTTEN_TIME (10 * SECOND)
@@ -52,6 +52,12 @@ static bool needs_deadline(const struct drain *drain, millis deadline)
     return drain->order.deadline && (!deadline || drain->order.deadline < deadline - SECOND);
 }
 
+/* Whether the node is to be drained sooner or later, whatever is found on it. */
+static bool is_certain(const struct drain_order *order)
+{
+    return order->goal == GOAL_ANYWAY || (order->goal == GOAL_CHOSEN && !order->unless);
+}
+
 millis drain_due_at(const struct drain *drain, const struct ray_node *node, millis period)
 {
     if (!drain->ended_at)
@@ -95,7 +101,8 @@ static enum ray_call after_silent_raylet(struct drain *drain, struct ray_node *n
                                          const char *error, millis now)
 {
     /* A drained raylet ends a moment before GCS says so. */
-    millis failing = lasted(&drain->failing_since, true, now);
+    drain->failing_since = drain->failing_since ? drain->failing_since : drain->began_at;
+    millis failing = now - drain->failing_since;
     drain->quiet_since = 0;
     if (node->activity.draining && failing < SECOND) {
         drain->hurried = true;
@@ -108,9 +115,7 @@ static enum ray_call after_silent_raylet(struct drain *drain, struct ray_node *n
     workloads->error = duplicate(why.message);
     workloads->seen_at = drain->began_at;
 
-    if (drain->order.goal == GOAL_CHOSEN && !(drain->order.unless & WORK_UNKNOWN))
-        return CALL_DRAIN;
-    if (drain->order.goal != GOAL_ANYWAY)
+    if (!is_certain(&drain->order))
         return CALL_NONE;
     if (node->activity.draining)
         return needs_deadline(drain, workloads->resources.deadline) ? CALL_DRAIN : CALL_NONE;
@@ -133,7 +138,7 @@ static enum ray_call release_hold(struct drain *drain)
 static enum ray_call after_resources(struct drain *drain, const struct raylet_resources *resources)
 {
     drain->resources = *resources;
-    bool wanted = drain->order.goal == GOAL_ANYWAY && !resources->draining && !resources->held;
+    bool wanted = is_certain(&drain->order) && !resources->draining && !resources->held;
     return wanted && resources->room ? place_hold(drain) : CALL_GET_PROCESSES;
 }
 
@@ -173,7 +178,7 @@ static enum ray_call follow_draining(struct drain *drain, const struct ray_node 
     if (!quiet || !drain->resources.holds)
         return CALL_NONE;
     drain->hurried = drain->gcs_agrees;
-    millis needed = drain->gcs_agrees ? SETTLING_TIME : SETTLING_TIME_WITHOUT_GCS;
+    millis needed = drain->gcs_agrees ? QUIET_TIME : QUIET_TIME_WITHOUT_GCS;
     return was_quiet_for >= needed ? release_hold(drain) : CALL_NONE;
 }
 
@@ -210,7 +215,8 @@ static enum drain_news after_drain(struct drain *drain, struct ray_node *node, m
     struct workloads *workloads = workloads_of(node);
     node->activity.draining = true;
     workloads->seen_at = MAX(workloads->seen_at, now);
-    workloads->resources.deadline = drain->order.deadline;
+    workloads->resources = drain->resources;
+    workloads->resources.deadline = drain->resources.deadline = drain->order.deadline;
     if (drain->order.goal == GOAL_CHOSEN)
         drain->order.goal = GOAL_INSPECT;
     return begun ? DRAIN_BEGUN : DRAIN_NO_NEWS;
@@ -220,7 +226,7 @@ static enum ray_call after_commit(struct drain *drain)
 {
     drain->resources.held = true;
     drain->resources.holds |= (uint8_t)drain->hold;
-    return CALL_GET_PROCESSES;
+    return is_certain(&drain->order) && !drain->order.unless ? CALL_DRAIN : CALL_GET_PROCESSES;
 }
 
 static enum ray_call after_success(struct drain *drain, struct ray_node *node,
@@ -256,7 +262,7 @@ enum drain_news drain_conclude(struct drain *drain, struct ray_node *node,
 {
     enum drain_news news = DRAIN_NO_NEWS;
     enum ray_call call = drain->call;
-    if (call == CALL_DRAIN || call == CALL_DRAIN_IF_IDLE) {
+    if (is_drain_call(call)) {
         drain_stir(node, now);
         drain->held_since = 0;
     }

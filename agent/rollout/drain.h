@@ -46,6 +46,11 @@ static inline bool is_call_of_gcs(enum ray_call call)
     return call < CALL_GET_RESOURCES;
 }
 
+static inline bool is_drain_call(enum ray_call call)
+{
+    return call == CALL_DRAIN || call == CALL_DRAIN_IF_IDLE;
+}
+
 /* For messages: "ask GCS to drain", which the pod's name follows. */
 const char *drain_call_purpose(enum ray_call call);
 

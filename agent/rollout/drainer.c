@@ -73,7 +73,8 @@ void drainer_follow(struct drainer *drainer, const struct plan *plan, struct ray
 
     size_t kept = 0;
     FOR_EACH (entry, drainer->nodes) {
-        struct ray_node *node = is_chosen(entry, now) ? living_node(ray, entry) : NULL;
+        bool on_its_way = is_chosen(entry, now) || is_drain_call(entry->drain.call);
+        struct ray_node *node = on_its_way ? living_node(ray, entry) : NULL;
         if (node)
             drain_stir(node, now);
         else if (!entry->planned)
@@ -165,7 +166,7 @@ struct ray_request drainer_conclude(struct drainer *drainer, struct ray *ray,
 
     const struct drain_order order = entry->drain.order;
     enum ray_call call = entry->drain.call;
-    if (call != CALL_DRAIN && call != CALL_DRAIN_IF_IDLE)
+    if (!is_drain_call(call))
         is_chosen(entry, now);
     enum drain_news news = drain_conclude(&entry->drain, node, answer, now);
     struct error error = {0};

@@ -2,9 +2,6 @@
 #include "agent/model/names.h"
 #include "agent/rollout/rollout.h"
 
-/* How long after a drain was sent GCS is sure to show it. */
-#define SETTLING_TIME (3 * SECOND)
-
 /* A pod that is still there this long after its grace period will not go by itself. */
 #define STUCK_TIME (30 * SECOND)
 
@@ -111,16 +108,13 @@ static void note_wait(struct rollout *rollout, const struct replica *replica, bo
 static bool drain_would_show(const struct world *world, struct workers workers)
 {
     const struct ray *ray = &world->ray;
-    millis stirred_at = ray->in_view_since;
     FOR_EACH (worker, workers) {
         millis annotated_at = worker->pod->drain_annotated_at;
         bool clock_went_back = annotated_at > ray->seen_at + CLOCK_JUMP;
-        if (!clock_went_back && ray->seen_at < annotated_at + SETTLING_TIME)
+        if (worker->stirred || (!clock_went_back && ray->seen_at < annotated_at + SETTLING_TIME))
             return false;
-        FOR_EACH (node, worker->nodes)
-            stirred_at = MAX(stirred_at, node->workloads ? node->workloads->stirred_at : 0);
     }
-    return ray->polled_at >= stirred_at + SETTLING_TIME;
+    return ray->polled_at >= ray->in_view_since + SETTLING_TIME;
 }
 
 static void cancel_drain(struct plan *plan, const struct world *world, struct worker *worker)

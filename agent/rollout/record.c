@@ -32,8 +32,7 @@ static bool read_group_state(struct group_state *state, const json_t *json)
 void record_read(struct record *record, const struct cluster *cluster)
 {
     const char *stored = json_text(json_object_get(cluster->annotations, KEY_RECORD));
-    const char *body = after_prefix(stored, FORMAT_VERSION);
-    AUTO_JSON json_t *json = body ? json_loads(body, 0, NULL) : NULL;
+    const json_t *json = cluster->record;
     const json_t *groups = json_at(json, "groups");
 
     *record = (struct record){

@@ -55,6 +55,8 @@ static void find_phase(struct worker *worker, const struct ray *ray, millis ray_
     FOR_EACH (node, all) {
         worker->nodes.count += node->alive;
         schedulable |= node->alive && !node->activity.draining;
+        worker->stirred |= node->alive && node->workloads && node->workloads->stirred_at &&
+                           ray->polled_at < node->workloads->stirred_at + SETTLING_TIME;
         worker->lost |= !node->alive && node->started_at >= pod->running_since;
     }
     if (worker->nodes.count) {
@@ -137,7 +139,7 @@ struct workers workers_take_replica(struct workers *workers)
 
 bool worker_is_leaving(const struct worker *worker)
 {
-    return worker->pending_deletion || worker->pod->drain_annotated_at ||
+    return worker->pending_deletion || worker->pod->drain_annotated_at || worker->stirred ||
            worker->phase == PHASE_DRAINING;
 }
 

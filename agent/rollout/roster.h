@@ -4,6 +4,9 @@
 #include "agent/model/world.h"
 #include "agent/rollout/drain.h"
 
+/* How long after a drain was sent GCS is sure to show it. */
+#define SETTLING_TIME (3 * SECOND)
+
 enum phase {
     PHASE_STARTING,    /* no living node, but one may still appear */
     PHASE_SCHEDULABLE, /* a living node takes work */
@@ -26,6 +29,7 @@ struct worker {
     struct ray_nodes nodes;    /* the living ones */
     enum phase phase;
     bool lost;             /* its present container had a node, which has died */
+    bool stirred;          /* a drain may be on its way to it, which GCS would not show yet */
     bool listed;           /* in its own group's workersToDelete */
     bool pending_deletion; /* it, or a pod of its replica, is listed or Terminating */
 

@@ -145,10 +145,14 @@ static void begin_replica(struct steps *steps, const struct world *world,
                           const struct worker *const *end)
 {
     const struct worker *leader = *first;
-    for (const struct worker *const *worker = first; worker < end; worker++) {
-        annotate(steps, &pods, &world->pods, &(*worker)->pod->object, KEY_DRAIN, action->value);
-        leader = leader->phase == PHASE_SCHEDULABLE ? leader : *worker;
-    }
+    /* A pod that failed before comes first, so that failing again leaves nothing to take back. */
+    for (int retried = 1; retried >= 0; retried--)
+        for (const struct worker *const *worker = first; worker < end; worker++)
+            if (((*worker)->pod == action->retried) == retried)
+                annotate(steps, &pods, &world->pods, &(*worker)->pod->object, KEY_DRAIN,
+                         action->value);
+    while (leader->phase != PHASE_SCHEDULABLE && ++first < end)
+        leader = *first;
     FOR_EACH (node, leader->nodes) {
         struct step *step =
             add_step(steps, STEP_DRAIN, NULL, &leader->pod->object, (struct kube_request){0});

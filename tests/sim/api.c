@@ -121,6 +121,8 @@ struct fake_pod *pod_add(struct sim *sim, enum pod_role role, int group, int rep
         .host = (char *)host_names[pod->host],
         .labels = (char *)(group < 0 ? "\nray.io/node-type=head\n" : worker_labels[group]),
         .failure = "",
+        .failed_image = "",
+        .finalizer = "",
         .created_at = whole_seconds(sim->now),
         .unready_since = whole_seconds(sim->now),
         .grace = 30 * SECOND,

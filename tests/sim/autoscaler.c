@@ -34,7 +34,7 @@ void autoscaler_rescale(struct sim *sim)
     struct fake_node *node = node_of(sim, pod);
     if (!group || is_blocked(sim))
         return;
-    if (node && group->replicas > group->min && ray_drain(sim, node, true) == DRAIN_ACCEPTED)
+    if (node && group->replicas > group->min && ray_drain_as_other(sim, node, true))
         rescale(sim, group, pod);
     else if (group->replicas < group->max)
         rescale(sim, group, NULL);

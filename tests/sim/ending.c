@@ -36,7 +36,8 @@ static void check_finished(struct sim *sim, const struct group_spec *group)
 
 /* What is really in a group's way. */
 struct obstacles {
-    bool work, held_drain, missing_worker, old_template;
+    bool work, held_drain, missing_worker, old_template, stuck_pod;
+    bool due_and_idle; /* and nothing is wrong with it */
 };
 
 static struct obstacles find_obstacles(struct sim *sim, const struct group_spec *group)
@@ -48,8 +49,10 @@ static struct obstacles find_obstacles(struct sim *sim, const struct group_spec 
             continue;
         const struct fake_node *node = node_of(sim, pod);
         bool due = may_be_due(sim, &sim->spec, pod) || group->replicas != group->wanted;
-        found.work |=
-            node && (due || node->draining) && (node_is_held(node) || node->since[DRIVERS]);
+        found.work |= node && (due || node->draining) && node_has_work(node);
+        found.stuck_pod |= pod->stored.deletion_timestamp != 0;
+        found.due_and_idle |= node && !node_has_work(node) && !pod->unwritable &&
+                              pod->stored.replace && !pod->stored.drain_annotated_at;
         found.held_drain |= node && node->draining;
         found.missing_worker |= !node || !pod_is_healthy(pod);
         found.old_template |= pod->template != group->template || pod->doubtful || pod->adoptable;
@@ -70,14 +73,23 @@ static bool pdb_is_tight(struct sim *sim, const struct group_spec *group)
     return sim->pdb.exists && staying - sim->hosts[group->id] < sim->pdb.min_available;
 }
 
+/* Whether a pod that cannot be written keeps another from being replaced. */
+static bool is_held_up(struct sim *sim, const struct group_spec *group, struct obstacles obstacles)
+{
+    bool annotated = false;
+    FOR_EACH_POD (pod, sim)
+        annotated |= pod->exists && pod->group == group->id && pod->stored.drain_annotated_at;
+    return obstacles.due_and_idle && !annotated && sim->hosts[group->id] == 1;
+}
+
 static bool is_true(struct sim *sim, const struct group_spec *group, enum reason reason)
 {
     const struct spec *spec = &sim->spec;
     struct obstacles obstacles = find_obstacles(sim, group);
     bool pdb_forbids = pdb_is_tight(sim, group);
     switch (reason) {
-    case REASON_ROLLING_OUT: /* beside it, the status gives the request that keeps failing */
-        return pdb_forbids && sim->sidecar.eviction_refused[group->id];
+    case REASON_DELETION_STUCK:
+        return obstacles.stuck_pod;
     case REASON_RECREATE:
         return sim->recreates && obstacles.old_template;
     case REASON_RAY_SERVICE:
@@ -88,8 +100,10 @@ static bool is_true(struct sim *sim, const struct group_spec *group, enum reason
         return pdb_forbids;
     case REASON_DRAIN_TIMED_OUT:
         return obstacles.held_drain;
-    case REASON_STALLED:
-        return obstacles.missing_worker;
+    case REASON_STALLED: /* beside it, the status gives a request that keeps failing */
+        return obstacles.missing_worker ||
+               (sim->sidecar.refused[group->id] && executor_obstacle(&sim->sidecar.executor) &&
+                (pdb_forbids || !is_held_up(sim, group, obstacles)));
     case REASON_NO_BUDGET:
         return !setting(spec, group->id, UNAVAILABLE)->value;
     case REASON_PAUSED:
@@ -109,13 +123,18 @@ bool check_ending(struct sim *sim)
 {
     bool finished = true;
     REQUIRE(sim, !sim->spec.claimed, "P7: raywarden is left owning workerGroupSpecs");
+    FOR_EACH_NODE (node, sim)
+        REQUIRE(sim,
+                !node->alive || !node->prepared || node_has_work(node) ||
+                    sim->pods[node->pod].stored.deletion_timestamp,
+                "P9: %s is left with a hold, and nothing else", sim->pods[node->pod].name);
     FOR_EACH_GROUP (group, &sim->spec) {
         enum reason reason = sim->sidecar.reasons[group->id];
         finished &= reason == REASON_UP_TO_DATE;
         if (reason == REASON_UP_TO_DATE)
             check_finished(sim, group);
         else
-            REQUIRE(sim, is_true(sim, group, reason), "P8: %s stands still as %s, which is untrue",
+            REQUIRE(sim, is_true(sim, group, reason), "P9: %s stands still as %s, which is untrue",
                     group_names[group->id], reason_name(reason));
     }
     return finished;

@@ -111,11 +111,11 @@ static void fail_liveness(struct sim *sim, int argument)
     struct fake_pod *pod = still_running(sim, argument);
     if (!pod)
         return;
-    /* While another host holds a marked replica this would go on for ever, with nothing new. */
-    bool marked = false;
+    /* While its removal is held up this would go on for ever, with nothing new. */
+    bool leaving = pod->ever_pending_deletion;
     FOR_EACH_POD (host, sim)
-        marked |= host->replica == pod->replica && host->stored.drain_annotated_at;
-    if (pod->boots < 3 || !marked)
+        leaving |= host->replica == pod->replica && host->stored.drain_annotated_at;
+    if (pod->boots < 3 || !leaving)
         pod_crash(sim, pod);
 }
 
@@ -125,11 +125,17 @@ void pod_lose_raylet(struct sim *sim, struct fake_pod *pod)
     later(sim, fault(sim) ? span(sim, 0, 10 * SECOND) : LIVENESS_TIME, fail_liveness, pod);
 }
 
-static void vanish(struct sim *sim, int id)
+void pod_stop(struct sim *sim, int id)
 {
     struct fake_pod *pod = &sim->pods[id];
-    TRACE(sim, "kubelet: %s is gone", pod->name);
+    if (!pod->exists)
+        return;
+    TRACE(sim, "kubelet: %s is %s", pod->name, pod->finalizer ? "stuck Terminating" : "gone");
+    hook_stop(sim, pod);
     ray_kill(sim, pod, !fault(sim));
+    pod->boots++;
+    if (pod->finalizer)
+        return;
     pod->exists = false;
     pod_changed(sim, pod);
     if (id == sim->head) {
@@ -150,6 +156,10 @@ void pod_delete(struct sim *sim, struct fake_pod *pod)
     pod->stored.deletion_timestamp = whole_seconds(sim->now + pod->stored.grace);
     note_doubts(sim);
     pod_changed(sim, pod);
-    after(sim, span(sim, 5, node_of(sim, pod) || fault(sim) ? pod->stored.grace : SECOND), vanish,
-          pod->id);
+    bool running = node_of(sim, pod);
+    if (running && sim->hooked && pod->group >= 0 && hook_start(sim, pod))
+        after(sim, pod->stored.grace, pod_stop, pod->id);
+    else
+        after(sim, span(sim, 5, running || fault(sim) ? pod->stored.grace : SECOND), pod_stop,
+              pod->id);
 }

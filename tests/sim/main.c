@@ -33,6 +33,8 @@ static bool run_history(struct sim *sim, int seed, struct reach *reach, bool tra
     }
     sim->tracing = false;
     sidecar_stop(sim);
+    FOR_EACH_POD (pod, sim)
+        hook_stop(sim, pod);
     return !failed(&sim->broken);
 }
 
@@ -56,13 +58,20 @@ static bool report(const struct reach *reach)
         [FEAT_SURGE_ENDED] = "surge ended",
         [FEAT_SURGE_UNDONE] = "surge undone by an apply",
         [FEAT_AUTOSCALER_LISTED] = "autoscaler lists a pod",
+        [FEAT_SURGE_KEPT] = "surge kept by an apply",
+        [FEAT_DRAIN_DECLINED] = "drain declined for new work",
+        [FEAT_RESULT_SAVED] = "result or owner held",
+        [FEAT_FORGOTTEN_HOLD] = "forgotten hold released",
+        [FEAT_HOOK_RELEASED] = "hook sees its node end",
+        [FEAT_HOOK_FORCED] = "hook cut short by force",
+        [FEAT_LAST_SOURCE] = "last source chosen",
     };
     bool all = true;
     for (enum action_kind kind = 0; kind < ACTION_KINDS; kind++)
         all &= report_count("action", action_name(kind), reach->actions[kind]);
     for (enum reason reason = 0; reason < LENGTH(reach->reasons); reason++)
         if (reason != REASON_UNSUPPORTED) /* the fake operator labels every replica */
-            all &= report_count("standing", reason_name(reason), reach->reasons[reason]);
+            all &= report_count("reason", reason_name(reason), reach->reasons[reason]);
     for (enum feat feat = 0; feat < FEATS; feat++)
         all &= report_count("case", feats[feat], reach->feats[feat]);
     return all;

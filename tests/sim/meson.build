@@ -1,7 +1,8 @@
 simulator = static_library(
-  'simulator', wire[1],
-  files('api.c', 'autoscaler.c', 'ending.c', 'events.c', 'kubelet.c', 'main.c', 'operator.c',
-        'promises.c', 'ray.c', 'requests.c', 'settings.c', 'sidecar.c', 'users.c', 'view.c'),
+  'simulator',
+  files('api.c', 'autoscaler.c', 'calls.c', 'ending.c', 'events.c', 'hook.c', 'kubelet.c',
+        'main.c', 'operator.c', 'promises.c', 'ray.c', 'requests.c', 'settings.c', 'sidecar.c',
+        'users.c', 'view.c'),
   dependencies: core)
 sim = executable('sim', link_whole: simulator, dependencies: core)
 test('simulated histories break no promise', sim, args: ['--count', '8000'], timeout: 300)
@@ -10,7 +11,29 @@ test('simulated histories break no promise', sim, args: ['--count', '8000'], tim
 # [name, the promise that it breaks, file, right, wrong]
 planted_bugs = [
   ['listing before release', 'P1', 'rollout/finish.c',
-   'else if (!replica->draining && !replica->starting)', 'else if (!replica->starting)'],
+   'else if (replica_is_dead(replica))', 'else if (!replica->starting)'],
+  ['a drain with no hold', 'P1', 'rollout/drain.c',
+   'return resources->room ? place_hold(drain) : CALL_DRAIN;', 'return CALL_DRAIN;'],
+  ['a hold released at once', 'P1', 'rollout/drain.c',
+   'was_quiet_for >= needed ?', 'was_quiet_for + 1 >= 0 * needed ?'],
+  ['a hold that waits for no owner', 'P1', 'rollout/drain.c',
+   'processes->drivers || processes->outlive_task', 'processes->drivers'],
+  ['draining an owner', 'P1', 'rollout/choose.c', 'WORK_DRIVERS | WORK_OWNED |', 'WORK_DRIVERS |'],
+  ['draining the last source', 'P9', 'rollout/choose.c', '(lacking ? WORK_ANY : 0)', '0'],
+  ['draining beside a stuck pod', 'P9', 'rollout/finish.c', 'return !deleting;', 'return true;'],
+  ['RollingOut for ever', 'P9', 'rollout/deadline.c',
+   'clock->since = before->since;', 'clock->since = uptime;'],
+  ['a hold that stays forgotten', 'P9', 'rollout/finish.c',
+   'leaving || may_have_hold(worker)', 'leaving || (!now && may_have_hold(worker))'],
+  ['a hook that ignores force', 'P9', 'rollout/lone.c', 'end(lone, DRAIN_FORCED);', ''],
+  ['a surge that undoes an apply', 'P7', 'rollout/surge.c',
+   'bool applied = group->applied_at &&', 'bool applied = !group->applied_at && false &&'],
+  ['an executor that does not wait to see its write', 'P3', 'rollout/executor.c',
+   '#define WRITE_REFLECTION_TIME (10 * SECOND)', '#define WRITE_REFLECTION_TIME 0'],
+  ['an executor that goes on after a failure', 'P', 'rollout/executor.c',
+   'give_up(executor, pod, answer);', 'advance(executor);'],
+  ['an executor in which one pod holds up all', 'P9', 'rollout/executor.c',
+   'if (!pod)', 'if (!pod || *pod)'],
   ['a budget off by one', 'P3', 'rollout/budget.c', 'remaining > floor', 'remaining >= floor'],
   ['forgetting a stamp', 'P2', 'rollout/planner.c',
    '(age == AGE_CURRENT && !recorded)', '(age == AGE_CURRENT || !recorded)'],

@@ -4,6 +4,7 @@
 
 /* The oldest poll that a decision may rest on. */
 #define POLL_LIFETIME (3 * SECOND)
+#define SLOW_POLL_LIFETIME (20 * SECOND)
 
 /* Kubernetes' times are cut to the second, and so is raywarden's reading of its clock. */
 #define ROUNDING (2 * SECOND)
@@ -34,7 +35,8 @@ static int unavailable_limit(const struct spec *spec, const struct group_spec *g
 
 static void require_fresh(struct sim *sim, millis polled_at, const struct fake_pod *pod)
 {
-    REQUIRE(sim, sim->decision.at - polled_at <= POLL_LIFETIME,
+    REQUIRE(sim,
+            sim->decision.at - polled_at <= (sim->slow_gcs ? SLOW_POLL_LIFETIME : POLL_LIFETIME),
             "P1: %s is acted on without a recent look at Ray", pod->name);
 }
 
@@ -124,12 +126,6 @@ static const struct group_spec *check_choice(struct sim *sim, struct spec *spec,
     return group;
 }
 
-void check_drain_annotation(struct sim *sim, struct fake_pod *pod)
-{
-    check_choice(sim, &sim->decision.spec, pod);
-    pod->chosen_at = sim->decision.at;
-}
-
 /* ---- P1: removals ---- */
 
 static millis replica_chosen_at(struct sim *sim, const struct fake_pod *pod)
@@ -157,6 +153,8 @@ static void check_removal(struct sim *sim, struct spec *spec, const struct fake_
         REQUIRE(sim, forced && node->draining, "P1: %s is removed before Ray has released %s",
                 pod->name, sim->pods[node->pod].name);
         sim->reach->feats[FEAT_FORCED_REMOVAL]++;
+        sim->pods[node->pod].forced_calmly =
+            sim->calm && !sim->slow_gcs && !sim->pods[node->pod].stored.deletion_timestamp;
     }
 }
 
@@ -225,8 +223,8 @@ static void check_listing(struct sim *sim, const struct group_spec *group,
     check_removal(sim, &sim->spec, pod);
     FOR_EACH_POD (other, sim)
         REQUIRE(sim,
-                other->group != group->id || !other->exists || !other->awaited ||
-                    other->deleted_at >= sim->decision.pods_at,
+                !sim->autoscaler || other->group != group->id || !other->exists ||
+                    !other->awaited || other->deleted_at >= sim->decision.pods_at,
                 "P7: %s is listed while the operator ignores %s, which blocks the autoscaler",
                 pod->name, name);
 }
@@ -296,7 +294,8 @@ static bool was_healthy(const struct sim *sim, const struct fake_pod *pod)
 static bool was_schedulable(struct sim *sim, const struct fake_pod *pod)
 {
     FOR_EACH_NODE (node, sim)
-        if (node->pod == pod->id && !node->begun && node->closed_at >= sim->decision.nodes_at)
+        if (node->pod == pod->id && !node->begun && !sidecar_is_about_to_drain(sim, node) &&
+            node->closed_at >= sim->decision.nodes_at)
             return true;
     return false;
 }
@@ -304,7 +303,7 @@ static bool was_schedulable(struct sim *sim, const struct fake_pod *pod)
 static bool is_drained_by_choice(struct sim *sim, const struct fake_pod *pod)
 {
     const struct fake_node *node = node_of(sim, pod);
-    return node && node->begun;
+    return node && (node->begun || sidecar_is_about_to_drain(sim, node));
 }
 
 static bool was_available(struct sim *sim, const struct group_spec *group, int replica)
@@ -366,37 +365,79 @@ static void check_pdb(struct sim *sim, const struct fake_pod *chosen)
             healthy, sim->decision.pdb_minimum);
 }
 
-static void check_work(struct sim *sim, const struct fake_node *node)
+/* ---- P9: no drain that cannot be finished, or that could hang a job ---- */
+
+static void check_group_can_remove(struct sim *sim, const struct fake_pod *chosen)
 {
-    const struct decision *decision = &sim->decision;
-    const struct fake_pod *pod = &sim->pods[node->pod];
-    int when = setting(&decision->spec, pod->group, WHEN)->value;
-    const bool protected[WORK_KINDS] = {
-        [TASKS] = when == WHEN_IDLE,
-        [ACTORS] = when != WHEN_ALWAYS,
-        [BUNDLES] = when != WHEN_ALWAYS,
-        [DRIVERS] = !is_ruthless(&decision->spec, pod->group),
-    };
-    require_fresh(sim, MIN(decision->nodes_at, decision->tenants_at), pod);
-    for (enum work work = 0; work < WORK_KINDS; work++) {
-        millis looked_at = work == DRIVERS ? decision->tenants_at : decision->nodes_at;
-        REQUIRE(sim, !protected[work] || !node->since[work] || node->since[work] >= looked_at,
-                "P1: %s is drained with work that `when` protects", pod->name);
-    }
+    FOR_EACH_POD (pod, sim)
+        REQUIRE(sim,
+                pod->group != chosen->group || !pod->exists || !pod->deleted_at ||
+                    pod->deleted_at >= sim->decision.pods_at,
+                "P9: %s is drained while %s, which may never go, is Terminating", chosen->name,
+                pod->name);
 }
 
-void check_chosen_drain(struct sim *sim, struct fake_node *node, bool first)
+static bool was_last_source(struct sim *sim, const struct fake_pod *chosen)
+{
+    FOR_EACH_POD (pod, sim) {
+        bool offers = pod->group >= 0 && (chosen->group == 0 || pod->group == chosen->group);
+        bool stays = !pod->exists || !pod->deleted_at || pod->deleted_at >= sim->decision.pods_at;
+        if (offers && stays && pod->replica != chosen->replica && was_schedulable(sim, pod))
+            return false;
+    }
+    return true;
+}
+
+/* ---- Chosen drains: the annotation is the decision, and the drain must follow it closely ---- */
+
+static unsigned protected_work(struct sim *sim, const struct fake_pod *pod)
+{
+    const struct spec *spec = &sim->decision.spec;
+    int when = setting(spec, pod->group, WHEN)->value;
+    bool last = was_last_source(sim, pod);
+    if (is_ruthless(spec, pod->group))
+        return 0;
+    sim->reach->feats[FEAT_LAST_SOURCE] += last;
+    if (when == WHEN_IDLE || last)
+        return ~0U;
+    return 1 << DRIVERS | 1 << OWNED | (when == WHEN_ALWAYS ? 0 : 1 << ACTORS | 1 << BUNDLES);
+}
+
+void check_drain_annotation(struct sim *sim, struct fake_pod *pod)
+{
+    const struct group_spec *group = check_choice(sim, &sim->decision.spec, pod);
+    pod->chosen_at = sim->decision.at;
+    if (!group)
+        return;
+    require_fresh(sim, sim->decision.nodes_at, pod);
+    check_budget(sim, group, pod);
+    check_pdb(sim, pod);
+    check_group_can_remove(sim, pod);
+    pod->protected = protected_work(sim, pod);
+}
+
+void check_chosen_drain(struct sim *sim, struct fake_node *node)
 {
     const struct fake_pod *pod = &sim->pods[node->pod];
-    const struct group_spec *group = spec_group(&sim->decision.spec, pod->group);
-    check_drain(sim, node);
-    if (!group || !node->alive)
+    if (!node->alive || node->draining)
         return;
-    check_work(sim, node);
-    if (first) {
-        check_budget(sim, group, pod);
-        check_pdb(sim, pod);
+    REQUIRE(sim, sim->now <= pod->chosen_at + 2 * DECISION_LIFETIME,
+            "P3: %s is drained long after that was decided", pod->name);
+    for (enum load load = 0; load < LOADS; load++) {
+        /* A result shows a moment late, and then an earlier look has seen its task. */
+        bool unseen = node->since[load] >= node->inspected_at - (load == OBJECTS ? 100 : 0);
+        REQUIRE(sim, !(pod->protected >> load & 1) || !node->since[load] || unseen,
+                "%s: %s is drained with work that should keep it",
+                load == TASKS && pod->protected == ~0U ? "P9" : "P1", pod->name);
+        node->exposed |= node->since[load] >= node->inspected_at && !node->committed;
     }
     node->begun = true;
-    sim->reach->feats[FEAT_MULTI_HOST_DRAIN] += pod->id != pod->replica;
+    sim->reach->feats[FEAT_MULTI_HOST_DRAIN] += sim->hosts[pod->group] > 1;
+}
+
+void check_end_of_drain(struct sim *sim, const struct fake_node *node)
+{
+    REQUIRE(sim, !node_has_work(node) || node->exposed,
+            "P1: %s ends its drain, and loses a result, a driver or what it owns",
+            sim->pods[node->pod].name);
 }

@@ -1,14 +1,20 @@
 /* A fake of Ray: nodes, the work on them, and drains. */
 #include "tests/sim/sim.h"
 
-static const char *const work_names[WORK_KINDS] = {"tasks", "an actor", "a bundle", "a driver"};
+/* A raylet takes this long to notice a task's result in its store. */
+#define STORE_LAG 100
+
+const char *const group_resources[GROUPS] = {"CPU\n", "CPU\nGPU\n", "CPU\nTPU\n"};
+
+static const char *const load_names[LOADS] = {"tasks",    "an actor", "a bundle",
+                                              "a result", "a driver", "something to own"};
 
 static int id_of(const struct sim *sim, const struct fake_node *node)
 {
     return (int)(node - sim->nodes);
 }
 
-static void before_change(struct sim *sim)
+void ray_changes(struct sim *sim)
 {
     sidecar_before_ray_changes(sim);
     autoscaler_wake(sim);
@@ -22,9 +28,20 @@ struct fake_node *node_of(struct sim *sim, const struct fake_pod *pod)
     return NULL;
 }
 
-bool node_is_held(const struct fake_node *node)
+bool node_is_busy(const struct fake_node *node)
 {
     return node->since[TASKS] || node->since[ACTORS] || node->since[BUNDLES];
+}
+
+bool node_has_work(const struct fake_node *node)
+{
+    return node_is_busy(node) || node->since[OBJECTS] || node->since[DRIVERS] || node->since[OWNED];
+}
+
+static bool looks_idle(const struct sim *sim, const struct fake_node *node)
+{
+    return !node_is_busy(node) && !node->prepared &&
+           (!node->since[OBJECTS] || sim->now < node->since[OBJECTS] + STORE_LAG);
 }
 
 static void die(struct sim *sim, int id)
@@ -32,7 +49,7 @@ static void die(struct sim *sim, int id)
     struct fake_node *node = &sim->nodes[id];
     if (!node->alive)
         return;
-    before_change(sim);
+    ray_changes(sim);
     TRACE(sim, "ray: node %d of %s is dead", id, sim->pods[node->pod].name);
     node->alive = false;
     node->closed_at = MIN(node->closed_at, sim->now);
@@ -41,19 +58,27 @@ static void die(struct sim *sim, int id)
         pod_lose_raylet(sim, &sim->pods[node->pod]);
 }
 
+void ray_reap(struct sim *sim, struct fake_node *node)
+{
+    if (!node->alive || node->hollow || !node->draining || !looks_idle(sim, node))
+        return;
+    check_end_of_drain(sim, node);
+    die(sim, id_of(sim, node));
+}
+
 void ray_join(struct sim *sim, struct fake_pod *pod)
 {
     if (sim->node_count == MAX_NODES) {
         break_promise(sim, "P2: nodes come and go without end");
         return;
     }
-    before_change(sim);
+    ray_changes(sim);
     TRACE(sim, "ray: %s joins as node %d", pod->name, sim->node_count);
     struct fake_node *node = &sim->nodes[sim->node_count++];
     *node = (struct fake_node){pod->id, .alive = true, .born_at = sim->now, .closed_at = NEVER};
     sim->gcs_up |= pod->id == sim->head;
     if (!sim->calm && one_in(sim, 3))
-        ray_add_work(sim, node, one_in(sim, 3) ? (enum work)pick(sim, WORK_KINDS) : TASKS);
+        ray_add_work(sim, node, one_in(sim, 3) ? (enum load)pick(sim, LOADS) : TASKS);
 }
 
 void ray_kill(struct sim *sim, struct fake_pod *pod, bool noticed)
@@ -65,32 +90,49 @@ void ray_kill(struct sim *sim, struct fake_pod *pod, bool noticed)
     after(sim, noticed ? 0 : 15 * SECOND, die, id_of(sim, node));
 }
 
+static void start_work(struct sim *sim, struct fake_node *node, enum load load);
+
+/* A task that ends by itself may leave a large result behind, or something that it made. */
 static void end_work(struct sim *sim, int argument)
 {
-    ray_end_work(sim, &sim->nodes[argument / WORK_KINDS], (enum work)(argument % WORK_KINDS));
+    struct fake_node *node = &sim->nodes[argument / LOADS];
+    enum load load = (enum load)(argument % LOADS);
+    if (load == TASKS && node->since[TASKS] && !node->hollow && one_in(sim, 2)) {
+        sim->reach->feats[FEAT_RESULT_SAVED] += node->draining && node->committed;
+        start_work(sim, node, one_in(sim, 3) ? OWNED : OBJECTS);
+    }
+    ray_end_work(sim, node, load);
 }
 
-void ray_add_work(struct sim *sim, struct fake_node *node, enum work work)
+static void start_work(struct sim *sim, struct fake_node *node, enum load load)
 {
-    if (node->draining || node->since[work])
+    if (node->since[load])
         return;
-    before_change(sim);
-    TRACE(sim, "ray: %s gets %s", sim->pods[node->pod].name, work_names[work]);
-    node->since[work] = sim->now;
-    if (work == TASKS || one_in(sim, 2))
+    ray_changes(sim);
+    TRACE(sim, "ray: %s gets %s", sim->pods[node->pod].name, load_names[load]);
+    node->since[load] = sim->now;
+    node->idle_since = load == OBJECTS ? sim->now : node->idle_since; /* its task has just ended */
+    node->awaits = load == TASKS ? one_in(sim, 3) : node->awaits;
+    if (load == TASKS || !one_in(sim, load == OBJECTS ? 8 : 2))
         after(sim, span(sim, 10, one_in(sim, 4) ? 20 * MINUTE : 30 * SECOND), end_work,
-              id_of(sim, node) * WORK_KINDS + (int)work);
+              id_of(sim, node) * LOADS + (int)load);
 }
 
-void ray_end_work(struct sim *sim, struct fake_node *node, enum work work)
+void ray_add_work(struct sim *sim, struct fake_node *node, enum load load)
 {
-    if (!node->since[work] || node->hollow)
+    if (!node->draining)
+        start_work(sim, node, load);
+}
+
+void ray_end_work(struct sim *sim, struct fake_node *node, enum load load)
+{
+    if (!node->since[load] || node->hollow)
         return;
-    before_change(sim);
-    TRACE(sim, "ray: %s is done with %s", sim->pods[node->pod].name, work_names[work]);
-    node->since[work] = 0;
-    if (node->draining && !node_is_held(node))
-        after(sim, span(sim, 0, 150), die, id_of(sim, node));
+    ray_changes(sim);
+    TRACE(sim, "ray: %s is done with %s", sim->pods[node->pod].name, load_names[load]);
+    node->since[load] = 0;
+    node->idle_since = load <= OBJECTS ? sim->now : node->idle_since;
+    ray_reap(sim, node);
 }
 
 static void show_drain(struct sim *sim, int id)
@@ -98,31 +140,44 @@ static void show_drain(struct sim *sim, int id)
     struct fake_node *node = &sim->nodes[id];
     if (!node->alive)
         return;
-    before_change(sim);
+    ray_changes(sim);
     node->shows_draining = true;
     node->closed_at = MIN(node->closed_at, sim->now);
 }
 
-enum drain_result ray_drain(struct sim *sim, struct fake_node *node, bool only_if_idle)
+bool ray_drain(struct sim *sim, struct fake_node *node, bool only_if_idle)
 {
-    if (!sim->gcs_up || (node->alive && node->hollow))
-        return DRAIN_FAILED;
     if (!node->alive || node->draining)
-        return DRAIN_ACCEPTED;
-    if (only_if_idle && node_is_held(node))
-        return DRAIN_REFUSED;
+        return true;
+    if (only_if_idle && !looks_idle(sim, node))
+        return false;
     node->draining = true;
     after(sim, span(sim, 1, fault(sim) ? 2 * SECOND : 200), show_drain, id_of(sim, node));
-    if (!node_is_held(node))
-        after(sim, span(sim, 1, 150), die, id_of(sim, node));
-    return DRAIN_ACCEPTED;
+    ray_reap(sim, node);
+    return true;
 }
 
+bool ray_drain_as_other(struct sim *sim, struct fake_node *node, bool only_if_idle)
+{
+    if (!sim->gcs_up || (only_if_idle && !looks_idle(sim, node)))
+        return false;
+    node->exposed |= !node->draining && !node->committed;
+    return ray_drain(sim, node, only_if_idle);
+}
+
+/* A GCS that has restarted makes the raylets drop the bundles that it does not know. */
 void ray_set_gcs(struct sim *sim, int up)
 {
-    before_change(sim);
+    ray_changes(sim);
     sim->gcs_up = up && node_of(sim, &sim->pods[sim->head]);
     TRACE(sim, "ray: GCS is %s", sim->gcs_up ? "up" : "down");
+    if (!sim->gcs_up || one_in(sim, 2))
+        return;
+    FOR_EACH_NODE (node, sim) {
+        node->exposed |= node->prepared;
+        node->prepared = node->committed = false;
+        ray_reap(sim, node);
+    }
 }
 
 /* The next GCS knows nothing, and the workers end and start again. */

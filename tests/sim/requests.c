@@ -3,7 +3,7 @@
 #include "agent/model/names.h"
 #include "tests/sim/sim.h"
 
-enum { OK = 200, NOT_FOUND = 404, CONFLICT = 409, INVALID = 422, TOO_MANY = 429 };
+enum { OK = 200, FORBIDDEN = 403, NOT_FOUND = 404, CONFLICT = 409, INVALID = 422, TOO_MANY = 429 };
 
 static bool conflicts(const json_t *precondition, int version)
 {
@@ -34,6 +34,8 @@ static int patch_group(struct sim *sim, struct spec *spec, const char *path, con
     } else {
         return INVALID;
     }
+    FOR_EACH_GROUP (each, spec)
+        each->applied_at = 0;
     spec->claimed = true;
     spec->written_at = whole_seconds(sim->now);
     return OK;
@@ -89,6 +91,8 @@ static int patch_pod(struct sim *sim, struct fake_pod *pod, const json_t *body)
     const json_t *mark = json_object_get(annotations, KEY_DRAIN);
     if (conflicts(json_object_get(metadata, "resourceVersion"), pod->version))
         return CONFLICT;
+    if (pod->unwritable)
+        return FORBIDDEN;
 
     REQUIRE(sim, pod->stored.role == POD_WORKER, "P4: %s is annotated, but no worker", pod->name);
     if (stamp)
@@ -129,9 +133,19 @@ int api_serve(struct sim *sim, const struct kube_request *request, int *version)
         return status;
     }
 
+    if (request->resource == &kube_nodes) { /* the version stands for the number of items */
+        for (int host = 0; host < HOSTS; host++)
+            *version += sim->cordoned_at[host] && strstr(request->query, host_names[host]);
+        return OK;
+    }
+
     struct fake_pod *pod = pod_named(sim, request->name);
     if (!pod->exists)
         return NOT_FOUND;
+    if (request->subresource &&
+        conflicts(json_at(request->body, "deleteOptions.preconditions.resourceVersion"),
+                  pod->version))
+        return CONFLICT;
     if (request->subresource)
         status = evict(sim, pod, request->dry_run);
     else if (request->body)

@@ -1,16 +1,12 @@
-/* Drives the real planner and the real steps by the rules of the executor and the drainer. It
- * plans when something changes and at growing intervals after that, not several times a second. */
-#include <pb_decode.h>
-
-#include "ray.pb.h"
+/* Runs the real planner, executor and drainer, and carries their requests to the fakes. It
+ * reconciles when something changes and at growing intervals after that, not several times a
+ * second. */
 #include "tests/sim/sim.h"
 
-#define RESEND_TIME (3 * SECOND)
-
 /* After a sleep this long, every timeout in a history has passed. */
-#define LONGEST_POLL (15 * MINUTE)
+#define LONGEST_SLEEP (15 * MINUTE)
 
-static handler reconcile, take_step;
+static handler wake_up, take_write, take_answer, send_all;
 
 millis sidecar_clock(const struct sim *sim)
 {
@@ -19,9 +15,11 @@ millis sidecar_clock(const struct sim *sim)
 
 static void wake_within(struct sim *sim, millis delay)
 {
+    if (!sim->sidecar.running)
+        return;
     sim->sidecar.poll = 2 * SECOND;
-    if (sim->sidecar.running)
-        within(sim, delay, reconcile);
+    within(sim, delay, sidecar_reconcile);
+    within(sim, 2 * SECOND, wake_up);
 }
 
 void sidecar_wake(struct sim *sim)
@@ -29,9 +27,20 @@ void sidecar_wake(struct sim *sim)
     wake_within(sim, !sim->calm && one_in(sim, 8) ? 0 : 100);
 }
 
+static void wake_up(struct sim *sim, int unused)
+{
+    struct sidecar *sidecar = &sim->sidecar;
+    if (sidecar->poll < 8 * LONGEST_SLEEP) {
+        within(sim, sidecar->poll + pick(sim, (int)sidecar->poll), wake_up);
+        sidecar->poll *= 5;
+    }
+    sidecar_reconcile(sim, unused);
+}
+
 static bool poll_is_due(const struct sim *sim)
 {
-    return sim->now >= sim->view.nodes_at + sim->sidecar.pace;
+    return sim->now >= sim->sidecar.next_poll && sim->now >= sim->view.asked_at + SECOND &&
+           !sim->view.polling;
 }
 
 void sidecar_before_ray_changes(struct sim *sim)
@@ -40,7 +49,7 @@ void sidecar_before_ray_changes(struct sim *sim)
     if (sim->sidecar.running && poll_is_due(sim) && !sim->calm && one_in(sim, 2))
         view_ask_ray(sim);
     sim->sidecar.ray_changed = true;
-    wake_within(sim, MAX(150, sim->view.nodes_at + sim->sidecar.pace - sim->now));
+    wake_within(sim, 250);
 }
 
 static int id_of_group(const struct group *group)
@@ -51,266 +60,235 @@ static int id_of_group(const struct group *group)
     return id;
 }
 
-/* ---- The executor ---- */
-
-static void end_action(struct sim *sim, enum step_result ending)
+bool sidecar_is_about_to_drain(const struct sim *sim, const struct fake_node *node)
 {
-    struct sidecar *sidecar = &sim->sidecar;
-    struct backoff *setback = &sidecar->setbacks[sim->decision.kind][sim->decision.group];
-    sidecar->acting = false;
-    sidecar->ended_at = sim->now;
-    if (ending == STEP_DONE) {
-        *setback = (struct backoff){0};
-        sim->reach->actions[sim->decision.kind]++;
-        sidecar_wake(sim);
-    } else if (ending == STEP_RACED) {
-        setback->until = sim->now + SECOND / 20;
-        sim->reach->feats[FEAT_CONFLICT]++;
-        within(sim, sidecar->poll / 16, reconcile);
-    } else {
-        backoff_lengthen(setback, 8 * SECOND, (uint64_t)pick(sim, 8000), sim->now);
-        within(sim, 0, reconcile); /* another action may be waiting */
-    }
+    FOR_EACH (entry, sim->sidecar.drainer.nodes)
+        if (entry->id.bytes[0] == node - sim->nodes)
+            return (entry->drain.order.goal == GOAL_CHOSEN && sim->now <= entry->expires_at) ||
+                   is_drain_call(entry->drain.call);
+    return false;
 }
 
-static void continue_action(struct sim *sim)
+static void read_journal(struct sim *sim)
 {
-    struct sidecar *sidecar = &sim->sidecar;
-    const struct step *step = &sidecar->steps.items[sidecar->next];
-    if (sidecar->next == sidecar->steps.count) {
-        end_action(sim, STEP_DONE);
-    } else if (step->kind != STEP_DRAIN) {
-        after(sim, span(sim, 1, fault(sim) ? 10 * SECOND : 20), take_step, 0);
-    } else if (step[-1].kind != STEP_DRAIN && sim->now > sim->decision.at + DECISION_LIFETIME) {
-        TRACE(sim, "raywarden: too late to drain");
-        end_action(sim, STEP_FAILED);
-    } else {
-        after(sim, span(sim, 1, fault(sim) ? DECISION_LIFETIME : 20), take_step, 0);
+    FOR_EACH (entry, sim->sidecar.journal.entries) {
+        TRACE(sim, "raywarden: says \"%s\"", entry->message);
+        sim->reach->actions[entry->action] += entry->kind == ENTRY_DONE;
+        sim->reach->feats[FEAT_DRAIN_DECLINED] += entry->kind == ENTRY_DECLINED;
     }
+    journal_clear(&sim->sidecar.journal);
 }
 
-static void send_request(struct sim *sim, struct step *step)
+/* ---- Requests ---- */
+
+static void send_call(struct sim *sim, struct ray_request request)
+{
+    int id = request.node->id.bytes[0];
+    sim->sidecar.calls[id] = *request.drain;
+    after(sim, span(sim, 1, fault(sim) ? 5 * SECOND : 20), take_answer, id);
+}
+
+static void send_all(struct sim *sim, int unused)
+{
+    (void)unused;
+    struct sidecar *sidecar = &sim->sidecar;
+    const struct kube_request *write = executor_request(&sidecar->executor);
+    if (write) {
+        sidecar->request = write;
+        after(sim, span(sim, 1, fault(sim) ? 10 * SECOND : 20), take_write, 0);
+    }
+    struct ray_request call;
+    while ((call = drainer_next(&sidecar->drainer, &sim->view.world.ray, sim->now)).drain)
+        send_call(sim, call);
+    read_journal(sim);
+}
+
+static struct step_answer serve_write(struct sim *sim, const struct kube_request *request,
+                                      char version_text[static 12])
 {
     int version = 0;
     bool arrives = sim->now >= sim->api_down_until && !(fault(sim) && one_in(sim, 4));
     if (sim->tracing) {
         AUTO(text) body = {0};
-        text_add_json(&body, step->request.body);
-        trace(sim, "raywarden: %s%s %s %s", step->request.dry_run ? "rehearses " : "",
-              step->request.verb, step->name, text_string(&body));
+        text_add_json(&body, request->body);
+        trace(sim, "raywarden: %s%s %s %s", request->dry_run ? "as a dry run, " : "", request->verb,
+              request->name ? request->name : request->query, text_string(&body));
     }
-    int status = arrives ? api_serve(sim, &step->request, &version) : 0;
+    int status = arrives ? api_serve(sim, request, &version) : 0;
     if (status == 200 && fault(sim)) {
-        sim->reach->feats[FEAT_LOST_REPLY] += step->kind == STEP_WRITE;
+        sim->reach->feats[FEAT_LOST_REPLY] += request->body && !request->dry_run;
         status = 0;
     }
-    if (status != 200)
+    format_into(version_text, 12, "%d", version);
+    struct step_answer answer = {status, version_text, "cluster",
+                                 request->name ? request->name : "", .items = version > 0};
+    if (status != 200) {
         TRACE(sim, status ? "  answer: %d" : "  no answer", status);
-    if (step->request.subresource)
-        sim->sidecar.eviction_refused[sim->decision.group] = status == 429;
-    sim->reach->feats[FEAT_EVICTION_REFUSED] += status == 429;
-
-    char version_text[12];
-    FORMAT(version_text, "%d", version);
-    enum step_result result =
-        step_conclude(step, (struct step_answer){status, version_text, step->name});
-    if (result == STEP_RACED && step->kind == STEP_ABSENT) {
-        sim->sidecar.met_at[pod_named(sim, step->name)->id] = sim->now;
-        within(sim, SECOND / 4, reconcile);
+        fail(&answer.error, "refused");
     }
-    if (result == STEP_DONE)
-        continue_action(sim);
-    else
-        end_action(sim, result);
+    return answer;
 }
 
-static void send_drain(struct sim *sim, const struct step *step)
+static void take_write(struct sim *sim, int unused)
 {
-    wire_DrainRequest request = {0};
-    pb_istream_t stream = pb_istream_from_buffer(step->drain.bytes, step->drain.size);
-    if (!pb_decode(&stream, wire_DrainRequest_fields, &request))
-        abort();
-    struct fake_node *node = &sim->nodes[request.node[0]];
-    bool only_if_idle = request.reason == wire_DrainRequest_IF_IDLE;
-    enum drain_result result = fault(sim) ? DRAIN_FAILED : ray_drain(sim, node, only_if_idle);
-    TRACE(sim, "raywarden: drains node %d of %s%s: %s", request.node[0], step->name,
-          only_if_idle ? " if idle" : "",
-          (const char *[]){"accepted", "refused", "failed"}[result]);
-    if (result == DRAIN_ACCEPTED)
-        check_chosen_drain(sim, node, step[-1].kind != STEP_DRAIN);
-    sim->reach->feats[FEAT_DRAIN_REFUSED] += result == DRAIN_REFUSED;
-    sim->view.world.ray.stirred_at = sidecar_clock(sim);
-
-    if (result == DRAIN_ACCEPTED && !fault(sim))
-        continue_action(sim);
-    else
-        end_action(sim, result == DRAIN_REFUSED ? STEP_RACED : STEP_FAILED);
-}
-
-static void take_step(struct sim *sim, int unused)
-{
-    (void)unused;
+    struct sidecar *sidecar = &sim->sidecar;
+    struct executor *executor = &sidecar->executor;
     users_interfere(sim);
-    if (!sim->sidecar.running)
+    if (!sidecar->running)
         return;
-    if (!sim->sidecar.next) {
+    if (!executor->next) {
         sim->decision.asked_at = sim->now;
         sim->decision.spec = sim->spec;
     }
-    struct step *step = &sim->sidecar.steps.items[sim->sidecar.next++];
-    if (step->kind == STEP_DRAIN)
-        send_drain(sim, step);
-    else
-        send_request(sim, step);
+    char version[12];
+    struct step_answer answer = serve_write(sim, sidecar->request, version);
+    if (sidecar->request->resource == &pods && sidecar->request->body)
+        sidecar->refused[sim->decision.group] |= answer.status == 429 || answer.status == 403;
+    sim->reach->feats[FEAT_EVICTION_REFUSED] += answer.status == 429;
+    sim->reach->feats[FEAT_CONFLICT] += answer.status == 409;
+
+    sim->view.world.uptime = sim->now;
+    executor_conclude(executor, &answer);
+    send_all(sim, unused);
+    /* Another action may be waiting. One that keeps losing a race is tried less and less often. */
+    if (!executor->acting && sidecar->poll < LONGEST_SLEEP)
+        within(sim, failed(&answer.error) && answer.status != 409 ? 0 : sidecar->poll / 32,
+               sidecar_reconcile);
+    else if (!executor->acting)
+        within(sim, 0, sidecar_reconcile);
 }
 
-static bool executor_is_busy(struct sim *sim)
+static void take_answer(struct sim *sim, int id)
 {
     struct sidecar *sidecar = &sim->sidecar;
-    if (sidecar->acting)
-        return true;
-    if (sim->now < sidecar->ended_at + WRITE_REFLECTION_TIME &&
-        !steps_are_reflected(&sidecar->steps, sidecar->next))
-        return true;
-    steps_clear(&sidecar->steps);
-    sidecar->next = 0;
-    return false;
-}
-
-/* Leaves out the names that were lately found to exist. Returns whether anything is left to do. */
-static bool skip_strangers(struct sim *sim, struct action *action)
-{
-    size_t planned = action->names.count;
-    size_t kept = 0;
-    FOR_EACH (name, action->names)
-        if (sim->now > sim->sidecar.met_at[pod_named(sim, *name)->id] + STRANGER_TIME)
-            action->names.items[kept++] = *name;
-    action->names.count = kept;
-    return kept || !planned;
-}
-
-static void run_executor(struct sim *sim, const struct plan *plan)
-{
-    struct decision *decision = &sim->decision;
-    FOR_EACH (action, plan->actions) {
-        int group = id_of_group(action->group);
-        if (action->kind == ACTION_DRAIN ||
-            sim->now < sim->sidecar.setbacks[action->kind][group].until ||
-            !skip_strangers(sim, action))
-            continue;
-        TRACE(sim, "raywarden: decides to %s%s%s", action_name(action->kind),
-              *action->cause ? ": " : "", action->cause);
-        decision->kind = action->kind;
-        decision->group = group;
-        decision->at = sim->now;
-        decision->pods_at = view_pods_at(sim);
-        decision->nodes_at = sim->view.world.ray.seen_at ? sim->view.nodes_at : 0;
-        decision->tenants_at = sim->view.tenants_at;
-        decision->pdb_minimum = MIN(sim->pdb.min_available, sim->view.pdb.desired);
-        steps_make(&sim->sidecar.steps, &sim->view.world, action);
-        sim->sidecar.acting = true;
-        continue_action(sim);
+    struct ray *ray = &sim->view.world.ray;
+    const struct node_id node_id = {{(uint8_t)id}};
+    users_interfere(sim);
+    if (!sidecar->running)
+        return;
+    struct ray_node listed;
+    struct ray_answer answer = ray_serve(sim, &sim->nodes[id], &sidecar->calls[id], &listed);
+    const struct ray_node *node =
+        ray_nodes_find(&ray->nodes, sim->pods[sim->nodes[id].pod].name, &node_id);
+    unsigned before = node && node->workloads ? ray_node_work(node) : ~0U;
+    struct ray_request next = drainer_conclude(&sidecar->drainer, ray, &node_id, &answer, sim->now);
+    if (next.drain) {
+        send_call(sim, next);
         return;
     }
-}
-
-/* ---- The drainer ---- */
-
-static void drain_worker(struct sim *sim, const struct worker *worker)
-{
-    FOR_EACH (seen, worker->nodes) {
-        int id = seen->id.bytes[0];
-        if (seen->draining || sim->now < sim->sidecar.asked_at[id] + RESEND_TIME)
+    FOR_EACH (entry, sidecar->drainer.nodes) {
+        if (entry->id.bytes[0] != id)
             continue;
-        TRACE(sim, "raywarden: drains node %d of %s, which is going anyway", id, seen->pod);
-        sim->sidecar.asked_at[id] = sim->now;
-        sim->view.world.ray.stirred_at = sidecar_clock(sim);
-        sim->reach->actions[ACTION_DRAIN]++;
-        check_drain(sim, &sim->nodes[id]);
-        if (!fault(sim))
-            ray_drain(sim, &sim->nodes[id], false);
+        if (entry->drain.hurried || entry->drain.order.goal == GOAL_CHOSEN)
+            within(sim, 300, send_all);
+        if (entry->urgent || sidecar->journal.entries.count || !node || !node->alive ||
+            before != ray_node_work(node))
+            within(sim, 20, sidecar_reconcile);
     }
+    read_journal(sim);
 }
 
-static void run_drainer(struct sim *sim, const struct plan *plan)
-{
-    FOR_EACH (action, plan->actions)
-        if (action->kind == ACTION_DRAIN)
-            FOR_EACH (worker, action->workers)
-                drain_worker(sim, *worker);
-}
-
-/* ---- Rounds ---- */
+/* ---- Reconciling ---- */
 
 static void follow_plan(struct sim *sim, const struct plan *plan)
 {
     struct sidecar *sidecar = &sim->sidecar;
-    bool watchful = plan->choosing || !sim->view.world.ray.seen_at;
     FOR_EACH (progress, plan->groups) {
         enum reason *reason = &sidecar->reasons[id_of_group(progress->group)];
-        if (*reason != progress->reason || sidecar->poll >= LONGEST_POLL)
+        if (*reason != progress->reason || sidecar->poll >= LONGEST_SLEEP)
             TRACE(sim, "status of %s: %s %s", progress->group->name, reason_name(progress->reason),
                   text_string(&progress->detail));
+        REQUIRE(sim,
+                progress->reason <= REASON_ROLLING_OUT || progress->detail.length ||
+                    progress->reason == REASON_API_UNAVAILABLE,
+                "P9: %s says %s, and no more", progress->group->name,
+                reason_name(progress->reason));
         sim->reach->reasons[progress->reason] += *reason != progress->reason;
         *reason = progress->reason;
-        watchful |= !progress->done;
     }
-    sidecar->wants_tenants = plan->choosing || plan->draining;
-    sidecar->pace = watchful ? SECOND : 5 * SECOND;
-    if (plan->draining)
-        sidecar->pace = fault(sim) ? 2 * SECOND : SECOND / 4;
+    sidecar->wants_actors = plan->choosing || plan->draining;
+    sidecar->next_poll = plan_next_poll(plan, &sim->view.world.ray, true);
+    if (sidecar->wants_actors && !sim->view.world.ray.has_actors && sim->gcs_up)
+        sidecar->ray_changed = true;
 }
 
-static void reconcile(struct sim *sim, int unused)
+static void act(struct sim *sim, const struct plan *plan)
 {
-    (void)unused;
+    const struct action *action = executor_run(&sim->sidecar.executor, plan);
+    if (!action)
+        return;
+    TRACE(sim, "raywarden: decides to %s%s%s", action_name(action->kind),
+          *action->cause ? ": " : "", action->cause);
+    struct decision *decision = &sim->decision;
+    decision->kind = action->kind;
+    decision->group = id_of_group(action->group);
+    decision->at = sim->now;
+    decision->pods_at = view_pods_at(sim);
+    decision->nodes_at = sim->view.world.ray.seen_at ? sim->view.nodes_at : 0;
+    decision->pdb_minimum = MIN(sim->pdb.min_available, sim->view.pdb.desired);
+}
+
+void sidecar_reconcile(struct sim *sim, int unused)
+{
     struct sidecar *sidecar = &sim->sidecar;
-    const struct world *world = &sim->view.world;
-    if (poll_is_due(sim))
-        view_ask_ray(sim);
+    struct world *world = &sim->view.world;
+    world->uptime = sim->now;
+    /* The real one would have been polling all the while that this one slept. */
+    if ((poll_is_due(sim) || sim->view.polling) && !(poll_is_due(sim) && view_ask_ray(sim)) &&
+        sim->calm)
+        return;
 
     /* While an action is under way only the drainer has a use for a plan. */
-    bool busy = executor_is_busy(sim);
+    bool busy = executor_is_busy(&sidecar->executor);
     if (world->clusters.synced && (!busy || one_in(sim, 8))) {
         AUTO(plan) plan = {0};
         plan_make(&plan, world, sidecar_clock(sim));
+        progress_clocks_follow(&sidecar->clocks, &plan, sim->now);
         sim->reach->plans++;
         follow_plan(sim, &plan);
-        run_drainer(sim, &plan);
+        drainer_follow(&sidecar->drainer, &plan, &world->ray, sim->now);
         if (!busy)
-            run_executor(sim, &plan);
+            act(sim, &plan);
         if (!plan.actions.count)
             note_rest(sim);
+        send_all(sim, unused);
     }
-
-    if (sidecar->ray_changed && sim->gcs_up) {
-        within(sim, sim->view.nodes_at + sidecar->pace - sim->now, reconcile);
-    } else if (sidecar->poll < 8 * LONGEST_POLL) {
-        within(sim, sidecar->poll + pick(sim, (int)sidecar->poll), reconcile);
-        sidecar->poll *= 5;
-    }
+    if (sidecar->ray_changed && sim->gcs_up && !sim->view.polling)
+        within(sim, MAX(sidecar->next_poll, sim->view.asked_at + SECOND) - sim->now,
+               sidecar_reconcile);
 }
 
 void sidecar_start(struct sim *sim, int unused)
 {
     (void)unused;
-    if (sim->sidecar.running || !sim->pods[sim->head].exists)
+    struct sidecar *sidecar = &sim->sidecar;
+    if (sidecar->running || !sim->pods[sim->head].exists)
         return;
-    sim->sidecar = (struct sidecar){.running = true, .lag = pick(sim, SECOND)};
-    TRACE(sim, "raywarden: starts, with its clock %d ms behind", (int)sim->sidecar.lag);
+    *sidecar = (struct sidecar){0};
+    sidecar->running = true;
+    sidecar->lag = pick(sim, SECOND);
+    sidecar->drainer.journal = &sidecar->journal;
+    sidecar->executor =
+        (struct executor){&sim->view.world, &sidecar->drainer, &sidecar->journal, sim->random};
+    TRACE(sim, "raywarden: starts, with its clock %d ms behind", (int)sidecar->lag);
     sim->view.world.own_pod = sim->pods[sim->head].name;
     view_interrupt(sim);
 }
 
 void sidecar_stop(struct sim *sim)
 {
-    if (!sim->sidecar.running)
+    struct sidecar *sidecar = &sim->sidecar;
+    handler *const handlers[] = {sidecar_reconcile, wake_up, take_write, take_answer, send_all};
+    if (!sidecar->running)
         return;
     TRACE(sim, "raywarden: is killed");
-    sim->reach->feats[FEAT_CRASH_MID_ACTION] += sim->sidecar.acting && sim->sidecar.next;
-    sim->sidecar.running = false;
-    steps_clear(&sim->sidecar.steps);
-    cancel(sim, reconcile);
-    cancel(sim, take_step);
+    sim->reach->feats[FEAT_CRASH_MID_ACTION] += sidecar->executor.acting && sidecar->executor.next;
+    sidecar->running = false;
+    executor_clear(&sidecar->executor);
+    drainer_clear(&sidecar->drainer);
+    journal_clear(&sidecar->journal);
+    progress_clocks_clear(&sidecar->clocks);
+    for (size_t i = 0; i < LENGTH(handlers); i++)
+        cancel(sim, handlers[i]);
     view_clear(sim);
 }

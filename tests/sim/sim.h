@@ -2,10 +2,11 @@
  * Instants are by the API server's clock, unless a field says otherwise. */
 #pragma once
 
-#include "agent/base/pace.h"
+#include "agent/rollout/deadline.h"
+#include "agent/rollout/executor.h"
+#include "agent/rollout/lone.h"
 #include "agent/rollout/planner.h"
 #include "agent/rollout/settings.h"
-#include "agent/rollout/steps.h"
 
 enum { GROUPS = 3, HOSTS = 3, MAX_PODS = 192, MAX_NODES = 256, MAX_LISTED = 32 };
 #define NEVER INT64_MAX
@@ -30,6 +31,7 @@ struct group_spec {
     int listed[MAX_LISTED], listed_count; /* pods, by id */
     int wanted;                           /* `replicas`, as anyone but raywarden last set it */
     int raised;                           /* the last other value that raywarden gave it */
+    millis applied_at; /* by a user's manifest, since raywarden last wrote the groups */
 };
 
 /* One version of the RayCluster. */
@@ -58,10 +60,14 @@ struct fake_pod {
     millis skew;  /* of its machine's clock */
     bool awaited; /* the operator deleted it */
     bool replaced_by_autoscaler;
+    bool finalizer;  /* once deleted it stays Terminating */
+    bool unwritable; /* an admission policy denies every patch */
 
     /* For the promises: */
     millis born_at, first_ready_at, unready_at, deleted_at;
-    millis chosen_at;           /* when raywarden decided on the mark that it has */
+    millis chosen_at;           /* when raywarden decided on the drain annotation that it has ... */
+    unsigned protected;         /* ... and which kinds of work then forbade its drain, as bits */
+    bool forced_calmly;         /* it was removed by force after faults had stopped */
     bool ever_pending_deletion; /* it or a pod of its replica has been listed in its group, or
                                    deleted */
     bool ever_cordoned;
@@ -80,16 +86,30 @@ struct fake_pdb {
 
 /* ---- Ray ---- */
 
-enum work { TASKS, ACTORS, BUNDLES, DRIVERS, WORK_KINDS };
+enum load { TASKS, ACTORS, BUNDLES, OBJECTS, DRIVERS, OWNED, LOADS };
 
 struct fake_node {
     int pod;
     bool alive;  /* as GCS has it */
     bool hollow; /* its container was killed, and GCS has yet to notice */
     bool draining, shows_draining, forgotten;
-    bool begun;                /* raywarden drained it by its own choice */
-    millis since[WORK_KINDS];  /* 0 while it has none of that kind */
+    millis deadline;
+    bool prepared, committed; /* a hold */
+    bool awaits;              /* its tasks have subtasks */
+    millis since[LOADS];      /* 0 while it has none of that kind */
+    millis idle_since;
+
+    /* For the promises: */
+    bool begun;   /* raywarden drained it by its own choice */
+    bool exposed; /* that it has no hold is not raywarden's fault */
+    millis inspected_at;
     millis born_at, closed_at; /* when GCS first showed it, and when as draining or dead */
+};
+
+struct fake_hook {
+    struct fake_pod *pod; /* NULL if none runs */
+    struct lone_drain lone;
+    millis sleep;
 };
 
 /* ---- The sidecar ---- */
@@ -120,16 +140,16 @@ struct view {
     struct pdb pdb;
     struct cordon cordons[HOSTS];
     struct object *cluster_slot, *pod_slots[MAX_PODS], *pdb_slot, *cordon_slots[HOSTS];
-    struct ray_node nodes[MAX_NODES];
-    struct tenants tenants[MAX_NODES];
-    millis nodes_at, tenants_at; /* when Ray was really asked */
+    struct ray_nodes polled; /* on their way from a slow GCS */
+    bool polling, polled_actors;
+    millis asked_at, nodes_at; /* when GCS was last asked, and when for the nodes that are shown */
 };
 
 /* What raywarden could have known when it decided on the action under way. */
 struct decision {
     enum action_kind kind;
     int group; /* id, or GROUPS for none */
-    millis at, pods_at, nodes_at, tenants_at;
+    millis at, pods_at, nodes_at;
     int pdb_minimum;
     millis asked_at;  /* when its first request arrived */
     struct spec spec; /* the true one, then */
@@ -139,17 +159,16 @@ struct sidecar {
     bool running;
     millis lag;  /* of its reading of the server's clock */
     millis poll; /* how long it may next sleep, if nothing happens */
-    millis pace; /* of its questions to Ray */
-    bool wants_tenants, ray_changed;
-    millis asked_at[MAX_NODES]; /* by the drainer */
+    millis next_poll;
+    bool wants_actors, ray_changed;
 
-    struct steps steps;
-    size_t next;
-    bool acting;
-    millis ended_at;
-    struct backoff setbacks[ACTION_KINDS][GROUPS + 1];
-    millis met_at[MAX_PODS]; /* when a listed pod that it does not see was found to exist */
-    bool eviction_refused[GROUPS + 1];
+    struct journal journal;
+    struct executor executor;
+    struct drainer drainer;
+    struct progress_clocks clocks;
+    const struct kube_request *request; /* on its way */
+    struct drain calls[MAX_NODES];      /* likewise, each as it was sent */
+    bool refused[GROUPS + 1];           /* the last write to a pod was */
 
     enum reason reasons[GROUPS]; /* of the last plan, by group id */
 };
@@ -167,6 +186,13 @@ enum feat {
     FEAT_SURGE_ENDED,
     FEAT_SURGE_UNDONE,
     FEAT_AUTOSCALER_LISTED,
+    FEAT_SURGE_KEPT,
+    FEAT_DRAIN_DECLINED,
+    FEAT_RESULT_SAVED,
+    FEAT_FORGOTTEN_HOLD,
+    FEAT_HOOK_RELEASED,
+    FEAT_HOOK_FORCED,
+    FEAT_LAST_SOURCE,
     FEATS,
 };
 
@@ -197,7 +223,7 @@ struct sim {
     /* Drawn once for the history: */
     int hosts[GROUPS];
     int autoscaler; /* its version, or 0 */
-    bool recreates, under_ray_service, skewed;
+    bool recreates, under_ray_service, skewed, hooked, slow_gcs;
     bool self_healing; /* a GitOps tool resets `replicas` whenever it differs */
     int fault_odds;    /* one request or watch event in this many goes wrong */
 
@@ -215,6 +241,7 @@ struct sim {
     struct fake_node nodes[MAX_NODES];
     int node_count;
     bool gcs_up;
+    struct fake_hook hooks[4];
 
     struct watch spec_watch, pod_watch;
     struct spec spec_news[WATCH_LENGTH];
@@ -286,6 +313,12 @@ void pod_set_ready(struct sim *sim, struct fake_pod *pod, bool ready);
 void pod_crash(struct sim *sim, struct fake_pod *pod);
 void pod_lose_raylet(struct sim *sim, struct fake_pod *pod);
 void pod_delete(struct sim *sim, struct fake_pod *pod);
+void pod_stop(struct sim *sim, int id); /* of one that is Terminating */
+
+/* ---- hook.c: the real hook, in a fake pod ---- */
+
+bool hook_start(struct sim *sim, struct fake_pod *pod); /* false if too many run */
+void hook_stop(struct sim *sim, const struct fake_pod *pod);
 
 /* ---- operator.c and autoscaler.c ---- */
 
@@ -295,17 +328,29 @@ void autoscaler_rescale(struct sim *sim);
 
 /* ---- ray.c ---- */
 
-enum drain_result { DRAIN_ACCEPTED, DRAIN_REFUSED, DRAIN_FAILED };
+extern const char *const group_resources[GROUPS];
 
 struct fake_node *node_of(struct sim *sim, const struct fake_pod *pod); /* running, or NULL */
-bool node_is_held(const struct fake_node *node);
+bool node_is_busy(const struct fake_node *node); /* with anything for which Ray waits */
+bool node_has_work(const struct fake_node *node);
 void ray_join(struct sim *sim, struct fake_pod *pod);
 void ray_kill(struct sim *sim, struct fake_pod *pod, bool noticed);
-void ray_add_work(struct sim *sim, struct fake_node *node, enum work work);
-void ray_end_work(struct sim *sim, struct fake_node *node, enum work work);
-enum drain_result ray_drain(struct sim *sim, struct fake_node *node, bool only_if_idle);
+void ray_add_work(struct sim *sim, struct fake_node *node, enum load load);
+void ray_end_work(struct sim *sim, struct fake_node *node, enum load load);
+void ray_changes(struct sim *sim); /* call it just before */
+void ray_reap(struct sim *sim, struct fake_node *node);
+bool ray_drain(struct sim *sim, struct fake_node *node, bool only_if_idle);
+bool ray_drain_as_other(struct sim *sim, struct fake_node *node, bool only_if_idle);
 void ray_set_gcs(struct sim *sim, int up);
 void ray_lose_head(struct sim *sim);
+
+/* ---- calls.c: what GCS and the raylets answer raywarden ---- */
+
+void gcs_list(struct sim *sim, struct ray_nodes *nodes, const struct fake_pod *only, bool actors);
+
+/* Carries out the drain's call. `listed` is room for the answer's node. */
+struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struct drain *drain,
+                            struct ray_node *listed);
 
 /* ---- settings.c and users.c ---- */
 
@@ -328,7 +373,7 @@ void view_list_spec(struct sim *sim, int unused);
 void view_list_pods(struct sim *sim, int unused);
 void view_list_others(struct sim *sim, int unused);
 void view_interrupt(struct sim *sim);
-void view_ask_ray(struct sim *sim);
+bool view_ask_ray(struct sim *sim);         /* false if the answer is still to come */
 millis view_pods_at(const struct sim *sim); /* it shows every change before this */
 void view_clear(struct sim *sim);
 
@@ -338,7 +383,9 @@ millis sidecar_clock(const struct sim *sim);
 void sidecar_start(struct sim *sim, int unused);
 void sidecar_stop(struct sim *sim);
 void sidecar_wake(struct sim *sim);
+void sidecar_reconcile(struct sim *sim, int unused);
 void sidecar_before_ray_changes(struct sim *sim);
+bool sidecar_is_about_to_drain(const struct sim *sim, const struct fake_node *node);
 
 /* ---- promises.c: checked as raywarden acts ---- */
 
@@ -349,7 +396,8 @@ void check_spec_write(struct sim *sim, struct spec *written);
 void check_eviction(struct sim *sim, struct fake_pod *pod);
 void check_drain_annotation(struct sim *sim, struct fake_pod *pod);
 void check_drain(struct sim *sim, struct fake_node *node);
-void check_chosen_drain(struct sim *sim, struct fake_node *node, bool first);
+void check_chosen_drain(struct sim *sim, struct fake_node *node);
+void check_end_of_drain(struct sim *sim, const struct fake_node *node);
 
 /* ---- ending.c: checked once nothing moves ---- */
 

@@ -104,6 +104,17 @@ static void apply(struct sim *sim)
     apply_manifest(sim, one_in(sim, 2));
 }
 
+/* The one change of `replicas` that leaves the spec as it is. */
+static void apply_present_size(struct sim *sim)
+{
+    struct group_spec *group = any_group(sim);
+    TRACE(sim, "user: applies the present replicas of %s", group_names[group->id]);
+    sim->reach->feats[FEAT_SURGE_KEPT] += group->wanted != group->replicas;
+    group->wanted = group->replicas;
+    group->applied_at = whole_seconds(sim->now);
+    groups_changed_by_other(sim);
+}
+
 void users_heal_drift(struct sim *sim, int unused)
 {
     (void)unused;
@@ -245,13 +256,25 @@ static void trouble_worker(struct sim *sim)
         pod_delete(sim, pod);
     } else if (trouble == 1) {
         TRACE(sim, "user: drains %s", pod->name);
-        ray_drain(sim, node, false);
+        ray_drain_as_other(sim, node, false);
     } else if (trouble == 2) {
         pod_crash(sim, pod);
     } else {
         pod_set_ready(sim, pod, false);
         after(sim, span(sim, SECOND, 20 * MINUTE), recover_readiness, pod->id);
     }
+}
+
+static void guard_worker(struct sim *sim)
+{
+    struct fake_pod *pod = any_worker(sim);
+    if (!pod)
+        return;
+    bool finalizer = one_in(sim, 2);
+    TRACE(sim, "user: gives %s %s", pod->name, finalizer ? "a finalizer" : "an admission policy");
+    *(finalizer ? &pod->finalizer : &pod->unwritable) = true;
+    if (finalizer && one_in(sim, 2))
+        pod_delete(sim, pod);
 }
 
 static void ask_replacement(struct sim *sim)
@@ -269,7 +292,7 @@ static void submit_work(struct sim *sim)
     struct fake_pod *pod = any_worker(sim);
     struct fake_node *node = pod ? node_of(sim, pod) : NULL;
     if (node)
-        ray_add_work(sim, node, (enum work)pick(sim, WORK_KINDS));
+        ray_add_work(sim, node, (enum load)pick(sim, LOADS));
 }
 
 static void crash_sidecar(struct sim *sim)
@@ -322,13 +345,15 @@ static const struct {
     void (*happen)(struct sim *sim);
     int weight;
 } disturbances[] = {
-    {edit_template, 6},    {roll_back, 4},    {restart, 1},        {ask_replacement, 3},
-    {edit_setting, 8},     {scale, 6},        {set_bounds, 2},     {apply, 6},
-    {rearrange_groups, 4}, {list_by_hand, 5}, {lose_record, 1},    {change_ray_version, 1},
-    {suspend, 1},          {write_status, 3}, {edit_pdb, 2},       {cordon, 2},
-    {trouble_worker, 10},  {submit_work, 10}, {crash_sidecar, 10}, {stall_watch, 6},
-    {stop_api, 2},         {stop_gcs, 2},     {stop_operator, 2},  {toggle_quota, 1},
-    {delete_head, 1},
+    {edit_template, 6},   {roll_back, 4},       {restart, 1},
+    {ask_replacement, 3}, {edit_setting, 8},    {scale, 6},
+    {set_bounds, 2},      {apply, 6},           {rearrange_groups, 4},
+    {list_by_hand, 5},    {lose_record, 1},     {change_ray_version, 1},
+    {suspend, 1},         {write_status, 3},    {edit_pdb, 2},
+    {cordon, 2},          {trouble_worker, 10}, {submit_work, 10},
+    {crash_sidecar, 10},  {stall_watch, 6},     {stop_api, 2},
+    {stop_gcs, 2},        {stop_operator, 2},   {toggle_quota, 1},
+    {delete_head, 1},     {guard_worker, 3},    {apply_present_size, 2},
 };
 
 static void disturb(struct sim *sim)
@@ -396,11 +421,14 @@ void users_begin(struct sim *sim)
     sim->recreates = one_in(sim, 40);
     sim->under_ray_service = !sim->recreates && one_in(sim, 30);
     sim->skewed = one_in(sim, 4);
+    sim->hooked = one_in(sim, 2);
+    sim->slow_gcs = one_in(sim, 10);
     sim->self_healing = one_in(sim, 10);
     sim->fault_odds = 8 << pick(sim, 5);
     for (int id = 0; id < GROUPS; id++)
         sim->hosts[id] = one_in(sim, 6) ? 2 : 1;
-    TRACE(sim, "autoscaler %d%s%s%s%s", sim->autoscaler, sim->recreates ? ", Recreate" : "",
+    TRACE(sim, "autoscaler %d%s%s%s%s%s%s", sim->autoscaler, sim->hooked ? ", hooks" : "",
+          sim->slow_gcs ? ", slow GCS" : "", sim->recreates ? ", Recreate" : "",
           sim->under_ray_service ? ", RayService" : "", sim->skewed ? ", skewed clocks" : "",
           sim->self_healing ? ", self-healing GitOps" : "");
 
@@ -438,14 +466,17 @@ void users_remove_obstacles(struct sim *sim)
     sim->quota_full = false;
     FOR_EACH_POD (pod, sim) {
         const struct group_spec *group = spec_group(&sim->spec, pod->group);
+        if (pod->finalizer && pod->stored.deletion_timestamp)
+            after(sim, 0, pod_stop, pod->id);
+        pod->finalizer = pod->unwritable = false;
         bool left_to_user = sim->under_ray_service || sim->recreates;
         if (group && (pod->ray_version != sim->spec.ray_version || pod->adoptable ||
                       (left_to_user && pod->template != group->template)))
             pod_delete(sim, pod);
     }
     FOR_EACH_NODE (node, sim)
-        for (enum work work = 0; work < WORK_KINDS; work++)
-            ray_end_work(sim, node, work);
+        for (enum load load = 0; load < LOADS; load++)
+            ray_end_work(sim, node, load);
     set_pdb(sim, 0);
     groups_changed_by_other(sim);
 }

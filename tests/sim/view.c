@@ -48,9 +48,7 @@ static void show_annotations(struct view *view, const struct spec *spec)
     } else if (same(spec->record, view->spec.record)) {
         return;
     }
-    json_object_del(cluster->annotations, KEY_RECORD);
-    if (*spec->record)
-        json_object_set_new(cluster->annotations, KEY_RECORD, json_string_nocheck(spec->record));
+    cluster_set_record(cluster, spec->record);
 }
 
 static struct group show_group(struct sim *sim, const struct group_spec *spec)
@@ -63,6 +61,7 @@ static struct group show_group(struct sim *sim, const struct group_spec *spec)
         .max_replicas = spec->max,
         .hosts = sim->hosts[spec->id],
         .suspended = spec->suspended,
+        .applied_at = spec->applied_at,
         .revision = template_revision(spec->template),
         .revision_seen_at = sidecar_clock(sim),
         .listed = spec->listed_count ? json_array() : NULL,
@@ -95,6 +94,7 @@ static void show_spec(struct sim *sim, const struct spec *spec)
         .under_ray_service = sim->under_ray_service,
         .ray_version = (char *)ray_versions[spec->ray_version],
         .annotations = view->cluster.annotations,
+        .record = view->cluster.record,
         .groups = {view->groups, (size_t)spec->group_count},
         .groups_written_at = spec->written_at,
         .groups_claim = spec->claimed ? 1 : -1,
@@ -230,7 +230,7 @@ void view_list_others(struct sim *sim, int unused)
     view->pdb_slot = &view->pdb.object;
     view->world.pdbs.objects.items = &view->pdb_slot;
     view->world.pdbs.objects.count = sim->pdb.exists;
-    view->world.pdbs.synced = true;
+    view->world.pdbs.synced = view->world.cordons.synced = true;
     *view->world.pdbs.last_error.message = '\0';
 
     size_t count = 0;
@@ -268,6 +268,7 @@ void view_interrupt(struct sim *sim)
     handler *const lists[] = {view_list_spec, view_list_pods, view_list_others};
     millis outage = MAX(0, sim->api_down_until - sim->now);
     drop_watches(sim);
+    world->cordons.synced = false;
     for (size_t i = 0; sim->sidecar.running && i < LENGTH(tables); i++) {
         tables[i]->synced = false;
         if (outage)
@@ -276,6 +277,8 @@ void view_interrupt(struct sim *sim)
     }
 }
 
+static handler deliver_poll;
+
 void view_clear(struct sim *sim)
 {
     struct view *view = &sim->view;
@@ -283,77 +286,58 @@ void view_clear(struct sim *sim)
     FOR_EACH (group, view->cluster.groups)
         json_decref(group->listed);
     json_decref(view->cluster.annotations);
+    json_decref(view->cluster.record);
     json_decref(view->pdb.selector);
+    cancel(sim, deliver_poll);
+    ray_nodes_clear(&view->polled);
+    ray_nodes_clear(&view->world.ray.nodes);
+    json_decref(view->world.failed_writes);
+    view->polling = false;
     view->world = (struct world){0};
     view->cluster = (struct cluster){0};
     view->pdb = (struct pdb){0};
-    view->nodes_at = view->tenants_at = 0;
+    view->nodes_at = view->asked_at = 0;
     for (int id = 0; id < sim->pod_count; id++)
         view->pods[id].exists = false;
 }
 
 /* ---- Ray ---- */
 
-static struct node_id node_id_of(const struct sim *sim, const struct fake_node *node)
+static void deliver_poll(struct sim *sim, int unused)
 {
-    return (struct node_id){{(uint8_t)(node - sim->nodes)}};
-}
-
-static void show_nodes(struct sim *sim)
-{
-    struct ray_nodes *nodes = &sim->view.world.ray.nodes;
-    *nodes = (struct ray_nodes){sim->view.nodes, 0};
-    FOR_EACH_NODE (node, sim) {
-        struct fake_pod *pod = &sim->pods[node->pod];
-        if (node->forgotten || (!node->alive && !pod->exists && !sim->view.pods[pod->id].exists))
-            continue;
-        nodes->items[nodes->count++] = (struct ray_node){
-            .id = node_id_of(sim, node),
-            .pod = pod->name,
-            .started_at = node->born_at + pod->skew,
-            .alive = node->alive,
-            .head = pod->stored.role == POD_HEAD,
-            .draining = node->shows_draining,
-            .idle = !node->shows_draining && !node_is_held(node),
-            .busy = node_is_held(node),
-        };
-    }
-    ray_nodes_sort(nodes);
-}
-
-static void show_tenants(struct sim *sim)
-{
-    struct tenancy *tenancy = &sim->view.world.ray.tenancy;
-    *tenancy = (struct tenancy){sim->view.tenants, 0};
-    FOR_EACH_NODE (node, sim)
-        if (node->since[ACTORS] || node->since[BUNDLES] || node->since[DRIVERS])
-            tenancy->items[tenancy->count++] =
-                (struct tenants){node_id_of(sim, node), node->since[ACTORS] != 0,
-                                 node->since[BUNDLES] != 0, node->since[DRIVERS] != 0};
-}
-
-void view_ask_ray(struct sim *sim)
-{
-    struct ray *ray = &sim->view.world.ray;
-    millis clock = sidecar_clock(sim);
-    sim->view.nodes_at = sim->now;
-    if (!sim->gcs_up) {
+    (void)unused;
+    struct view *view = &sim->view;
+    struct ray *ray = &view->world.ray;
+    view->polling = false;
+    ray->polled_at = view->asked_at;
+    ray->poll_took = sim->now - view->asked_at;
+    ray->has_actors = view->polled_actors;
+    sim->sidecar.next_poll = sim->now + SECOND; /* until a plan says otherwise */
+    if (ray->poll_took)
+        within(sim, 0, sidecar_reconcile);
+    if (!view->polled.count) {
         ray->seen_at = 0;
         fail(&ray->last_error, "GCS does not answer");
         return;
     }
-    if (!ray->seen_at) {
-        FORMAT(ray->version, "%s", ray_versions[sim->pods[sim->head].ray_version]);
-        ray->stirred_at = MAX(ray->stirred_at, clock);
-    }
-    if (!ray->seen_at || sim->sidecar.ray_changed)
-        show_nodes(sim);
-    sim->sidecar.ray_changed = false;
-    ray->seen_at = clock;
+    FORMAT(ray->version, "%s", ray_versions[sim->pods[sim->head].ray_version]);
     *ray->last_error.message = '\0';
-    if (sim->sidecar.wants_tenants && clock - ray->tenancy_seen_at >= 875) {
-        show_tenants(sim);
-        ray->tenancy_seen_at = clock;
-        sim->view.tenants_at = sim->now;
-    }
+    view->nodes_at = view->asked_at;
+    ray_take_nodes(ray, &view->polled, view->asked_at - sim->sidecar.lag);
+}
+
+bool view_ask_ray(struct sim *sim)
+{
+    struct view *view = &sim->view;
+    view->asked_at = sim->now;
+    view->polling = true;
+    view->polled_actors = sim->gcs_up && sim->sidecar.wants_actors;
+    sim->sidecar.ray_changed = false;
+    if (sim->gcs_up)
+        gcs_list(sim, &view->polled, NULL, view->polled_actors);
+    if (sim->slow_gcs)
+        after(sim, 4 * SECOND, deliver_poll, 0);
+    else
+        deliver_poll(sim, 0);
+    return !sim->slow_gcs;
 }

@@ -1,0 +1,137 @@
+/* What the fake GCS and raylets answer raywarden, as the decoders would give it. */
+#include "tests/sim/sim.h"
+
+static bool shows_objects(const struct sim *sim, const struct fake_node *node)
+{
+    return node->since[OBJECTS] && sim->now >= node->since[OBJECTS] + 100;
+}
+
+static struct ray_node describe(const struct sim *sim, const struct fake_node *node)
+{
+    const struct fake_pod *pod = &sim->pods[node->pod];
+    struct activity activity = {node->shows_draining, .busy = node_is_busy(node),
+                                .objects = shows_objects(sim, node), .reserved = node->prepared};
+    activity.idle = !activity.draining && !activity.busy && !activity.objects && !node->prepared;
+    return (struct ray_node){
+        .id = {{(uint8_t)(node - sim->nodes)}},
+        .resources = pod->group < 0 ? "" : group_resources[pod->group],
+        .started_at = node->born_at + pod->skew,
+        .activity = activity,
+        .alive = node->alive,
+        .head = pod->stored.role == POD_HEAD,
+    };
+}
+
+void gcs_list(struct sim *sim, struct ray_nodes *nodes, const struct fake_pod *only, bool actors)
+{
+    FOR_EACH_NODE (node, sim) {
+        const struct fake_pod *pod = &sim->pods[node->pod];
+        bool ancient = !node->alive && !pod->exists && !sim->view.pods[pod->id].exists &&
+                       node->closed_at < sim->view.nodes_at;
+        if (node->forgotten || ancient || (only && pod != only))
+            continue;
+        struct ray_node *listed = APPEND(*nodes);
+        *listed = describe(sim, node);
+        listed->pod = duplicate(pod->name);
+        listed->actors = actors && node->since[ACTORS];
+    }
+}
+
+static struct raylet_resources resources_of(const struct sim *sim, const struct fake_node *node)
+{
+    bool objects = shows_objects(sim, node);
+    bool idle = !node_is_busy(node) && !objects && !node->prepared;
+    return (struct raylet_resources){
+        .deadline = node->deadline,
+        .bundles = node->since[BUNDLES] != 0,
+        .holds = node->prepared ? HOLD_MEMORY : 0,
+        .room = HOLD_MEMORY,
+        .held = node->committed,
+        .draining = node->draining,
+        .idle = idle && sim->now >= node->idle_since + 200,
+        .in_use = node_is_busy(node),
+        .objects = objects,
+    };
+}
+
+static struct raylet_processes processes_of(const struct fake_node *node)
+{
+    return (struct raylet_processes){
+        .tasks = node->since[TASKS] != 0,
+        .actors = node->since[ACTORS] != 0,
+        .drivers = node->since[DRIVERS] != 0,
+        .owned_objects = node->since[OWNED] != 0,
+        .outlive_task = node->since[OWNED] != 0,
+        .awaited = node->since[TASKS] && node->awaits,
+    };
+}
+
+static bool serve_drain(struct sim *sim, struct fake_node *node, const struct drain *drain)
+{
+    bool only_if_idle = drain->call == CALL_DRAIN_IF_IDLE;
+    bool refused = only_if_idle && !node->draining &&
+                   (node_is_busy(node) || node->prepared || shows_objects(sim, node));
+    sim->reach->feats[FEAT_DRAIN_REFUSED] += refused;
+    if (refused)
+        return false;
+    check_drain(sim, node);
+    if (drain->order.goal == GOAL_CHOSEN)
+        check_chosen_drain(sim, node);
+    node->deadline = drain->order.deadline;
+    return ray_drain(sim, node, only_if_idle);
+}
+
+/* Preparing again drops a bundle that was not committed, and a draining node takes no new one. */
+static bool set_hold(struct sim *sim, struct fake_node *node, enum ray_call call)
+{
+    ray_changes(sim);
+    if (call == CALL_PREPARE_HOLD) {
+        node->prepared = node->committed || !node->draining;
+    } else if (call == CALL_COMMIT_HOLD) {
+        node->committed = node->prepared;
+    } else {
+        sim->reach->feats[FEAT_FORGOTTEN_HOLD] += node->prepared && !node->draining;
+        node->prepared = node->committed = false;
+        node->idle_since = sim->now;
+    }
+    ray_reap(sim, node);
+    return node->prepared;
+}
+
+struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struct drain *drain,
+                            struct ray_node *listed)
+{
+    static const char *const names[] = {"",          "the node",  "a drain", "a drain if idle",
+                                        "resources", "processes", "a hold",  "a commit",
+                                        "a release"};
+    enum ray_call call = drain->call;
+    struct ray_answer answer = {0};
+    bool dead = !node->alive || node->hollow;
+    bool reaches = is_call_of_gcs(call)
+                       ? sim->gcs_up && !(is_drain_call(call) && node->alive && node->hollow)
+                       : !dead;
+    bool lost = reaches && fault(sim);
+    TRACE(sim, "  asks for %s of node %d%s", names[call], (int)(node - sim->nodes),
+          reaches && !lost ? "" : ": no answer");
+    /* For a node that is going anyway, a drain with no hold is better than none. */
+    node->exposed |= lost && !is_call_of_gcs(call) &&
+                     (drain->order.goal == GOAL_ANYWAY ||
+                      (drain->order.goal == GOAL_CHOSEN && !drain->order.unless));
+    if (!reaches || (lost && one_in(sim, 2)))
+        return (struct ray_answer){.error = "no answer"};
+
+    if (call == CALL_GET_NODE) {
+        *listed = describe(sim, node);
+        answer.node = node->forgotten ? NULL : listed;
+    } else if (is_drain_call(call)) {
+        answer.accepted = serve_drain(sim, node, drain);
+    } else if (call == CALL_GET_RESOURCES) {
+        answer.resources = resources_of(sim, node);
+        node->inspected_at = drain->order.goal == GOAL_CHOSEN ? sim->now : node->inspected_at;
+    } else if (call == CALL_GET_PROCESSES) {
+        answer.processes = processes_of(node);
+    } else {
+        answer.accepted = set_hold(sim, node, call);
+    }
+    return lost ? (struct ray_answer){.error = "no answer"} : answer;
+}
