@@ -52,12 +52,13 @@ static struct endangered *note_work(struct losses *losses, const struct ray_node
 static void note_removal(struct losses *losses, const struct worker *worker, millis now)
 {
     const struct pod *pod = worker->pod;
-    bool forced = worker->order.deadline == DEADLINE_FORCED;
+    bool forced = worker->forced && worker->pending_deletion;
     bool stopping = pod->deletion_timestamp &&
-                    (forced || !pod->hook || now > pod->deletion_timestamp - LAST_MOMENTS);
+                    (forced || !pod->hook || now > pod->drain_ends_at - LAST_MOMENTS);
     FOR_EACH (node, worker->nodes) {
         struct endangered *entry = note_work(losses, node, stopping);
         entry->grace = pod->grace;
+        entry->grace_ends_at = pod->drain_ends_at;
         if (forced)
             entry->cause = LOSS_FORCED;
         else if (pod->deletion_timestamp && entry->cause != LOSS_FORCED)
@@ -109,7 +110,7 @@ static bool was_cut_short(struct endangered *entry, const struct ray_node *node)
         return !entry->held && entry->work & (WORK_DRIVERS | WORK_OWNED);
     }
     if (entry->cause == LOSS_GRACE && !node->drained &&
-        node->ended_at < entry->drain_deadline - LAST_MOMENTS)
+        node->ended_at < entry->grace_ends_at - LAST_MOMENTS)
         entry->cause = LOSS_STOPPED;
 
     /* GCS keeps what a dead node was last doing, which a kill at short notice leaves as the only

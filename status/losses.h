@@ -18,7 +18,7 @@ struct endangered {
     struct node_id node;
     char *pod;
     enum loss_cause cause;
-    millis grace;
+    millis grace, grace_ends_at;
     millis drain_deadline; /* a node that ends after this was stopped, whatever Ray calls it */
     bool held;
     unsigned work;    /* as last seen, in bits of `enum work` ... */

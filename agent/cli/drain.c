@@ -6,6 +6,7 @@
 
 #include "agent/cli/command.h"
 #include "agent/io/system.h"
+#include "agent/model/hook.h"
 #include "agent/ray/drain.h"
 
 enum { EXIT_TIMED_OUT = 3 };
@@ -121,7 +122,7 @@ static int drain(const struct command *command, char **arguments)
     struct lone_order order = {.restart_time = time_for_restart()};
     struct drain_options options = {0};
     struct pod_names names = {0};
-    millis grace = 2 * MINUTE;
+    millis grace = DEFAULT_HOOK_GRACE;
     const struct flag flags[] = {
         {"self", FLAG_SWITCH, &order.from_inside, .help = "drain this pod, as its preStop hook"},
         {"grace", FLAG_DURATION, &grace, "TIME",

@@ -4,7 +4,6 @@
 
 #define VOLUME "raywarden-bin"
 #define DIRECTORY "/opt/raywarden"
-#define DEFAULT_GRACE 120
 #define DEFAULT_PERIOD 30 /* Kubernetes' own */
 #define LONGEST_GRACE (HOUR / SECOND * 24 * 365)
 
@@ -77,16 +76,7 @@ static bool chain(const struct target *target, const char *group, const json_t *
  * adds to the user's own, if someone has raised that. */
 static int present_grace(const json_t *pod, int own_period)
 {
-    const json_t *words = json_at(ray_container(pod), "lifecycle.preStop.exec.command");
-    millis grace = DEFAULT_GRACE * SECOND;
-    JSON_FOR_EACH (word, words) {
-        const char *rest = after_prefix(json_text(word), "--grace");
-        if (same(json_text(word), "--"))
-            break;
-        if (rest)
-            parse_duration(*rest ? rest + 1 : json_text(json_array_get(words, word_index + 1)),
-                           &grace);
-    }
+    millis grace = hook_grace(ray_container(pod));
     millis added = (millis)json_int_at(pod, GRACE_PERIOD, 0) - own_period;
     return (int)CLAMP(MAX(grace / SECOND, added), 1, LONGEST_GRACE);
 }
@@ -107,7 +97,8 @@ bool worker_inject(struct target *target, json_t *group)
     /* The user's period is left whole for their own hook and for Ray's exit. A long one also says
      * how long their work may need, so by default the drain gets as much. */
     int own_period = json_int_at(plain, GRACE_PERIOD, DEFAULT_PERIOD);
-    int grace = hooked ? present_grace(pod, own_period) : MAX(DEFAULT_GRACE, own_period);
+    int grace = hooked ? present_grace(pod, own_period)
+                       : MAX((int)(DEFAULT_HOOK_GRACE / SECOND), own_period);
     grace = target->options->grace ? (int)(target->options->grace / SECOND) : grace;
     AUTO_JSON json_t *command = json_pack("[s s s s+]", DIRECTORY "/raywarden", "drain", "--self",
                                           "--grace=", format_duration(grace * SECOND).text);

@@ -11,6 +11,21 @@ bool container_is_hooked(const json_t *container)
     return program && same(program, "/raywarden");
 }
 
+millis hook_grace(const json_t *container)
+{
+    const json_t *words = hook_command(container);
+    millis grace = DEFAULT_HOOK_GRACE;
+    JSON_FOR_EACH (word, words) {
+        const char *rest = after_prefix(json_text(word), "--grace");
+        if (same(json_text(word), "--"))
+            return grace;
+        if (rest)
+            parse_duration(*rest ? rest + 1 : json_text(json_array_get(words, word_index + 1)),
+                           &grace);
+    }
+    return grace;
+}
+
 enum hook hook_of_pod(const json_t *pod)
 {
     const json_t *installer =

@@ -23,6 +23,10 @@ enum hook hook_of_pod(const json_t *pod);
 /* Whether a container's preStop hook is raywarden. */
 bool container_is_hooked(const json_t *container);
 
+/* The hook's --grace. */
+#define DEFAULT_HOOK_GRACE (2 * MINUTE)
+millis hook_grace(const json_t *container);
+
 /* A new object, which is empty if the container stores none. */
 json_t *originals_of(const json_t *container);
 

@@ -129,6 +129,16 @@ static void parse_annotations(struct pod *pod, const json_t *annotations)
         parse_instant(drain, &pod->drain_annotated_at);
 }
 
+/* What the hook leaves of the period is for the user's own hook. */
+static void parse_grace(struct pod *pod, const json_t *json, const json_t *container)
+{
+    int period = json_int_at(json, "spec." GRACE_PERIOD, 30);
+    millis given = json_int_at(json, "metadata.deletionGracePeriodSeconds", period) * SECOND;
+    pod->grace = container_is_hooked(container) ? MIN(given, hook_grace(container)) : given;
+    if (pod->deletion_timestamp)
+        pod->drain_ends_at = pod->deletion_timestamp - given + pod->grace;
+}
+
 static void parse_pod(void *object, const json_t *json, const void *previous, millis now)
 {
     (void)previous;
@@ -146,7 +156,7 @@ static void parse_pod(void *object, const json_t *json, const void *previous, mi
     }
     pod->created_at = json_instant_at(json, "metadata.creationTimestamp");
     pod->deletion_timestamp = json_instant_at(json, "metadata.deletionTimestamp");
-    pod->grace = json_int_at(json, "spec.terminationGracePeriodSeconds", 30) * SECOND;
+    parse_grace(pod, json, container);
     pod->hook = hook_of_pod(json);
     parse_strings(pod, json);
     parse_annotations(pod, json_at(json, "metadata.annotations"));

@@ -32,7 +32,8 @@ struct pod {
     millis unready_since;      /* 0 while it is */
     millis drain_annotated_at; /* KEY_DRAIN */
     millis deletion_timestamp; /* once it is Terminating: when the kubelet will kill it */
-    millis grace;
+    millis grace;         /* as much of its grace period as the hook may wait for a drain ... */
+    millis drain_ends_at; /* ... and when that is over, once it is Terminating */
     enum hook hook;
     bool replace;          /* KEY_REPLACE */
     struct launch *launch; /* heads only */

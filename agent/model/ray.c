@@ -92,8 +92,10 @@ static void inherit(struct ray_node *node, struct ray_node *earlier, millis aske
     node->alive = earlier->alive;
     node->drained = earlier->drained;
     node->ended_at = earlier->ended_at;
-    if (!node->workloads->error && node->workloads->seen_at + SYNC_TIME > asked_at)
+    if (!node->workloads->error && node->workloads->seen_at + SYNC_TIME > asked_at) {
+        earlier->activity.draining |= node->activity.draining;
         node->activity = earlier->activity;
+    }
 }
 
 void ray_take_nodes(struct ray *ray, struct ray_nodes *nodes, millis now)

@@ -8,9 +8,6 @@
  * is for a node whose memory is all taken. These are bits. */
 enum hold { HOLD_MEMORY = 1, HOLD_NODE = 2 };
 
-/* Ray's drain deadline, long past, by which the sidecar tells the hook to wait no more. */
-#define DEADLINE_FORCED ((millis)1)
-
 struct raylet_resources {
     millis deadline; /* of its drain; 0 for none */
     int bundles;     /* other than holds */

@@ -2,6 +2,7 @@
 
 #include "agent/wire/raylet.h"
 
+#define KEY_STORE "/ray.rpc.InternalKVGcsService/"
 #define RAYLET "/ray.rpc.NodeManagerService/"
 
 /* NodeInfoGcsService has a DrainNode too, which shuts the node down at once. */
@@ -12,6 +13,8 @@ static const struct {
     millis timeout;
 } calls[] = {
     [CALL_GET_NODE] = {GET_NODES, 2 * SECOND}, /* a drain can end without it */
+    [CALL_PUT_FORCED] = {KEY_STORE "InternalKVPut", 5 * SECOND},
+    [CALL_TAKE_FORCED] = {KEY_STORE "InternalKVDel", 2 * SECOND},
     [CALL_DRAIN] = {DRAIN_NODE, 10 * SECOND},
     [CALL_DRAIN_IF_IDLE] = {DRAIN_NODE, 10 * SECOND},
     [CALL_GET_RESOURCES] = {RAYLET "GetResourceLoad", 3 * SECOND},
@@ -27,6 +30,10 @@ static bool on_field(void *owner, const uint8_t *field, size_t size)
     switch (caller->kind) {
     case CALL_GET_NODE:
         return decode_node(&caller->findings, field, size) && caller->findings.nodes.count <= 1;
+    case CALL_PUT_FORCED:
+        return true;
+    case CALL_TAKE_FORCED:
+        return decode_deleted(&caller->answer.accepted, field, size);
     case CALL_GET_RESOURCES:
         return decode_resources(&caller->answer.resources, &caller->node, field, size);
     case CALL_GET_PROCESSES:
@@ -53,6 +60,9 @@ static struct message request_of(const struct drain *drain, const struct ray_nod
     switch (drain->call) {
     case CALL_GET_NODE:
         return encode_nodes_request(&node->id, NULL);
+    case CALL_PUT_FORCED:
+    case CALL_TAKE_FORCED:
+        return encode_forced_key(&node->id, drain->call == CALL_PUT_FORCED);
     case CALL_DRAIN:
     case CALL_DRAIN_IF_IDLE:
         return encode_drain_request(&node->id, drain->call == CALL_DRAIN_IF_IDLE,

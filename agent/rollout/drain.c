@@ -14,6 +14,9 @@
 /* A drain that no hold precedes forbids one, so the hook is given this long to place its own. */
 #define HOOKS_TURN (3 * SECOND)
 
+/* The hook takes the note that its drain is forced, and may fail to read what it took. */
+#define REMINDER_TIME (10 * SECOND)
+
 static struct workloads *workloads_of(struct ray_node *node)
 {
     if (!node->workloads)
@@ -46,10 +49,13 @@ static enum hold first_hold(unsigned holds)
     return holds & HOLD_MEMORY ? HOLD_MEMORY : HOLD_NODE;
 }
 
-/* A deadline is only ever brought forward, so that two who drain one node agree. */
-static bool needs_deadline(const struct drain *drain, millis deadline)
+/* A deadline is only ever brought forward, so that two who drain one node agree. That is tried
+ * once, since Ray 2.54 keeps the first. */
+static bool needs_deadline(const struct drain *drain)
 {
-    return drain->order.deadline && (!deadline || drain->order.deadline < deadline - SECOND);
+    millis present = drain->resources.deadline;
+    return drain->order.goal == GOAL_ANYWAY && drain->order.deadline && !drain->told_deadline &&
+           (!present || drain->order.deadline < present - SECOND);
 }
 
 /* Whether the node is to be drained sooner or later, whatever is found on it. */
@@ -70,6 +76,8 @@ enum ray_call drain_next(struct drain *drain, const struct ray_node *node, milli
 {
     drain->began_at = now;
     drain->hurried = drain->gcs_agrees = drain->gcs_silent = false;
+    if (drain->order.forced && (!drain->forced_at || now >= drain->forced_at + REMINDER_TIME))
+        return drain->call = CALL_PUT_FORCED;
     /* GCS comes first: if it knows of no work, what the processes own next is final. */
     bool ask_gcs = node->activity.draining || drain->failing_since;
     return drain->call = ask_gcs ? CALL_GET_NODE : CALL_GET_RESOURCES;
@@ -118,7 +126,7 @@ static enum ray_call after_silent_raylet(struct drain *drain, struct ray_node *n
     if (!is_certain(&drain->order))
         return CALL_NONE;
     if (node->activity.draining)
-        return needs_deadline(drain, workloads->resources.deadline) ? CALL_DRAIN : CALL_NONE;
+        return CALL_NONE;
     return drain->resources.held || failing >= HOOKS_TURN ? CALL_DRAIN : CALL_NONE;
 }
 
@@ -173,7 +181,7 @@ static enum ray_call follow_draining(struct drain *drain, const struct ray_node 
 
     if (drain->order.goal == GOAL_CHOSEN)
         drain->order.goal = GOAL_INSPECT;
-    if (drain->order.goal == GOAL_ANYWAY && needs_deadline(drain, drain->resources.deadline))
+    if (needs_deadline(drain))
         return CALL_DRAIN;
     if (!quiet || !drain->resources.holds)
         return CALL_NONE;
@@ -194,6 +202,8 @@ static enum ray_call follow_schedulable(struct drain *drain, const struct ray_no
         return release_hold(drain);
     if (drain->order.goal == GOAL_INSPECT)
         return CALL_NONE;
+    if (is_certain(&drain->order) && !resources->held && resources->room)
+        return place_hold(drain); /* the order has come since the resources were read */
     if (drain->order.goal == GOAL_ANYWAY)
         return forbidden ? CALL_NONE : CALL_DRAIN;
 
@@ -216,7 +226,9 @@ static enum drain_news after_drain(struct drain *drain, struct ray_node *node, m
     node->activity.draining = true;
     workloads->seen_at = MAX(workloads->seen_at, now);
     workloads->resources = drain->resources;
-    workloads->resources.deadline = drain->resources.deadline = drain->order.deadline;
+    drain->told_deadline = drain->order.deadline;
+    if (begun)
+        workloads->resources.deadline = drain->order.deadline;
     if (drain->order.goal == GOAL_CHOSEN)
         drain->order.goal = GOAL_INSPECT;
     return begun ? DRAIN_BEGUN : DRAIN_NO_NEWS;
@@ -269,6 +281,9 @@ enum drain_news drain_conclude(struct drain *drain, struct ray_node *node,
 
     if (call == CALL_GET_NODE) {
         drain->call = after_node(drain, node, answer);
+    } else if (call == CALL_PUT_FORCED || call == CALL_TAKE_FORCED) {
+        drain->forced_at = answer->error ? now - REMINDER_TIME + SECOND : now;
+        drain->call = CALL_GET_NODE;
     } else if (!answer->error) {
         drain->call = after_success(drain, node, answer, &news, now);
     } else if (call == CALL_GET_RESOURCES || call == CALL_GET_PROCESSES) {

@@ -24,6 +24,7 @@ struct drain_order {
     enum drain_goal goal;
     unsigned unless;     /* bits of `enum work` */
     bool dry_run;        /* with GOAL_INSPECT: release nothing */
+    bool forced;         /* tell the hook to wait no more */
     bool despite_owners; /* the hold waits neither for drivers nor for what the node owns */
     millis deadline;     /* to tell Ray, as an instant of its own; 0 for none */
     const char *cause;   /* for people; a constant */
@@ -31,7 +32,9 @@ struct drain_order {
 
 enum ray_call {
     CALL_NONE,
-    CALL_GET_NODE, /* of GCS, like the two drains */
+    CALL_GET_NODE,   /* of GCS, like the next four */
+    CALL_PUT_FORCED, /* a note for the hook, in GCS's key-value store */
+    CALL_TAKE_FORCED,
     CALL_DRAIN,
     CALL_DRAIN_IF_IDLE,
     CALL_GET_RESOURCES, /* of the raylet, like the rest */
@@ -73,7 +76,9 @@ struct drain {
     struct raylet_resources resources;
     bool gcs_agrees; /* in this inspection: it knows of the drain, and of no work */
     bool gcs_silent;
-    bool failed; /* a hold, a drain or a release has */
+    bool told_deadline;
+    millis forced_at; /* when the hook was last told */
+    bool failed;      /* a hold, a drain or a release has */
     millis quiet_since, held_since, failing_since;
 };
 

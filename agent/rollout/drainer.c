@@ -56,8 +56,7 @@ static void take_up(struct drainer *drainer, const struct worker *worker, millis
         drain->order.dry_run = drainer->dry_run;
         if (drainer->dry_run || (worker->order.goal == GOAL_INSPECT && is_chosen(entry, now)))
             continue;
-        if (worker->order.goal > drain->order.goal ||
-            (worker->order.deadline == DEADLINE_FORCED && drain->order.deadline != DEADLINE_FORCED))
+        if (worker->order.goal > drain->order.goal || worker->order.forced > drain->order.forced)
             drain->ended_at = 0;
         drain->order = worker->order;
     }

@@ -45,7 +45,7 @@ void follow_leaving_workers(struct plan *plan, const struct world *world, struct
             worker->inspection = INSPECTION_ROUTINE;
         if (!leaving || !worker->pending_deletion || worker_is_newborn(worker, now))
             continue;
-        drain_anyway(plan, worker, worker->pod->deletion_timestamp);
+        drain_anyway(plan, worker, worker->until ? worker->until : now + worker->pod->grace);
         FOR_EACH (node, worker->nodes)
             if (worker->phase == PHASE_SCHEDULABLE &&
                 sources_lacking(staying_sources(shared, plan, &world->ray), node))
@@ -157,15 +157,19 @@ static millis timeout_of(const struct rollout *rollout, const struct replica *re
            rollout->settings.drain_timeout;
 }
 
-/* Tells the hook to wait no more, if the user has chosen that and it is time. */
+/* Whether the user has chosen to wait no more. The hook is told once the pod is being deleted. */
 static bool force(struct rollout *rollout, const struct replica *replica)
 {
     if (!replica->drain_annotated_at || replica->schedulable || !rollout->settings.force ||
         failed(&rollout->settings.invalid) || rollout->now < timeout_of(rollout, replica))
         return false;
-    FOR_EACH (worker, replica->workers)
-        if (worker->nodes.count)
-            drain_anyway(rollout->plan, worker, DEADLINE_FORCED);
+    FOR_EACH (worker, replica->workers) {
+        worker->forced = true;
+        if (worker->pending_deletion && worker->nodes.count) {
+            drain_anyway(rollout->plan, worker, timeout_of(rollout, replica));
+            worker->order.forced = worker->pod->hook == HOOK_CURRENT;
+        }
+    }
     return true;
 }
 

@@ -127,9 +127,13 @@ void lone_polled(struct lone_drain *lone, const struct reply *reply, millis now,
 bool lone_next(struct lone_drain *lone, millis now)
 {
     const struct ray_node *node = lone_node(lone);
-    return node && !lone->drain.call &&
-           now >= drain_due_at(&lone->drain, node, INSPECTION_PERIOD) &&
-           drain_next(&lone->drain, node, now);
+    struct drain *drain = &lone->drain;
+    if (!node || drain->call || now < drain_due_at(drain, node, INSPECTION_PERIOD))
+        return false;
+    drain_next(drain, node, now);
+    if (lone->order.from_inside && node->activity.draining && now >= drain->forced_at + SECOND)
+        drain->call = CALL_TAKE_FORCED;
+    return true;
 }
 
 static void follow_inspection(struct lone_drain *lone, const struct ray_node *node, millis now)
@@ -138,9 +142,7 @@ static void follow_inspection(struct lone_drain *lone, const struct ray_node *no
     const struct workloads *workloads = node->workloads;
     bool careful =
         order->goal == GOAL_INSPECT && !order->despite_owners && !node->activity.draining;
-    if (lone->order.from_inside && workloads->resources.deadline == DEADLINE_FORCED) {
-        end(lone, DRAIN_FORCED);
-    } else if (careful && workloads->error) {
+    if (careful && workloads->error) {
         fail(&lone->detail, "%s", workloads->error);
         if (now >= lone->drain.failing_since + UNREACHABLE_TIME)
             end(lone, DRAIN_NO_RAYLET);
@@ -161,11 +163,13 @@ bool lone_conclude(struct lone_drain *lone, const struct reply *reply,
         lone->drain.call = CALL_NONE;
         return false;
     }
-    if (is_call_of_gcs(call)) {
+    if (is_call_of_gcs(call) && call != CALL_TAKE_FORCED) {
         bool forgotten = call == CALL_GET_NODE && !answer->error && !answer->node;
         hear_from_gcs(lone, reply, forgotten ? "it no longer lists the node" : answer->error, now);
     }
     drain_conclude(&lone->drain, node, answer, now);
+    if (call == CALL_TAKE_FORCED && answer->accepted)
+        end(lone, DRAIN_FORCED);
 
     /* Beside the raylet, a refusal can only mean that it has ended. */
     bool refused = !is_call_of_gcs(call) && reply->outcome == OUTCOME_REFUSED && !reply->unresolved;

@@ -9,6 +9,7 @@ struct situation {
     struct progress halt; /* ... for this reason */
     bool ray_in_view;
     bool head_outdated;
+    bool surge_undone;
 };
 
 static bool find_halt(struct progress *halt, const struct world *world)
@@ -200,7 +201,6 @@ static void plan_group(struct rollout *rollout, const struct situation *situatio
                       "several worker groups have this groupName; give each its own");
         return;
     }
-    bool surge_undone = surge_notice_undoing(rollout);
     millis since = follow_revision(rollout, &recorded);
     survey(rollout, since);
     follow_rolling(rollout, situation->ray_in_view);
@@ -218,8 +218,9 @@ static void plan_group(struct rollout *rollout, const struct situation *situatio
         return;
     }
 
-    /* Until that is recorded, a write of the spec would wipe out the trace of the user's apply. */
-    if (surge_undone)
+    /* Until an undone surge is recorded, a write of the spec would wipe out the trace of the user's
+     * apply. */
+    if (situation->surge_undone)
         return;
     if (!rollout->settings.evict && rollout->settings.removal_known)
         tidy_list(rollout->plan, rollout->world, rollout->group);
@@ -277,6 +278,10 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
         .ray_in_view = ray_is_in_view(&world->ray, world->uptime),
         .head_outdated = record_head_outdated(&record, cluster, world->ray.version),
     };
+    for (size_t i = 0; i < cluster->groups.count; i++)
+        situation.surge_undone |=
+            surge_notice_undoing(&record.groups.items[i], &cluster->groups.items[i]);
+    record.changed |= situation.surge_undone;
     situation.halted = find_halt(&situation.halt, world);
     if (!situation.halted && world->ray.seen_at)
         follow_leaving_workers(plan, world, &shared, now);

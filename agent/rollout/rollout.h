@@ -82,7 +82,7 @@ struct sources *staying_sources(struct shared *shared, const struct plan *plan,
                                 const struct ray *ray);
 
 /* surge.c: forgets a surge that someone else has overwritten, and returns whether it did. */
-bool surge_notice_undoing(struct rollout *rollout);
+bool surge_notice_undoing(struct group_state *state, const struct group *group);
 
 /* surge.c: the group's budget, with the surge that can really be had. */
 struct budget surge_budget(struct rollout *rollout);

@@ -25,7 +25,7 @@ static bool enrol(struct workers *roster, const struct world *world, const struc
         strays -= count_living_workers(nodes);
         if (pod->role == POD_WORKER && !(head && same(head->pod, pod->object.name)))
             *APPEND(*roster) = (struct worker){pod, cluster_group(world_cluster(world), pod->group),
-                                               nodes, .until = pod->deletion_timestamp};
+                                               nodes, .until = pod->drain_ends_at};
     }
     return strays;
 }

@@ -34,7 +34,8 @@ struct worker {
     bool pending_deletion; /* it, or a pod of its replica, is listed or Terminating */
 
     /* Once a plan is made: */
-    bool kept; /* it is due, but stays schedulable for the work on it */
+    bool kept;   /* it is due, but stays schedulable for the work on it */
+    bool forced; /* its drain has timed out, and on-timeout is force */
     enum cause cause;
     enum inspection inspection; /* whether the drainer is to follow its nodes ... */
     struct drain_order order;   /* ... and to what end */

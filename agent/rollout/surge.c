@@ -9,16 +9,14 @@
 /* After this long, the operator is taken to be unable to make a missing pod. */
 #define CREATION_TIME MINUTE
 
-bool surge_notice_undoing(struct rollout *rollout)
+bool surge_notice_undoing(struct group_state *state, const struct group *group)
 {
-    struct group_state *state = rollout->state;
-    const struct group *group = rollout->group;
     bool applied = group->applied_at && group->applied_at >= state->surge.since;
-    if (!state->surge.raised || (state->surge.raised == group->replicas && !applied))
+    if (!state->surge.raised || group->repeated ||
+        (state->surge.raised == group->replicas && !applied))
         return false;
     state->surges_undone += state->surge.base == group->replicas || applied;
     state->surge = (struct surge){0};
-    rollout->record->changed = true;
     return true;
 }
 

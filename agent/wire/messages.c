@@ -37,6 +37,13 @@ struct message encode_drain_request(const struct node_id *node, bool only_if_idl
     return encode(wire_DrainRequest_fields, &request);
 }
 
+struct message encode_forced_key(const struct node_id *node, bool put)
+{
+    wire_KeyRequest request = {.has_value = put, .value = "true"};
+    FORMAT(request.key, "raywarden/forced/%s", format_node_id(node).text);
+    return encode(wire_KeyRequest_fields, &request);
+}
+
 void findings_clear(struct findings *findings)
 {
     ray_nodes_clear(&findings->nodes);
@@ -184,6 +191,14 @@ bool decode_accepted(bool *accepted, const uint8_t *field, size_t size)
     bool decoded = decode(wire_AcceptedReply_fields, &reply, field, size);
     *accepted |= reply.accepted;
     return decoded;
+}
+
+bool decode_deleted(bool *deleted, const uint8_t *field, size_t size)
+{
+    wire_KeysDeletedReply reply = {0};
+    bool decoded = decode(wire_KeysDeletedReply_fields, &reply, field, size);
+    *deleted |= reply.count > 0;
+    return decoded && !reply.status.code;
 }
 
 bool decode_serving(bool *serving, const uint8_t *field, size_t size)

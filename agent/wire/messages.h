@@ -23,6 +23,9 @@ struct message encode_client_ping(void);
 struct message encode_drain_request(const struct node_id *node, bool only_if_idle, millis deadline,
                                     const char *cause);
 
+/* The request to put, or else to delete, the key that says that a node's drain is forced. */
+struct message encode_forced_key(const struct node_id *node, bool put);
+
 struct node_actors {
     struct node_id node;
     int count;
@@ -46,6 +49,7 @@ bool decode_actor(struct findings *findings, const uint8_t *field, size_t size);
 /* Gives each node its actors, once all have been decoded. */
 void findings_place_actors(struct findings *findings);
 
-/* These two only ever set their flag: a reply leaves out a field that is false. */
+/* These three only ever set their flag: a reply leaves out a field that is false. */
 bool decode_accepted(bool *accepted, const uint8_t *field, size_t size);
+bool decode_deleted(bool *deleted, const uint8_t *field, size_t size);
 bool decode_serving(bool *serving, const uint8_t *field, size_t size);

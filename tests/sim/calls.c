@@ -77,7 +77,7 @@ static bool serve_drain(struct sim *sim, struct fake_node *node, const struct dr
     check_drain(sim, node);
     if (drain->order.goal == GOAL_CHOSEN)
         check_chosen_drain(sim, node);
-    node->deadline = drain->order.deadline;
+    node->deadline = node->draining ? node->deadline : drain->order.deadline;
     return ray_drain(sim, node, only_if_idle);
 }
 
@@ -101,9 +101,9 @@ static bool set_hold(struct sim *sim, struct fake_node *node, enum ray_call call
 struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struct drain *drain,
                             struct ray_node *listed)
 {
-    static const char *const names[] = {"",          "the node",  "a drain", "a drain if idle",
-                                        "resources", "processes", "a hold",  "a commit",
-                                        "a release"};
+    static const char *const names[] = {
+        "",          "the node",  "a note of force", "that note", "a drain",  "a drain if idle",
+        "resources", "processes", "a hold",          "a commit",  "a release"};
     enum ray_call call = drain->call;
     struct ray_answer answer = {0};
     bool dead = !node->alive || node->hollow;
@@ -123,6 +123,9 @@ struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struc
     if (call == CALL_GET_NODE) {
         *listed = describe(sim, node);
         answer.node = node->forgotten ? NULL : listed;
+    } else if (call == CALL_PUT_FORCED || call == CALL_TAKE_FORCED) {
+        answer.accepted = node->forced;
+        node->forced = call == CALL_PUT_FORCED;
     } else if (is_drain_call(call)) {
         answer.accepted = serve_drain(sim, node, drain);
     } else if (call == CALL_GET_RESOURCES) {

@@ -94,6 +94,7 @@ struct fake_node {
     bool hollow; /* its container was killed, and GCS has yet to notice */
     bool draining, shows_draining, forgotten;
     millis deadline;
+    bool forced;              /* the key in GCS */
     bool prepared, committed; /* a hold */
     bool awaits;              /* its tasks have subtasks */
     millis since[LOADS];      /* 0 while it has none of that kind */
