@@ -89,6 +89,7 @@ raywarden = executable('raywarden', 'agent/cli/main.c', dependencies: runtime, l
 install_symlink('kubectl-raywarden', pointing_to: 'raywarden', install_dir: get_option('bindir'))
 install_man('docs/raywarden.1')
 
+subdir('tests/bench')
 if get_option('tests')
   subdir('tests/unit')
   subdir('tests/sim')

@@ -5,7 +5,7 @@ The pods are objects in a real API server. Ray, the operator and the kubelets ar
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -18,14 +18,13 @@ from e2e.harness.wait import until
 from fakes.cluster import FakeCluster
 from fakes.head import fake_head
 from faults.scene import wait_ready
-from testbed.apiserver import private_network, running_apiserver
-from testbed.kube import Kube
+from testbed.apiserver import ApiServer, running_apiserver
 from testbed.sidecar import Sidecar
 
 SIZES = (500, 5000)
 POD_BYTES = 10_000
-REST = 30
-RELISTS = 3
+REST = 20
+RELISTS = 2
 PATIENCE = 3600
 
 Figures = dict[str, float]
@@ -34,6 +33,7 @@ Figures = dict[str, float]
 class Scene(NamedTuple):
     cluster: FakeCluster
     sidecar: Sidecar
+    server: ApiServer
     relay: Relay
     peer: Sidecar  # of another cluster, with no workers and nothing to do
 
@@ -42,9 +42,12 @@ class Scene(NamedTuple):
         return {
             "seconds": time.monotonic(),
             "CPU seconds": cpu_seconds(self.sidecar.process.pid),
+            "CPU seconds of the fakes": time.process_time(),
+            "CPU seconds of the API server": cpu_seconds(self.server.process.pid),
             "API requests": api_requests(self.sidecar.get),
             "MB from the API server": self.relay.bytes_sent / 1e6,
-            "GCS calls": sum(n for name, n in head.calls.copy().items() if _is_of_gcs(name)),
+            "GCS calls": head.gcs_calls,
+            "whole node lists": head.node_lists["whole"],
             "MB from GCS": head.bytes_sent / 1e6,
         }
 
@@ -64,12 +67,9 @@ class Scene(NamedTuple):
         until("the relist", lambda: count() > before, PATIENCE)
 
 
-def _is_of_gcs(call: str) -> bool:
-    return call != "Check" and not call.startswith("/")
-
-
 @contextmanager
-def staged(kube: Kube, binary: Path, workers: int) -> Iterator[Scene]:
+def staged(server: ApiServer, binary: Path, workers: int) -> Iterator[Scene]:
+    kube = server.kube
     relay = Relay(urlsplit(kube.url).port or 443)
     with (
         fake_head() as head,
@@ -78,7 +78,7 @@ def staged(kube: Kube, binary: Path, workers: int) -> Iterator[Scene]:
         cluster.raywarden(binary, f"--kube-url=https://127.0.0.1:{relay.port}") as sidecar,
         FakeCluster(kube, other, workers=0).raywarden(binary) as peer,
     ):
-        yield Scene(cluster, sidecar, relay, peer)
+        yield Scene(cluster, sidecar, server, relay, peer)
 
 
 def measure_latency(scene: Scene, figures: Figures) -> None:
@@ -88,7 +88,7 @@ def measure_latency(scene: Scene, figures: Figures) -> None:
     for each in (scene.sidecar, scene.peer):
         wait_ready(each)
     with asking(resting):
-        time.sleep(REST / 2)
+        time.sleep(REST / 4)
     with asking(relisting):
         for _ in range(RELISTS):
             scene.relist()
@@ -116,15 +116,15 @@ def measure_size(scene: Scene) -> Figures:
     return figures
 
 
-def measure(binary: Path) -> None:
-    private_network()
+def measure(binary: Path, sizes: Sequence[int]) -> None:
+    """Call `private_network` first."""
     columns = []
-    for workers in SIZES:
-        with running_apiserver() as server, staged(server.kube, binary, workers) as scene:
+    for workers in sizes:
+        with running_apiserver() as server, staged(server, binary, workers) as scene:
             columns.append(measure_size(scene))
 
-    table("With a budget of 10%", *(f"{size:,} workers" for size in SIZES), "Ratio")
+    table("With a budget of 10%", *(f"{size:,} workers" for size in sizes), "Ratio")
     for name in columns[0]:
-        few, many = (column[name] for column in columns)
-        shown = (f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in (few, many))
-        row(name, *shown, f"{many / few:.1f}" if few else "")
+        values = [column[name] for column in columns]
+        shown = (f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in values)
+        row(name, *shown, f"{values[-1] / values[0]:.1f}" if values[0] else "")

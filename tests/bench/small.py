@@ -17,7 +17,7 @@ from testbed.standin.command import probes
 
 WORKERS = 2
 REST = 60
-RUNS = 11
+RUNS = 7
 
 # Runs a command, and prints the CPU seconds and the KiB that it and its children took.
 METER = """

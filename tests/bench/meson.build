@@ -1,0 +1,1 @@
+executable('plan', 'plan.c', dependencies: core, build_by_default: get_option('tests'))
