@@ -3,6 +3,7 @@
 import itertools
 import json
 import secrets
+import subprocess
 import tempfile
 import threading
 import time
@@ -17,6 +18,7 @@ from fakes.head import FakeHead
 from fakes.kubelet import report_running
 from fakes.listener import own_address
 from fakes.node import DRAINED_IDLE, PREEMPTED
+from testbed.bed import KUBECTL
 from testbed.kube import UNAVAILABLE, Kube, Object, condition, name_of, path
 from testbed.sidecar import Sidecar, running_sidecar
 from testbed.standin import objects, pods
@@ -53,6 +55,7 @@ class FakeCluster:
         busy: bool = False,
         budget: int = 1,
         settings: Mapping[str, str] | None = None,
+        head_env: Mapping[str, str] | None = None,
     ) -> None:
         self.kube, self.head, self.size, self.budget = kube, head, workers, budget
         self.namespace = f"fake-{secrets.token_hex(4)}"
@@ -60,8 +63,10 @@ class FakeCluster:
         self.workers: dict[str, int] = {}  # the revision of each
         self.removed: list[str] = []
         self.broken: list[str] = []  # promises
+        self.creates_pods = True  # which a quota could prevent
         self.lock = threading.RLock()  # whoever holds it holds up the operator
         self._settings = {"max-unavailable": str(budget), **(settings or {})}
+        self._head_env = head_env or {}
         self._numbers = itertools.count()
         self._padding = 0
         self._stops: list[threading.Event] = []
@@ -108,31 +113,49 @@ class FakeCluster:
         return self.kube.create(self.namespace, cluster)
 
     def add_head(self, head: FakeHead) -> Object:
-        pod = self.kube.create(self.namespace, pods.head(self._cluster))
+        pod = pods.head(self._cluster)
+        manifest.set_env(pod["spec"]["containers"][0], **self._head_env)
+        pod = self.kube.create(self.namespace, pod)
         head.add_node(name_of(pod), head.ip, head=True)
         return report_running(self.kube, pod, head.ip, time.time() - 3600)
 
     def _worker(self, name: str) -> Object:
         pod = pods.worker(self._cluster, manifest.group(self._cluster), {})
         pod["metadata"]["name"] = name
-        if self._padding > 0:  # in many small values, as in a real pod
-            values = {f"PADDING_{n:04}": "x" * 30 for n in range(self._padding // 102)}
-            manifest.set_env(pod["spec"]["containers"][0], **values)
+        if self._padding > 0:  # in many small values, as in a real pod, but cheap for the server
+            keys = (f"padding-{n:04}" for n in range(self._padding // 44))
+            pod["spec"]["tolerations"] = [{"key": key, "operator": "Exists"} for key in keys]
         return pod
 
-    def add_workers(self, count: int, busy: bool = False) -> None:
-        def add(names: list[str]) -> None:
+    def _for_each(self, names: list[str], action: Callable[[Kube, str], None]) -> None:
+        def work(share: list[str]) -> None:
             with self.kube.kept_alive() as kube:
-                for name in names:
-                    ip = own_address()
-                    pod = kube.create(self.namespace, self._worker(name))
-                    report_running(kube, pod, ip, time.time() - 2 * AGE)
-                    self.head.add_node(name, ip, busy=busy).started_at -= AGE * 1000
-                    self.workers[name] = revision_of(self._cluster)
+                for name in share:
+                    action(kube, name)
+
+        with self.lock, ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(work, [names[n::THREADS] for n in range(min(THREADS, len(names)))]))
+
+    def add_workers(self, count: int, busy: bool = False) -> None:
+        """A busy one's task will return a result that only a hold can save."""
+
+        def add(kube: Kube, name: str) -> None:
+            ip = own_address()
+            pod = kube.create(self.namespace, self._worker(name))
+            report_running(kube, pod, ip, time.time() - 2 * AGE)
+            with self.head.lock:
+                node = self.head.add_node(name, ip, busy=busy)
+                node.started_at -= AGE * 1000
+                node.large_result = busy
+            self.workers[name] = revision_of(self._cluster)
 
         names = [f"example-workers-worker-{next(self._numbers):05}" for _ in range(count)]
-        with self.lock, ThreadPoolExecutor(THREADS) as pool:
-            list(pool.map(add, [names[n::THREADS] for n in range(min(THREADS, count))]))
+        self._for_each(names, add)
+
+    def kubectl(self, *arguments: str, stdin: str = "") -> str:
+        config = self.kube.ca_file.with_name("kubeconfig")
+        argv = [str(KUBECTL), f"--kubeconfig={config}", f"--namespace={self.namespace}", *arguments]
+        return subprocess.check_output(argv, input=stdin, text=True)
 
     def get(self) -> Object:
         return self.kube.get(self.url)
@@ -232,21 +255,19 @@ class FakeCluster:
             self.broken.append("the head was listed")
         if leaving := [name for name in leaving if name in self.workers]:
             self._check_budget()
-        for name in leaving:
-            self._remove(name)
+        self._for_each(leaving, self._remove)
         replicas = manifest.group(self._cluster)["replicas"]
-        for name in list(self.workers)[replicas:]:
-            self._remove(name)
-        if len(self.workers) < replicas:
+        self._for_each(list(self.workers)[replicas:], self._remove)
+        if len(self.workers) < replicas and self.creates_pods:
             self.add_workers(replicas - len(self.workers))
 
-    def _remove(self, name: str) -> None:
+    def _remove(self, kube: Kube, name: str) -> None:
         node = self.head.node(name)
         if node.alive and node.busy:
             self.broken.append(f"{name} was removed with work on it")
         if self.workers[name] == revision_of(self._cluster):
             self.broken.append(f"{name} was removed though it was up to date")
-        self.kube.delete(f"{self.pod_url(name)}?gracePeriodSeconds=0")
+        kube.delete(f"{self.pod_url(name)}?gracePeriodSeconds=0")
         self.head.kill_node(name)
         del self.workers[name]
         self.removed.append(name)

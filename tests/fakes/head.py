@@ -43,6 +43,7 @@ class FakeHead:
         self.raylet_replies: list[Reply] = []  # to health checks, before the true ones
         self.drains: list[str] = []  # each pod once, when it is first asked to drain
         self.fatal: list[Request] = []  # calls that would have crashed a real Ray
+        self.keys: set[bytes] = set()  # in GCS's key-value store
         self.lost: list[str] = []  # work that ended with its node
         self.calls: Counter[str] = Counter()  # by gRPC method, or by HTTP path
         self.node_lists: Counter[str] = Counter()  # "whole" and "filtered"
@@ -78,6 +79,15 @@ class FakeHead:
     def freeze(self) -> None:
         """GCS goes on accepting calls, and carries them out only when it is thawed."""
         self._thawed.clear()
+
+    def slow_down(self, seconds: float, method: str = "") -> None:
+        """GCS takes that long over each call, or each of one method."""
+
+        def delay(request: Request) -> None:
+            if "NodeManagerService" not in request.path and method in ("", request.method):
+                self.stopped.wait(seconds)
+
+        self.intercept = delay
 
     def thaw(self) -> None:
         self._thawed.set()
@@ -142,7 +152,7 @@ class FakeHead:
         if not node.alive:
             return
         node.end(death)
-        if node.stores_objects or node.owned_objects or node.owned_actors or node.driver:
+        if node.stores_objects or node.is_owner or node.driver:
             self.lost.append(f"{node.pod} ended with an object, an owner or a driver on it")
         if node.ip in self._raylets and self._by_address[node.ip.encode()][-1] is node:
             self._raylets[node.ip].refuse()  # the call that ended it is still answered
@@ -165,7 +175,9 @@ class FakeHead:
             node.asked_to_drain = True
             if reason == IF_IDLE and node.activity:
                 return field(2, "The node to be idle terminated is no longer idle.")
-            node.draining, node.deadline = True, asked.integer(4)
+            if self._is_old() or not node.draining:  # 2.54 keeps the first deadline
+                node.deadline = asked.integer(4)
+            node.draining = True
             self._end_if_drained(node, PREEMPTED if reason == PREEMPT else DRAINED_IDLE)
         return field(1, True)
 
@@ -199,6 +211,13 @@ class FakeHead:
                     return STATUS_OK
                 hosts = [node for node in self._nodes.values() if node.actor and node.known]
                 return STATUS_OK + b"".join(node.actor_entry for node in hosts)
+            case "InternalKVGcsService/InternalKVPut":
+                self.keys.add(Parsed(request.message).string(1))
+                return STATUS_OK + field(2, True)
+            case "InternalKVGcsService/InternalKVDel":
+                deleted = self.keys & {Parsed(request.message).string(1)}
+                self.keys -= deleted
+                return STATUS_OK + field(2, len(deleted))
             # Only the first release asks for these two.
             case "PlacementGroupInfoGcsService/GetAllPlacementGroup":
                 return STATUS_OK

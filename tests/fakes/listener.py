@@ -3,6 +3,7 @@
 One thread accepts for all of them, so there can be thousands.
 """
 
+import _thread
 import contextlib
 import functools
 import itertools
@@ -48,7 +49,7 @@ class Listener:
 
     def start(self) -> None:
         with _lock:
-            self._server = socket.create_server(self.address, backlog=1024)
+            self._server = socket.create_server(self.address, backlog=socket.SOMAXCONN)
             self._server.setblocking(False)
             _selector().register(self._server, selectors.EVENT_READ, self._accept)
 
@@ -79,7 +80,7 @@ class Listener:
                 return
             self.accepted += 1
             self._connections.add(connection)
-        threading.Thread(target=self._attend, args=(connection,), daemon=True).start()
+        _thread.start_new_thread(self._attend, (connection,))  # Thread.start would wait for it
 
     def _attend(self, connection: socket.socket) -> None:
         with connection:

@@ -19,8 +19,8 @@ DRIVER = 1  # a type of process
 # The numbers of a process's fields in the reply to GetNodeStats.
 STATS_2_54 = {"ip": 3, "port": 4, "actor": 5, "type": 18, "objects": 20, "actors": 21, "tasks": 22}
 STATS_2_39 = {"ip": 7, "port": 8, "actor": 9, "type": 23, "objects": 25, "actors": 26, "tasks": 27}
-STATS_2_54 |= {"worker": 15, "pid": 17}
-STATS_2_39 |= {"worker": 20, "pid": 22}
+STATS_2_54 |= {"pending": 1, "worker": 15, "pid": 17}
+STATS_2_39 |= {"pending": 2, "worker": 20, "pid": 22}
 
 
 def now() -> int:
@@ -57,6 +57,7 @@ class Node:
     stores_objects: bool = False
     owned_objects: int = 0  # by an idle process, which does not keep the node alive
     owned_actors: int = 0
+    owned_tasks: int = 0  # that run elsewhere
     driver: bool = False  # nor does a driver
     resources: Mapping[str, float] = dataclasses.field(default_factory=lambda: RESOURCES)
     bundles: Mapping[Bundle, bool] = dataclasses.field(default_factory=dict)  # committed or not
@@ -72,6 +73,10 @@ class Node:
 
     def end(self, death: int) -> None:
         self.alive, self.ended_at, self.death = False, now(), death
+
+    @property
+    def is_owner(self) -> bool:
+        return bool(self.owned_objects or self.owned_actors or self.owned_tasks)
 
     @property
     def activity(self) -> list[str]:
@@ -140,8 +145,9 @@ class Node:
         processes: list[dict[str, Value]] = []
         if self.busy:
             processes.append({"actor": self.id[:16]} if self.actor else {"tasks": 1})
-        if self.owned_objects or self.owned_actors:
-            processes.append({"objects": self.owned_objects, "actors": self.owned_actors})
+        if self.is_owner:
+            owned = self.owned_objects, self.owned_actors, self.owned_tasks
+            processes.append(dict(zip(("objects", "actors", "pending"), owned, strict=True)))
         if self.driver:
             processes.append({"type": DRIVER})
         reply = b""

@@ -60,6 +60,14 @@ def wait_logged(sidecar: Sidecar, words: str) -> None:
     until(f"the log to say {words!r}", lambda: words in sidecar.log())
 
 
+def wait_said(cluster: FakeCluster, words: str) -> Object:
+    def found() -> Object | None:
+        said = cluster.condition("WorkersUpToDate")
+        return said if words in said.get("message", "") else None
+
+    return until(f"WorkersUpToDate to say {words!r}", found)
+
+
 def wait_calls(head: FakeHead, count: int, method: str = "GetAllNodeInfo") -> None:
     """By default, until raywarden has looked at Ray and decided that many more times."""
     goal = head.calls[method] + count

@@ -1,15 +1,11 @@
 """What `kubectl describe` shows of raywarden's Events."""
 
-import os
 import re
-import subprocess
 from datetime import UTC, datetime
-from pathlib import Path
 
 from e2e.harness.wait import until
 from fakes.cluster import ACCOUNT
 from faults.scene import is_allowed, wait_well
-from testbed.bed import KUBECTL
 from testbed.kube import path
 
 KEYS = [f"unknown-{n:02}" for n in range(15)]  # kubectl's sort is not stable beyond twelve
@@ -26,9 +22,7 @@ def warn_of(cluster, key, times=1):
 
 
 def described(cluster):
-    config = Path(os.environ["FAULTS_ETC"], "kubeconfig")
-    argv = [KUBECTL, f"--kubeconfig={config}", "-n", cluster.namespace, "describe", "raycluster"]
-    events = subprocess.check_output(argv, text=True).partition("\nEvents:")[2]
+    events = cluster.kubectl("describe", "raycluster").partition("\nEvents:")[2]
     return re.findall(r"unknown-\d+|Operated", events)
 
 

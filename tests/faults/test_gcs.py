@@ -10,16 +10,19 @@ from fakes import lies
 from fakes.cluster import FakeCluster
 from fakes.grpc import Reply, reply_with
 from fakes.protobuf import field
-from faults.scene import begin_rollout, failed_checks, wait_calls, wait_ready
+from faults.scene import (
+    begin_rollout,
+    end_rollout,
+    failed_checks,
+    wait_calls,
+    wait_ready,
+    wait_said,
+)
 from testbed.kube import name_of
 
 CAPPED = ["prlimit", f"--data={48 << 20}"]
 HOSTILE = b'a"\\\n\r\x1b[2J\x9b\xff\xc3(%n} x=y'
 TOKEN = "sesame-0123456789abcdef"
-
-
-def wait_said(cluster, words):
-    until(words, lambda: words in cluster.condition("WorkersUpToDate").get("message", ""))
 
 
 def test_one_broken_connection_at_the_start_fails_no_check(cluster, head, binary):
@@ -77,6 +80,31 @@ def test_nothing_is_removed_while_gcs_is_frozen_in_mid_drain(cluster, head, bina
         head.thaw()
         cluster.finish_rollout()
         wait_ready(sidecar)
+
+
+def test_rollout_ends_though_each_answer_of_gcs_takes_seconds(kube, head, binary):
+    head.slow_down(3.5)
+    with (
+        FakeCluster(kube, head, workers=2, busy=True, budget=2) as cluster,
+        cluster.raywarden(binary) as sidecar,
+    ):
+        begin_rollout(cluster)
+        end_rollout(cluster, sidecar)
+
+
+def test_worker_whose_raylet_cannot_be_reached_is_named_and_not_drained(cluster, head, binary):
+    cut_off = min(cluster.workers)
+    head.raylet(cut_off).stop()
+    with cluster.raywarden(binary) as sidecar:
+        cluster.wait_adopted()
+        cluster.roll()
+        until("the others", lambda: cluster.finish_drains() == [cut_off])
+        said = wait_said(cluster, "its raylet: connection refused")
+        assert cut_off in said["message"]
+        assert cut_off not in head.drains
+
+        head.raylet(cut_off).start()
+        end_rollout(cluster, sidecar)
 
 
 def test_drain_whose_answer_is_lost_is_not_followed_by_another(cluster, head, binary):

@@ -1,5 +1,6 @@
 """`raywarden drain`, as a worker's hook and by hand, while GCS misbehaves."""
 
+import os
 import subprocess
 
 import pytest
@@ -7,8 +8,10 @@ import pytest
 from e2e.harness.wait import until
 from fakes import lies
 from fakes.listener import own_address
+from fakes.resolver import NO_SUCH_NAME, FakeResolver
 
 POD = "worker-a"
+LOOK = "GetResourceLoad"  # once in each inspection
 FAULT_TOLERANT = {"RAY_gcs_rpc_server_reconnect_timeout_s": "600"}  # as KubeRay sets it
 LIES = {name: lie for name, (lie, _) in lies.BROKEN.items()} | lies.HOLLOW
 
@@ -18,18 +21,23 @@ def start(binary, head):
     """Gives the head a busy worker, and starts `raywarden drain` in that worker's surroundings."""
     head.add_node("head", head.ip, head=True)
     head.add_node(POD, own_address(), busy=True).started_at -= 60_000
+    head.change(POD, large_result=True)
     started = []
 
-    def start_drain(*arguments, **variables):
+    def start_drain(*arguments, wrap=(), **variables):
+        variables |= {"PATH": os.defpath}
         variables |= {"RAY_ADDRESS": f"{head.ip}:6379", "RAY_CLOUD_INSTANCE_ID": POD}
         output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        started.append(subprocess.Popen([binary, "drain", *arguments], env=variables, **output))
+        started.append(
+            subprocess.Popen([*wrap, binary, "drain", *arguments], env=variables, **output)
+        )
         return started[-1]
 
     yield start_drain
     for process in started:
         process.kill()
         process.communicate()
+    assert not head.lost
 
 
 def goes_on(process, head, method, calls):
@@ -46,7 +54,7 @@ def ending(process):
 
 def waits_for_the_task(process, head):
     until("the drain", lambda: head.node(POD).draining or process.poll() is not None)
-    goes_on(process, head, "CheckAlive", 2)
+    goes_on(process, head, LOOK, 2)
     head.finish(POD)
     assert ending(process) == (0, f"Ray has released {POD}\n")
 
@@ -61,15 +69,42 @@ def test_hook_does_not_hold_up_the_deletion_of_a_cluster_whose_gcs_cannot_come_b
     assert "connection refused" in output
 
 
-def test_hook_waits_through_a_restart_of_a_fault_tolerant_gcs(start, head):
-    hook = start("--self", **FAULT_TOLERANT)
-    goes_on(hook, head, "Check", 1)
+def test_hook_waits_through_a_long_restart_of_a_fault_tolerant_gcs(start, head):
+    hook = start("--self", "--grace", "1h", **FAULT_TOLERANT)
+    until("the drain", lambda: head.node(POD).draining)
 
     head.gcs.stop()
-    goes_on(hook, head, "Check", 15)
+    with pytest.raises(subprocess.TimeoutExpired):
+        hook.wait(35)
     head.gcs.start()
 
     waits_for_the_task(hook, head)
+
+
+def test_hook_waits_for_a_node_list_that_takes_seconds(start, head):
+    head.slow_down(5, "GetAllNodeInfo")
+
+    waits_for_the_task(start("--self"), head)
+
+
+@pytest.mark.parametrize("version", [b"2.39.0", b"2.54.0"])
+def test_hook_reads_only_its_own_node(start, head, version):
+    head.version = version
+
+    waits_for_the_task(start("--self", RAYWARDEN_NODE_IP=head.node(POD).ip), head)
+    assert head.node_lists["whole"] == 0
+
+
+@pytest.mark.parametrize("version", [b"2.39.0", b"2.54.0"])
+@pytest.mark.parametrize("what", ["owned_objects", "owned_actors", "owned_tasks", "driver"])
+def test_hook_waits_for_what_its_worker_owns(start, head, version, what):
+    head.version = version
+    head.change(POD, busy=False, **{what: 1})
+    hook = start("--self")
+    goes_on(hook, head, LOOK, 6)
+
+    head.change(POD, **{what: 0})
+    assert ending(hook) == (0, f"Ray has released {POD}\n")
 
 
 def test_hook_that_starts_while_a_fault_tolerant_gcs_restarts_drains_once_it_is_back(start, head):
@@ -82,32 +117,43 @@ def test_hook_that_starts_while_a_fault_tolerant_gcs_restarts_drains_once_it_is_
     waits_for_the_task(hook, head)
 
 
-@pytest.mark.parametrize("grace", ["5s", "1h"])
-def test_hook_gives_up_on_a_fault_tolerant_gcs_that_stays_away(start, head, grace):
+@pytest.mark.parametrize(("grace", "rays_patience"), [("5s", "600"), ("1h", "5")])
+def test_hook_gives_up_on_a_fault_tolerant_gcs_that_stays_away(start, head, grace, rays_patience):
     head.gcs.stop()
+    variables = dict.fromkeys(FAULT_TOLERANT, rays_patience)
 
-    code, output = ending(start("--self", "--grace", grace, **FAULT_TOLERANT))
+    code, output = ending(start("--self", "--grace", grace, **variables))
     assert code == 0
     assert "connection refused" in output
 
 
+def test_hook_gives_up_on_a_fault_tolerant_gcs_whose_name_is_gone(start, head, tmp_path):
+    with FakeResolver(head.ip, tmp_path) as resolver:
+        arguments = ("--self", "--grace", "1h", "--ray-host", "head.test")
+        hook = start(*arguments, wrap=resolver.wrap, **FAULT_TOLERANT)
+        until("the drain", lambda: head.node(POD).draining)
+        resolver.answer = NO_SUCH_NAME
+
+        code, output = ending(hook)
+    assert code == 0
+    assert "resolve" in output
+
+
 def test_hook_sees_its_task_end_while_gcs_is_frozen(start, head):
-    hook = start("--self")
-    goes_on(hook, head, "Check", 1)
+    hook = start("--self", "--grace", "1h")
+    until("the drain", lambda: head.node(POD).draining)
 
     head.freeze()
-    goes_on(hook, head, "Check", 10)
+    goes_on(hook, head, LOOK, 3)
     head.finish(POD)
 
     assert ending(hook) == (0, f"Ray has released {POD}\n")
 
 
-def test_hook_gives_up_on_a_gcs_that_stays_frozen(start, head):
-    hook = start("--self", "--grace", "1h")
-    goes_on(hook, head, "Check", 1)
+def test_hook_waits_for_a_frozen_gcs_only_while_it_has_time(start, head):
     head.freeze()
 
-    code, output = ending(hook)
+    code, output = ending(start("--self", "--grace", "8s"))
     assert code == 0
     assert "no answer in time" in output
 

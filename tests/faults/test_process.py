@@ -164,6 +164,28 @@ def test_log_reader_that_stalls_and_then_goes_away_holds_nothing_up(cluster, bin
 # ---- Signals ----
 
 
+def test_kill_between_the_hold_and_the_drain_leaves_no_hold(cluster, head, binary):
+    with cluster.raywarden(binary) as sidecar:
+
+        def kill_first(request):
+            if request.method == "DrainNode":
+                sidecar.process.kill()
+                return Reply(status=None)
+
+        cluster.wait_adopted()
+        head.intercept = kill_first
+        cluster.roll()
+        sidecar.process.wait(90)
+    head.intercept = None
+    [pod] = head.held()
+
+    cluster.annotate("paused", "true")
+    with cluster.raywarden(binary):
+        until("the hold to be released", lambda: not head.held())
+        until("the drain annotation to go", lambda: not cluster.annotation("drain", pod))
+    assert head.drains == []
+
+
 class Assassin:
     """Signals raywarden at each step that it takes for the first time."""
 
