@@ -25,6 +25,8 @@ def running_operator(bed: Bed) -> Iterator[subprocess.Popen[bytes]]:
         argv = [REAL_OPERATOR, "--enable-leader-election=false", "--metrics-addr=0"]
         # KubeRay's wait-gcs-ready container starts Python every 5 s, which is slow.
         env = {"ENABLE_INIT_CONTAINER_INJECTION": "false"}
+        # A test's Redis ends with the test, so the Job that would empty it could never finish.
+        env["ENABLE_GCS_FT_REDIS_CLEANUP"] = "false"
     else:
         argv = [sys.executable, "-m", "testbed.standin"]
         env = {"PYTHONPATH": str(HERE.parent)}

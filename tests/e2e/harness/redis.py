@@ -13,6 +13,7 @@ LOG = LOGS / "redis.log"
 
 def enable(cluster: Object) -> None:
     """Call it once the cluster has all its groups. Workers wait for GCS as long as KubeRay's do."""
+    cluster["metadata"].setdefault("annotations", {})["ray.io/ft-enabled"] = "true"
     head = manifest.container(manifest.head(cluster))
     manifest.set_env(head, RAY_REDIS_ADDRESS=f"{NODE_IP}:6379")
     for group in cluster["spec"]["workerGroupSpecs"]:
