@@ -12,6 +12,7 @@ import pytest
 
 from e2e.harness.image import ROOT
 from e2e.harness.wait import until
+from fakes.cluster import FakeCluster
 from fakes.grpc import Reply, reply_with
 from faults.scene import begin_rollout, end_rollout, failed_checks, wait_ready
 from faults.shim import preloading, shimmed
@@ -222,11 +223,20 @@ class Assassin:
         return Reply(status=None)
 
 
+@pytest.fixture
+def six(kube, head):
+    """After SIGTERM raywarden goes on for a moment, so a step may need a worker of its own."""
+    with FakeCluster(kube, head, workers=6, busy=True) as running:
+        yield running
+        running.check_promises()
+
+
 @pytest.mark.parametrize("when", ["before", "after"])
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)
 def test_rollout_resumes_after_a_signal_at_each_of_its_requests(
-    cluster, head, binary, proxy, number, when
+    six, head, binary, proxy, number, when
 ):
+    cluster = six
     with cluster.raywarden(binary):
         cluster.wait_adopted()
     first = list(cluster.workers)
@@ -246,5 +256,7 @@ def test_rollout_resumes_after_a_signal_at_each_of_its_requests(
     for step in ["list pods", "raywarden/revisions", "All", "raywarden/drain", "DrainNode"]:
         assert step in struck
     for step in ["workersToDelete", "managedFields", "rayclusters/status", "create events"]:
+        assert step in struck
+    for step in ["PrepareBundleResources", "CommitBundleResources", "CancelResourceReserve"]:
         assert step in struck
     assert not cluster.get()["spec"]["workerGroupSpecs"][0].get("scaleStrategy")
