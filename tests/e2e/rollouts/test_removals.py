@@ -101,19 +101,20 @@ def test_a_worker_that_is_being_deleted_counts_against_the_budget(cluster, ray, 
 
 def test_a_pod_that_stays_terminating_is_named_and_no_drain_begins(cluster, add_group):
     group = add_group(2, max_unavailable="3")
-    stuck, healthy = group.wait_up()
+    stuck, _ = group.wait_up()
     url = path("pods", cluster.namespace, name_of(stuck))
     cluster.kube.patch(url, {"metadata": {"finalizers": ["example.com/backup"]}})
     try:
         removal.list_by_hand(group, stuck)
-        until("the deletion to begin", group.deleted)
+        until("its replacement", lambda: len(group.pods()) == 3)
+        old = group.pods()
         group.change_template()
 
         assert "example.com/backup" in group.wait_says("DeletionStuck", name_of(stuck))
-        assert name_of(healthy) not in group.drained()
+        assert group.drained() == []
     finally:
         cluster.kube.patch(url, {"metadata": {"finalizers": None}})
-    group.wait_replaced([stuck, healthy])
+    group.wait_replaced(old)
 
 
 def test_a_users_own_hook_keeps_its_time_although_the_worker_stays_busy(binary, ray, add_group):
