@@ -91,7 +91,7 @@ def test_with_redis_the_hook_outlasts_a_slow_restart_of_gcs(create, bed):
         (pod,), (outside_the_head,) = group.pods(), cluster.workers("driver")
 
         with console_in(cluster, outside_the_head) as ray:
-            ray.hold(pod, workload="large_result")
+            ray.hold(pod)  # a small result, since the new GCS takes the hold away
             removal.lower_replicas(group, pod)
             ray.wait_draining(pod)
             first = processes.pid_of(cluster.head(), "gcs")

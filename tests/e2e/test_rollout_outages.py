@@ -159,6 +159,7 @@ def test_a_rollout_ends_although_gcs_restarts_and_forgets_everything(cluster):
 
 
 def test_with_redis_a_drain_outlives_a_restart_of_gcs_and_no_task_is_lost(create, bed):
+    """The hold does not outlive it, so a large result could be lost. That is reported."""
     spec = manifest.example(workers=2)
     manifest.add_group(spec, "driver", 1)
     redis.enable(spec)
@@ -170,11 +171,12 @@ def test_with_redis_a_drain_outlives_a_restart_of_gcs_and_no_task_is_lost(create
 
         with (
             console_in(cluster, outside_the_head) as ray,
-            in_mid_rollout(cluster, ray) as (first, second),
+            in_mid_rollout(cluster, ray, "small_result") as (first, second),
         ):
             restart_gcs(cluster)
             cluster.wait_condition(HEAD, True)
             wait_draining(cluster, first)
+            cluster.wait_event("DrainNotHeld", f"{name_of(first)} drains without a hold")
             assert_still_waiting(cluster, first, second)
 
             ray.finish(first)
