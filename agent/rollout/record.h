@@ -1,5 +1,5 @@
 /* What raywarden remembers about a cluster, in the annotation KEY_RECORD, and how that and a pod's
- * stamp tell whether the pod is old. docs/rollouts.md gives the stored formats. */
+ * own revision tell whether the pod is old. docs/rollouts.md gives the stored formats. */
 #pragma once
 
 #include "agent/model/world.h"

@@ -17,7 +17,7 @@ groups:
             does not pass.
       - alert: RayRolloutStuck
         expr: >-
-          raywarden_rollout_state{reason=~"DrainTimedOut|HeadOutdated|InvalidSetting|NoBudget|ProgressDeadlineExceeded|Unsupported"}
+          raywarden_rollout_state{reason=~"DeletionStuck|DrainTimedOut|HeadOutdated|InvalidSetting|NoBudget|ProgressDeadlineExceeded|Unsupported"}
         for: 5m
         labels: {severity: warning}
         annotations:
