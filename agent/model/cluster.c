@@ -79,7 +79,10 @@ static void find_applies(struct cluster *cluster, const json_t *metadata)
         FOR_EACH (group, cluster->groups) {
             const json_t *applied =
                 json_find(json_at(manifest, "spec.workerGroupSpecs"), "groupName", group->name);
-            if (server_side || json_int_at(applied, "replicas", -1) == group->replicas)
+            /* An apply that changes nothing keeps its time, but a surge ends every ownership. */
+            if (server_side)
+                group->applied_at = INT64_MAX;
+            else if (json_int_at(applied, "replicas", -1) == group->replicas)
                 group->applied_at = MAX(group->applied_at, json_instant_at(entry, "time"));
         }
     }

@@ -22,6 +22,7 @@ static const struct {
     [CALL_PREPARE_HOLD] = {RAYLET "PrepareBundleResources", 5 * SECOND},
     [CALL_COMMIT_HOLD] = {RAYLET "CommitBundleResources", 5 * SECOND},
     [CALL_RELEASE_HOLD] = {RAYLET "CancelResourceReserve", 5 * SECOND},
+    [CALL_REMOVE_HOLD] = {RAYLET "RemovePlacementGroupBundles", 5 * SECOND},
 };
 
 static bool on_field(void *owner, const uint8_t *field, size_t size)
@@ -51,6 +52,7 @@ static void on_done(struct grpc_call *call)
     struct ray_answer answer = caller->answer;
     caller->findings = (struct findings){0};
     answer.error = ray_call_succeeded(call, &error) ? NULL : error.message;
+    answer.unimplemented = call->http.reply.grpc_status == GRPC_UNIMPLEMENTED;
     answer.node = findings.nodes.items;
     caller->on_answer(caller, &answer);
 }
@@ -72,6 +74,8 @@ static struct message request_of(const struct drain *drain, const struct ray_nod
     case CALL_COMMIT_HOLD:
     case CALL_RELEASE_HOLD:
         return encode_hold(node, drain->hold);
+    case CALL_REMOVE_HOLD:
+        return encode_hold_removal(node, drain->hold);
     default:
         return (struct message){0};
     }

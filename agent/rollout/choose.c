@@ -3,8 +3,9 @@
 #include "agent/model/names.h"
 #include "agent/rollout/rollout.h"
 
-/* The oldest inspection on which a worker is chosen. Its drain begins with another. */
-#define INSPECTION_LIFETIME (3 * SECOND)
+/* The oldest inspection on which a worker is chosen. It counts from the inspection's start, so it
+ * is longer than the slowest. The drain begins with another. */
+#define INSPECTION_LIFETIME (10 * SECOND)
 
 /* So many are inspected ahead, that the next batch is ready when the last has been annotated. */
 #define MAX_PICKED (3 * BATCH)
@@ -31,11 +32,14 @@ struct choice {
 };
 
 struct sources *staying_sources(struct shared *shared, const struct plan *plan,
-                                const struct ray *ray)
+                                const struct world *world)
 {
     if (shared->sources.counts)
         return &shared->sources;
-    sources_count(&shared->sources, &ray->nodes);
+    sources_count(&shared->sources, &world->ray.nodes);
+    FOR_EACH (node, world->ray.nodes) /* its pod may be gone before GCS says so */
+        if (node->alive && !node->head && !table_find(&world->pods, node->pod))
+            sources_add(&shared->sources, node, -1);
     FOR_EACH (worker, plan->roster)
         if (worker_is_leaving(worker))
             FOR_EACH (node, worker->nodes)
@@ -260,7 +264,7 @@ void choose_replicas(struct rollout *rollout, struct budget budget)
                             budget,
                             rollout->tally,
                             rollout->due,
-                            .sources = staying_sources(shared, rollout->plan, &world->ray),
+                            .sources = staying_sources(shared, rollout->plan, world),
                             .disruptions = &shared->disruptions};
     pick_by_rank(&choice);
     if (!choice.picked_count)

@@ -11,8 +11,9 @@
 /* A hold on a node that nobody drains may be another raywarden's, which is about to. */
 #define FORGOTTEN_TIME (10 * SECOND)
 
-/* A drain that no hold precedes forbids one, so the hook is given this long to place its own. */
-#define HOOKS_TURN (3 * SECOND)
+/* A drain that no hold precedes forbids one. So a silent raylet is given this long to come round,
+ * and the hook, which may reach it when the sidecar cannot, to place its own. */
+#define HOLDS_TURN (15 * SECOND)
 
 /* The hook takes the note that its drain is forced, and may fail to read what it took. */
 #define REMINDER_TIME (10 * SECOND)
@@ -29,11 +30,16 @@ void drain_stir(struct ray_node *node, millis now)
     workloads_of(node)->stirred_at = now;
 }
 
+static bool is_release(enum ray_call call)
+{
+    return call == CALL_RELEASE_HOLD || call == CALL_REMOVE_HOLD;
+}
+
 const char *drain_call_purpose(enum ray_call call)
 {
     if (is_call_of_gcs(call))
         return "ask GCS to drain";
-    return call == CALL_RELEASE_HOLD ? "ask the raylet to release" : "ask the raylet to hold";
+    return is_release(call) ? "ask the raylet to release" : "ask the raylet to hold";
 }
 
 /* Notes since when something has been so, and returns for how long; or -1 if it is not. */
@@ -123,11 +129,12 @@ static enum ray_call after_silent_raylet(struct drain *drain, struct ray_node *n
     workloads->error = duplicate(why.message);
     workloads->seen_at = drain->began_at;
 
-    if (!is_certain(&drain->order))
+    const struct drain_order *order = &drain->order;
+    if (node->activity.draining || order->goal == GOAL_INSPECT || order->unless)
         return CALL_NONE;
-    if (node->activity.draining)
-        return CALL_NONE;
-    return drain->resources.held || failing >= HOOKS_TURN ? CALL_DRAIN : CALL_NONE;
+    /* Only with force is a worker chosen whatever runs on it. */
+    millis patience = order->goal == GOAL_CHOSEN || order->despite_owners ? 0 : HOLDS_TURN;
+    return drain->resources.held || failing >= patience ? CALL_DRAIN : CALL_NONE;
 }
 
 static enum ray_call place_hold(struct drain *drain)
@@ -181,7 +188,7 @@ static enum ray_call follow_draining(struct drain *drain, const struct ray_node 
 
     if (drain->order.goal == GOAL_CHOSEN)
         drain->order.goal = GOAL_INSPECT;
-    if (needs_deadline(drain))
+    if (needs_deadline(drain) && !drain->gcs_silent)
         return CALL_DRAIN;
     if (!quiet || !drain->resources.holds)
         return CALL_NONE;
@@ -288,13 +295,15 @@ enum drain_news drain_conclude(struct drain *drain, struct ray_node *node,
         drain->call = after_success(drain, node, answer, &news, now);
     } else if (call == CALL_GET_RESOURCES || call == CALL_GET_PROCESSES) {
         drain->call = after_silent_raylet(drain, node, answer->error, now);
+    } else if (call == CALL_RELEASE_HOLD && answer->unimplemented) {
+        drain->call = CALL_REMOVE_HOLD;
     } else {
         /* A release that succeeds can end the raylet before it answers. */
-        bool expected = call == CALL_RELEASE_HOLD && node->activity.draining && !drain->failed;
+        bool expected = is_release(call) && node->activity.draining && !drain->failed;
         news = expected ? DRAIN_NO_NEWS : DRAIN_FAILED;
         drain->hurried = expected;
         drain->failed = true;
-        bool unheld = !is_call_of_gcs(call) && call != CALL_RELEASE_HOLD;
+        bool unheld = !is_call_of_gcs(call) && !is_release(call);
         drain->call = unheld ? after_silent_raylet(drain, node, answer->error, now) : CALL_NONE;
     }
     if (!drain->call)

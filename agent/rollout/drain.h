@@ -42,6 +42,7 @@ enum ray_call {
     CALL_PREPARE_HOLD,
     CALL_COMMIT_HOLD,
     CALL_RELEASE_HOLD,
+    CALL_REMOVE_HOLD, /* the same, on a Ray that has renamed it */
 };
 
 static inline bool is_call_of_gcs(enum ray_call call)
@@ -59,6 +60,7 @@ const char *drain_call_purpose(enum ray_call call);
 
 struct ray_answer {
     const char *error; /* NULL if the call succeeded; then the field for that call is filled */
+    bool unimplemented;
     bool accepted;
     const struct ray_node *node; /* NULL if GCS does not list it */
     struct raylet_resources resources;

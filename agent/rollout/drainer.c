@@ -152,6 +152,23 @@ static void tell(struct drainer *drainer, const struct node_drain *entry, struct
                        same(error->message, drainer->error.message));
 }
 
+/* Nothing will show whether a result was lost, so the risk is told while it can be seen. */
+static void warn_if_unheld(struct drainer *drainer, struct node_drain *entry,
+                           const struct ray_node *node)
+{
+    const struct workloads *workloads = node->workloads;
+    if (entry->warned || !workloads->resources.draining || workloads->resources.holds ||
+        !workloads->processes.tasks)
+        return;
+    struct error news;
+    fail(&news,
+         "%s drains without a hold, since GCS has restarted or someone else drained it first; it "
+         "ends with its last task, whose result is lost if it is over 100 KB",
+         entry->pod);
+    journal_warn(drainer->journal, "DrainNotHeld", entry->pod, news.message);
+    entry->warned = true;
+}
+
 struct ray_request drainer_conclude(struct drainer *drainer, struct ray *ray,
                                     const struct node_id *id, const struct ray_answer *answer,
                                     millis now)
@@ -168,6 +185,8 @@ struct ray_request drainer_conclude(struct drainer *drainer, struct ray *ray,
     if (!is_drain_call(call))
         is_chosen(entry, now);
     enum drain_news news = drain_conclude(&entry->drain, node, answer, now);
+    if (call == CALL_GET_PROCESSES && !answer->error)
+        warn_if_unheld(drainer, entry, node);
     struct error error = {0};
     if (news == DRAIN_FAILED)
         fail(&error, "%s %s: %s", drain_call_purpose(call), entry->pod, answer->error);
@@ -177,7 +196,11 @@ struct ray_request drainer_conclude(struct drainer *drainer, struct ray *ray,
         drainer->error = error;
         drainer->failed_at = now;
     }
-    return (struct ray_request){entry->drain.call ? &entry->drain : NULL, node};
+    if (!node->alive) { /* a pod's living nodes come first */
+        struct ray_nodes of_pod = ray_nodes_of_pod(&ray->nodes, entry->pod);
+        ray_nodes_sort(&of_pod);
+    }
+    return entry->drain.call ? (struct ray_request){&entry->drain, node} : (struct ray_request){0};
 }
 
 const struct error *drainer_obstacle(const struct drainer *drainer, millis now)

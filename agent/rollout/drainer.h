@@ -14,6 +14,7 @@ struct node_drain {
     millis expires_at; /* of a chosen drain */
     bool planned;      /* the last plan asked for it */
     bool urgent;       /* a decision waits for its next inspection */
+    bool warned;       /* that it drains without a hold */
 };
 
 /* The caller sets the first two fields. */

@@ -97,6 +97,8 @@ static void give_up(struct executor *executor, const char *pod, const struct ste
     json_object_set_new(world->failed_writes, pod, json_integer(world->uptime));
     if (!*executor->retried_pod)
         set_back(executor, ensure_setback(executor, pod), answer);
+    else if (answer->retry_after) /* which is about the client, and not the pod */
+        set_back(executor, ensure_setback(executor, ""), answer);
 }
 
 /* A listed pod exists after all: either the watch is about to bring it, or it is another's. */

@@ -5,8 +5,6 @@
 /* A pod that is still there this long after its grace period will not go by itself. */
 #define STUCK_TIME (30 * SECOND)
 
-#define FORCE_IT "end that work, or set " KEY_PREFIX "on-timeout: force"
-
 struct removal {
     bool possible;
     enum action_kind kind;
@@ -48,7 +46,7 @@ void follow_leaving_workers(struct plan *plan, const struct world *world, struct
         drain_anyway(plan, worker, worker->until ? worker->until : now + worker->pod->grace);
         FOR_EACH (node, worker->nodes)
             if (worker->phase == PHASE_SCHEDULABLE &&
-                sources_lacking(staying_sources(shared, plan, &world->ray), node))
+                sources_lacking(staying_sources(shared, plan, world), node))
                 worker->order.unless = LAST_SOURCES_WORK;
     }
 }
@@ -87,6 +85,16 @@ static void note_foreign_drain(struct rollout *rollout, const struct replica *re
                   holder->pod->object.name, text_string(&work));
 }
 
+/* A worker can turn out to be an owner only once it is drained, when a task of it ends. */
+static bool is_spared(const struct rollout *rollout, const struct replica *replica)
+{
+    unsigned work = 0;
+    FOR_EACH (worker, replica->workers)
+        work |= worker_work(worker);
+    return work & (WORK_OWNED | WORK_DRIVERS) && rollout->settings.when != WHEN_ALWAYS &&
+           !replica->pending_deletion;
+}
+
 static void note_wait(struct rollout *rollout, const struct replica *replica, bool late)
 {
     AUTO(text) work = {0};
@@ -100,8 +108,11 @@ static void note_wait(struct rollout *rollout, const struct replica *replica, bo
     } else {
         text_add_worker_work(&work, holder);
         progress_note(rollout->progress, REASON_DRAIN_TIMED_OUT,
-                      "%s is still held by %s after %s; " FORCE_IT, holder->pod->object.name,
-                      text_string(&work), format_duration(rollout->settings.drain_timeout).text);
+                      "%s is still held by %s after %s; end that work, or set " KEY_PREFIX "%s",
+                      holder->pod->object.name, text_string(&work),
+                      format_duration(rollout->settings.drain_timeout).text,
+                      is_spared(rollout, replica) ? "when: always with on-timeout: force"
+                                                  : "on-timeout: force");
     }
 }
 
@@ -161,12 +172,14 @@ static millis timeout_of(const struct rollout *rollout, const struct replica *re
 static bool force(struct rollout *rollout, const struct replica *replica)
 {
     if (!replica->drain_annotated_at || replica->schedulable || !rollout->settings.force ||
-        failed(&rollout->settings.invalid) || rollout->now < timeout_of(rollout, replica))
+        failed(&rollout->settings.invalid) || rollout->now < timeout_of(rollout, replica) ||
+        is_spared(rollout, replica))
         return false;
     FOR_EACH (worker, replica->workers) {
         worker->forced = true;
         if (worker->pending_deletion && worker->nodes.count) {
             drain_anyway(rollout->plan, worker, timeout_of(rollout, replica));
+            worker->order.despite_owners = true;
             worker->order.forced = worker->pod->hook == HOOK_CURRENT;
         }
     }
@@ -186,8 +199,8 @@ static void follow_drain(struct rollout *rollout, struct removal *removal,
         remove_replica(rollout, removal, replica, "Ray has released it");
     else if (force(rollout, replica))
         remove_replica(rollout, removal, replica, "its drain timed out, and on-timeout is force");
-    note_wait(rollout, replica,
-              rollout->now >= until && !replica->schedulable && !rollout->settings.force);
+    bool waits_on = !rollout->settings.force || is_spared(rollout, replica);
+    note_wait(rollout, replica, rollout->now >= until && !replica->schedulable && waits_on);
 }
 
 /* Returns whether the deletion is stuck. */

@@ -11,6 +11,7 @@
  * is fault tolerant. Then it is, once its name has not resolved for a while. One that takes the
  * connection is only slow, and is waited for while there is time. */
 #define UNREACHABLE_TIME (3 * SECOND / 2)
+#define UNCONNECTED_TIME (10 * SECOND) /* with no refusal either, as with a full backlog */
 #define UNRESOLVED_TIME (30 * SECOND)
 #define REFUSING_TIME (15 * SECOND)
 #define SILENT_TIME (2 * MINUTE) /* without a timeout */
@@ -29,12 +30,14 @@ static void note_since(millis *since, bool is_so, millis now)
 static void hear_from_gcs(struct lone_drain *lone, const struct reply *reply, const char *error,
                           millis now)
 {
-    bool unreachable = error && !reply->connected;
-    note_since(&lone->unreachable_since, unreachable, now);
-    note_since(&lone->unresolved_since, unreachable && reply->unresolved, now);
-    note_since(&lone->failing_since, error && !unreachable && reply->outcome != OUTCOME_SILENT,
-               now);
+    bool unconnected = error && !reply->connected;
+    bool silent = reply->outcome == OUTCOME_SILENT;
+    note_since(&lone->unconnected_since, unconnected, now);
+    note_since(&lone->unreachable_since, unconnected && !silent, now);
+    note_since(&lone->unresolved_since, unconnected && reply->unresolved, now);
+    note_since(&lone->failing_since, error && !unconnected && !silent, now);
     fail(&lone->detail, "%s", error ? error : "");
+    lone->tried_at = now;
     lone->answered_at = error ? lone->answered_at : now;
 }
 
@@ -54,7 +57,7 @@ enum lone_poll lone_poll(struct lone_drain *lone, millis now)
     millis wait = INSPECTION_PERIOD;
     if (lone_node(lone) && !is_put_off(lone))
         return POLL_NONE;
-    if (lone->last_poll == POLL_ALL && lone_node(lone))
+    if (lone->last_poll == POLL_ALL && lone_node(lone) && lone->ray.seen_at)
         wait = SOURCES_PERIOD;
     else if (lone->last_poll == POLL_OWN_ADDRESS && lone->ray.seen_at &&
              (lone->pod || lone->must_see_all))
@@ -77,11 +80,14 @@ static const struct ray_node *find_node(const struct lone_drain *lone)
     return found;
 }
 
+/* Another node that may have a hold may be going too, with a hook that counts on this one. */
 static bool is_last_source(const struct lone_drain *lone, const struct ray_node *node)
 {
     AUTO(sources) sources = {0};
     sources_count(&sources, &lone->ray.nodes);
-    sources_add(&sources, node, -1);
+    FOR_EACH (each, lone->ray.nodes)
+        if (each == node || each->activity.reserved)
+            sources_add(&sources, each, -1);
     return sources_lacking(&sources, node);
 }
 
@@ -185,13 +191,16 @@ static bool has_lasted(millis since, millis time, millis now)
     return since && now >= since + time;
 }
 
+/* A failure lasts until the last attempt that has shown it. */
 static bool has_lost_gcs(const struct lone_drain *lone, millis now)
 {
     millis restart_time = lone->order.restart_time;
+    millis tried_at = lone->tried_at;
     millis heard_at = MAX(lone->answered_at, lone->began_at);
-    return has_lasted(lone->unreachable_since, MAX(UNREACHABLE_TIME, restart_time), now) ||
-           has_lasted(lone->unresolved_since, UNRESOLVED_TIME, now) ||
-           has_lasted(lone->failing_since, MAX(REFUSING_TIME, restart_time), now) ||
+    return has_lasted(lone->unreachable_since, MAX(UNREACHABLE_TIME, restart_time), tried_at) ||
+           has_lasted(lone->unconnected_since, MAX(UNCONNECTED_TIME, restart_time), tried_at) ||
+           has_lasted(lone->unresolved_since, UNRESOLVED_TIME, tried_at) ||
+           has_lasted(lone->failing_since, MAX(REFUSING_TIME, restart_time), tried_at) ||
            (!lone->order.timeout && !lone->order.from_inside && lone->last_poll &&
             failed(&lone->detail) && has_lasted(heard_at, SILENT_TIME, now));
 }

@@ -41,7 +41,8 @@ struct lone_drain {
     char *pod; /* of the node, once that has been found; then `order.id` is its id */
     enum lone_poll last_poll;
     bool must_see_all;
-    millis answered_at, unreachable_since, unresolved_since, failing_since; /* GCS */
+    millis tried_at, answered_at; /* GCS, like the next four */
+    millis unconnected_since, unreachable_since, unresolved_since, failing_since;
 };
 
 /* Which nodes to ask GCS for now. The caller stores them in `ray`, and then tells of the result. */

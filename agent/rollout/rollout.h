@@ -79,7 +79,7 @@ void choose_replicas(struct rollout *rollout, struct budget budget);
 
 /* choose.c: the sources of each resource, without the workers that are leaving. */
 struct sources *staying_sources(struct shared *shared, const struct plan *plan,
-                                const struct ray *ray);
+                                const struct world *world);
 
 /* surge.c: forgets a surge that someone else has overwritten, and returns whether it did. */
 bool surge_notice_undoing(struct group_state *state, const struct group *group);

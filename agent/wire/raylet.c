@@ -25,7 +25,7 @@ static wire_BundleRequest_Amount reservation_of(const struct ray_node *node, enu
     return reservation;
 }
 
-struct message encode_hold(const struct ray_node *node, enum hold hold)
+static wire_BundleRequest_Bundle bundle_of(const struct ray_node *node, enum hold hold)
 {
     wire_BundleRequest_Bundle bundle = {.id.index = hold == HOLD_NODE,
                                         .resource = reservation_of(node, hold)};
@@ -33,7 +33,19 @@ struct message encode_hold(const struct ray_node *node, enum hold hold)
     /* Cancelling one bundle of a group would leave the group's other bundle looking in use. */
     bundle.id.group[GROUP_ID_SIZE - 1] ^= hold == HOLD_NODE ? 0xff : 0;
     memcpy(bundle.node, node->id.bytes, sizeof bundle.node);
-    return encode(wire_BundleRequest_fields, &(wire_BundleRequest){bundle});
+    return bundle;
+}
+
+struct message encode_hold(const struct ray_node *node, enum hold hold)
+{
+    return encode(wire_BundleRequest_fields, &(wire_BundleRequest){bundle_of(node, hold)});
+}
+
+struct message encode_hold_removal(const struct ray_node *node, enum hold hold)
+{
+    wire_RemoveBundleRequest request = {.bundle = bundle_of(node, hold)};
+    memcpy(request.group, request.bundle.id.group, sizeof request.group);
+    return encode(wire_RemoveBundleRequest_fields, &request);
 }
 
 static bool read_into_map(pb_istream_t *stream, const pb_field_t *field, void **argument)

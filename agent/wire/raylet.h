@@ -8,6 +8,9 @@
  * lets any raywarden release any other's hold. */
 struct message encode_hold(const struct ray_node *node, enum hold hold);
 
+/* The request to cancel it, as Rays since the middle of 2026 take it. */
+struct message encode_hold_removal(const struct ray_node *node, enum hold hold);
+
 /* `node` needs its id and ip. The answer of another node's raylet is refused. */
 bool decode_resources(struct raylet_resources *resources, const struct ray_node *node,
                       const uint8_t *field, size_t size);

@@ -38,6 +38,7 @@ class FakeHead:
         self.ip = ip
         self.version = b"2.54.0"
         self.token: str | None = None  # that Ray asks for
+        self.cancel_method = "CancelResourceReserve"
         self.intercept: Callable[[Request], Reply | None] | None = None  # in place of Ray
         self.tamper: Tamper | None = None
         self.raylet_replies: list[Reply] = []  # to health checks, before the true ones
@@ -236,12 +237,14 @@ class FakeHead:
         act = {
             "PrepareBundleResources": node.prepare,
             "CommitBundleResources": node.commit,
-            "CancelResourceReserve": node.cancel,
+            self.cancel_method: node.cancel,
         }.get(method)
         if not act:
             return None
-        bundles = list(map(Bundle.parse, Parsed(request.message).messages(1)))
+        message, names_group = Parsed(request.message), method == "RemovePlacementGroupBundles"
+        bundles = list(map(Bundle.parse, message.messages(2 if names_group else 1)))
         clash = any(a[:2] == b[:2] and a != b for a in bundles for b in node.bundles)
+        clash |= names_group and any(each.group != message.string(1) for each in bundles)
         if clash or not bundles or any(len(each.group) != 18 for each in bundles):
             self.fatal.append(request)
             return b""

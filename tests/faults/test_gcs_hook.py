@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -25,8 +26,8 @@ def start(binary, head):
     started = []
 
     def start_drain(*arguments, wrap=(), **variables):
-        variables |= {"PATH": os.defpath}
-        variables |= {"RAY_ADDRESS": f"{head.ip}:6379", "RAY_CLOUD_INSTANCE_ID": POD}
+        variables = {"PATH": os.defpath, "RAY_CLOUD_INSTANCE_ID": POD} | variables
+        variables |= {"RAY_ADDRESS": f"{head.ip}:6379"}
         output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         started.append(
             subprocess.Popen([*wrap, binary, "drain", *arguments], env=variables, **output)
@@ -105,6 +106,34 @@ def test_hook_waits_for_what_its_worker_owns(start, head, version, what):
 
     head.change(POD, **{what: 0})
     assert ending(hook) == (0, f"Ray has released {POD}\n")
+
+
+def test_hook_releases_its_hold_on_a_ray_that_has_renamed_the_call(start, head):
+    head.cancel_method = "RemovePlacementGroupBundles"
+
+    waits_for_the_task(start("--self", "--grace", "30s"), head)
+
+
+def test_hook_does_not_drain_without_a_hold_for_one_slow_answer_of_its_raylet(start, head):
+    def hang_once(request):
+        if request.method == LOOK:
+            head.intercept = None
+            time.sleep(4)
+
+    head.intercept = hang_once
+
+    waits_for_the_task(start("--self"), head)
+
+
+def test_hook_does_not_count_on_a_source_that_is_going_too(start, head):
+    head.add_node("worker-b", own_address(), busy=True).started_at -= 60_000
+    for pod in (POD, "worker-b"):
+        head.change(pod, owned_tasks=1)
+    hooks = [start("--self", RAY_CLOUD_INSTANCE_ID=pod) for pod in (POD, "worker-b")]
+
+    for hook in hooks:
+        goes_on(hook, head, LOOK, 8)
+    assert len(head.drains) < 2
 
 
 def test_hook_that_starts_while_a_fault_tolerant_gcs_restarts_drains_once_it_is_back(start, head):

@@ -112,11 +112,12 @@ struct fake_pod *pod_add(struct sim *sim, enum pod_role role, int group, int rep
     pod->skew = sim->skewed ? 20 * SECOND * (pod->host - 1) : 0;
     /* The letter makes the order of names differ from that of creation. */
     FORMAT(pod->name, "%c%d", role == POD_HEAD ? 'H' : 'a' + pick(sim, 26), id);
+    FORMAT(pod->replica_name, "%s-replica", sim->pods[MAX(pod->replica, 0)].name);
     pod->stored = (struct pod){
         .object = {pod->name, pod->name},
         .role = role,
         .group = (char *)(group < 0 ? "headgroup" : group_names[group]),
-        .replica = pod->replica < 0 ? pod->name : sim->pods[pod->replica].name,
+        .replica = group >= 0 && sim->hosts[group] > 1 ? pod->replica_name : pod->name,
         .ip = "",
         .host = (char *)host_names[pod->host],
         .labels = (char *)(group < 0 ? "\nray.io/node-type=head\n" : worker_labels[group]),

@@ -117,6 +117,9 @@ struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struc
     node->exposed |= lost && !is_call_of_gcs(call) &&
                      (drain->order.goal == GOAL_ANYWAY ||
                       (drain->order.goal == GOAL_CHOSEN && !drain->order.unless));
+    const struct fake_pod *pod = &sim->pods[node->pod];
+    node->exposed |= call == CALL_RELEASE_HOLD && drain->order.despite_owners &&
+                     pod->ever_pending_deletion && pod->stored.drain_annotated_at;
     if (!reaches || (lost && one_in(sim, 2)))
         return (struct ray_answer){.error = "no answer"};
 

@@ -52,7 +52,7 @@ struct fake_pod {
     struct pod stored; /* what the API server has of it */
     int id, version;
     bool exists;
-    char name[8], stamp[24];
+    char name[8], replica_name[16], stamp[24];
 
     int group, replica; /* a group's id, and the id of the replica's first pod; -1 for no worker */
     int template, ray_version, host;

@@ -228,6 +228,30 @@ TEST(a_late_drain_waits_unless_it_is_forced)
     EXPECT(s, "", "RollingOut", "");
 }
 
+TEST(force_spares_a_drained_owner_unless_when_is_always)
+{
+    SCENE(s, 2);
+    change_template(s);
+    drain(s, "w0");
+    workloads_of(s, "w0")->processes = (struct raylet_processes){.outlive_task = true};
+    annotate(s, "'raywarden/on-timeout':'force'");
+    s->now += 10 * MINUTE;
+    EXPECT(s, "", "DrainTimedOut", "when: always");
+    annotate(s, "'raywarden/when':'always'");
+    EXPECT(s, "list w0", "RollingOut", "");
+}
+
+TEST(a_node_whose_pod_is_gone_is_no_source)
+{
+    SCENE(s, 2);
+    edit_group(s, "{'replicas':1}");
+    node_of(s, "w0")->resources = node_of(s, "w1")->resources = "GPU\n";
+    table_remove(&s->world.pods, "w1", s->now);
+    occupy(s, "w0");
+    change_template(s);
+    EXPECT(s, "", "WorkersBusy", "the last source of GPU");
+}
+
 TEST(a_multi_host_replica_goes_as_one)
 {
     SCENE(s, 4);
