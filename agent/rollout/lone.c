@@ -59,8 +59,7 @@ enum lone_poll lone_poll(struct lone_drain *lone, millis now)
         return POLL_NONE;
     if (lone->last_poll == POLL_ALL && lone_node(lone) && lone->ray.seen_at)
         wait = SOURCES_PERIOD;
-    else if (lone->last_poll == POLL_OWN_ADDRESS && lone->ray.seen_at &&
-             (lone->pod || lone->must_see_all))
+    else if (lone->last_poll == POLL_OWN_ADDRESS && lone->ray.seen_at && lone->must_see_all)
         wait = 0;
     if (lone->last_poll && now < lone->ray.polled_at + lone->ray.poll_took + wait)
         return POLL_NONE;
@@ -103,7 +102,9 @@ static void take_node(struct lone_drain *lone, const struct ray_node *node)
             .despite_owners = order->despite_driver, .deadline = order->deadline,
             .cause = order->from_inside ? "its pod is being deleted" : "asked to by hand"};
     }
-    bool may_be_last = lone->last_poll != POLL_ALL || is_last_source(lone, node);
+    /* Of two hooks that each hold before they look, one sees the other's hold. */
+    bool too_soon = order->from_inside && !lone->drain.ended_at;
+    bool may_be_last = lone->last_poll != POLL_ALL || too_soon || is_last_source(lone, node);
     lone->drain.order.unless = may_be_last && !order->despite_driver ? LAST_SOURCES_WORK : 0;
 }
 

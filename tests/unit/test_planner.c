@@ -585,6 +585,8 @@ int test_planner(void)
         cmocka_unit_test(no_drain_reaches_a_newborn_node),
         cmocka_unit_test(a_disruption_budget_counts_drains_that_it_cannot_see),
         cmocka_unit_test(a_late_drain_waits_unless_it_is_forced),
+        cmocka_unit_test(force_spares_a_drained_owner_unless_when_is_always),
+        cmocka_unit_test(a_node_whose_pod_is_gone_is_no_source),
         cmocka_unit_test(a_multi_host_replica_goes_as_one),
         cmocka_unit_test(a_surge_ends_with_replicas_where_the_user_had_them),
         cmocka_unit_test(of_names_that_others_list_only_its_own_workers_are_drained),
