@@ -86,8 +86,8 @@ static int conclude(const struct lone_order *order, const struct drain_options *
         return complain(EXIT_SUCCESS, "the drain of %s has timed out, and on-timeout is force",
                         name);
     case DRAIN_TIMED_OUT:
-        return complain(EXIT_TIMED_OUT, "%s is still held by %s after %s%s",
-                        name, detail.message, format_duration(order->timeout).text,
+        return complain(EXIT_TIMED_OUT, "%s is still held by %s after %s%s", name, detail.message,
+                        format_duration(order->timeout).text,
                         order->from_inside ? "" : "; run this again to see its drain through");
     case DRAIN_NO_GCS:
         return complain(unable, "GCS at %s, port %d: %s", options->host, options->gcs_port,

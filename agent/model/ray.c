@@ -188,7 +188,7 @@ void text_add_work(struct text *text, const struct ray_node *node)
         add_if(&work, true, "work that cannot be seen (");
         text_printf(&work, "%s)", workloads->error);
     }
-    text_add(text, work.length ? work.data : "nothing that Ray names");
+    text_add(text, work.length ? work.data : "its raylet");
 }
 
 bool parse_node_id(const char *hex, struct node_id *result)
