@@ -40,7 +40,7 @@ enum work {
     WORK_BUNDLES = 4,
     WORK_DRIVERS = 8,
     WORK_OWNED = 16,      /* what a finished task made is still in use */
-    WORK_SUBTASKS = 32,   /* a running task may be waiting for some */
+    WORK_SUBTASKS = 32,   /* it may be waiting for some that have yet to be scheduled */
     WORK_UNHOLDABLE = 64, /* it has no room for a hold */
     WORK_UNKNOWN = 128,   /* its raylet does not tell */
 };

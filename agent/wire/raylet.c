@@ -150,7 +150,7 @@ static void count_process(struct raylet_processes *processes, const wire_Process
         add_up(&processes->owned_actors, process->owned_actors);
         add_up(&processes->owned_tasks, process->owned_tasks);
         processes->outlive_task |= process->tasks > 0 ? process->owned_actors > 0 : owns;
-        processes->awaited |= process->tasks > 0 && owns;
+        processes->awaited |= process->tasks > 0 ? owns : process->owned_tasks > 0;
     }
 }
 

@@ -128,7 +128,7 @@ def test_hook_does_not_drain_without_a_hold_for_one_slow_answer_of_its_raylet(st
 def test_hook_does_not_count_on_a_source_that_is_going_too(start, head):
     head.add_node("worker-b", own_address(), busy=True).started_at -= 60_000
     for pod in (POD, "worker-b"):
-        head.change(pod, owned_tasks=1)
+        head.change(pod, owned_tasks=1, resources={**head.node(pod).resources, "GPU": 1})
     hooks = [start("--self", RAY_CLOUD_INSTANCE_ID=pod) for pod in (POD, "worker-b")]
 
     for hook in hooks:

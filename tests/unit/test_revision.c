@@ -102,8 +102,11 @@ TEST(the_stored_record_never_changes)
                          "\"since\":\"2030-01-01T12:01:00Z\"},\"surgesUndone\":1}},"
                          "\"ray\":{\"declared\":\"2.54\",\"running\":\"2.54.0\"}}";
     SCENE(s, 0);
+    annotate(s, "'raywarden/revisions':''");
+    json_object_set_new(json_at(s->cluster, "metadata.annotations"), "raywarden/revisions",
+                        json_string(stored));
+    edit_cluster(s, "{}");
     const struct cluster *cluster = world_cluster(&s->world);
-    json_object_set_new(cluster->annotations, "raywarden/revisions", json_string(stored));
     AUTO(record) record = {0};
     record_read(&record, cluster);
     assert_false(record.changed);
