@@ -23,6 +23,6 @@ struct context {
     struct world world;
     struct health health;
 
-    /* Asks for the next round of deciding and acting to be soon. It never calls back at once. */
+    /* Asks for the next reconciliation to be soon. It never calls back at once. */
     void (*wake)(struct context *context);
 };

@@ -21,7 +21,7 @@ struct raylet_processes {
     int tasks, actors, drivers;
     int owned_objects, owned_actors, owned_tasks; /* made by tasks, running or finished */
     bool outlive_task;                            /* some of those belong to no running task */
-    bool awaited; /* some belong to a running task, as its subtasks' results do */
+    bool awaited; /* some are unfinished tasks, or belong to a running task as results do */
 };
 
 /* Its instants are uptimes. */

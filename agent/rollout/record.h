@@ -4,7 +4,7 @@
 
 #include "agent/model/world.h"
 
-/* The stamp of a pod that was made before its group's revision was seen, from one not known. */
+/* The revision of a pod that was made before its group's revision was seen, from one not known. */
 #define REVISION_UNKNOWN "unknown"
 
 struct surge {
