@@ -1,4 +1,4 @@
-"""Twelve tasks of 20 s that return 1 MB each. None may be retried, so any loss ends the job."""
+"""Eight tasks of 20 s that return 1 MB each. None may be retried, so any loss ends the job."""
 
 import os
 import time
@@ -12,7 +12,7 @@ def task() -> tuple[str, bytes]:
 
 
 ray.init(logging_level="ERROR")
-pending = [ray.remote(max_retries=0)(task).remote() for _ in range(12)]
+pending = [ray.remote(max_retries=0)(task).remote() for _ in range(8)]
 while pending:
     (done,), pending = ray.wait(pending)
     version, result = ray.get(done)

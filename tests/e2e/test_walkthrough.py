@@ -1,0 +1,30 @@
+"""The commands of docs/walkthrough.md, as they stand there."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from e2e.bash import shell_environment
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("operator")
+def test_walkthrough_replaces_the_workers_and_loses_nothing(request, bed, image, tmp_path):
+    commands = re.findall(r"^\$ (.*)", (ROOT / "docs/walkthrough.md").read_text(), re.MULTILINE)
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (tmp_path / "build").mkdir()
+    options = {"env": shell_environment(bed, image), "cwd": tmp_path, "timeout": 600, "check": True}
+    delete = ["kubectl", "delete", "--cascade=foreground", "-f", "build/cluster.yaml"]
+    request.addfinalizer(lambda: subprocess.run(delete, **options))
+
+    subprocess.run(["bash", "-exc", "\n".join(commands)], **options)
+
+    job = (tmp_path / "build/job.log").read_text()
+    assert "from version one" in job
+    assert "from version two" in job
+    assert job.endswith("nothing was lost\n")
