@@ -153,8 +153,8 @@ static void describe_draining(struct condition *condition, const struct world *w
 static void add_progress(struct text *message, const struct progress *progress)
 {
     text_separate(message, "; ");
-    text_printf(message, "%s: %d of %d up to date", progress->group->name, progress->current,
-                progress->size);
+    text_printf(message, "%s: %d of %d up to date", progress->group->name,
+                progress_reached(progress), progress->size);
     if (progress->detail.length)
         text_printf(message, ", %s", progress->detail.data);
 }

@@ -75,6 +75,12 @@ struct progress {
     const char *remedy;      /* ... and what to do then */
 };
 
+/* How many of `size` are up to date. A surge's replica counts only once an old one has gone. */
+static inline int progress_reached(const struct progress *progress)
+{
+    return MAX(0, MIN(progress->current, progress->size - progress->old));
+}
+
 struct warning {
     const char *reason; /* of its Event */
     struct error error;

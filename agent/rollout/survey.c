@@ -104,8 +104,7 @@ void survey(struct rollout *rollout, millis since)
     struct progress *progress = rollout->progress;
     progress->size = rollout->size;
     progress->old += rollout->withheld;
-    progress->current =
-        MAX(0, MIN(progress->current - rollout->withheld, rollout->size - progress->old));
+    progress->current = MAX(0, progress->current - rollout->withheld);
     progress->deadline = rollout->settings.progress_deadline;
 }
 

@@ -91,8 +91,8 @@ static bool judge_pods(struct rollout_status *status, const struct world *world,
         const struct group *group = progress->group;
         int up = count_replicas_up(cluster, &plan, group);
         if (!progress->done)
-            return say(status, NULL, "%s: %d of %d up to date", group->name, progress->current,
-                       progress->size);
+            return say(status, NULL, "%s: %d of %d up to date", group->name,
+                       progress_reached(progress), progress->size);
         if (up >= progress->size)
             continue;
 
