@@ -107,7 +107,7 @@ static void set_strings(struct ray_node *node, const wire_Node *wire, const char
     const char *address = ip || name ? wire->ip : "";
     node->pod = allocate(strlen(pod) + strlen(address) + strlen(resources) + 3);
     char *second = stpcpy(node->pod, pod) + 1;
-    node->resources = memcpy(stpcpy(second, address) + 1, resources, strlen(resources));
+    node->resources = memcpy(stpcpy(second, address) + 1, resources, strlen(resources) + 1);
     node->address = second;
     node->ip = ip && strlen(address) < 46 ? second : "";
 }
