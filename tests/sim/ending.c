@@ -68,7 +68,8 @@ static bool pdb_is_tight(struct sim *sim, const struct group_spec *group)
     int staying = 0;
     FOR_EACH_POD (pod, sim) {
         const struct fake_node *node = node_of(sim, pod);
-        staying += pdb_selects(sim, pod) && pod_is_healthy(pod) && node && !node->draining;
+        staying += pdb_selects(sim, pod) && pod_is_healthy(pod) && node && !node->draining &&
+                   !pod->stored.drain_annotated_at;
     }
     return sim->pdb.exists && staying - sim->hosts[group->id] < sim->pdb.min_available;
 }

@@ -154,7 +154,9 @@ static void check_removal(struct sim *sim, struct spec *spec, const struct fake_
                 pod->name, sim->pods[node->pod].name);
         sim->reach->feats[FEAT_FORCED_REMOVAL]++;
         sim->pods[node->pod].forced_calmly =
-            sim->calm && !sim->slow_gcs && !sim->pods[node->pod].stored.deletion_timestamp;
+            sim->calm && !sim->slow_gcs &&
+            sim->now >= MAX(sim->pod_watch.stalled_until, sim->spec_watch.stalled_until) &&
+            !sim->pods[node->pod].stored.deletion_timestamp;
     }
 }
 
@@ -303,7 +305,8 @@ static bool was_schedulable(struct sim *sim, const struct fake_pod *pod)
 static bool is_drained_by_choice(struct sim *sim, const struct fake_pod *pod)
 {
     const struct fake_node *node = node_of(sim, pod);
-    return node && (node->begun || sidecar_is_about_to_drain(sim, node));
+    bool by_others = pod->stored.deletion_timestamp && !pod->stored.drain_annotated_at;
+    return node && (node->begun || (sidecar_is_about_to_drain(sim, node) && !by_others));
 }
 
 static bool was_available(struct sim *sim, const struct group_spec *group, int replica)
