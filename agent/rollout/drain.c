@@ -306,6 +306,8 @@ enum drain_news drain_conclude(struct drain *drain, struct ray_node *node,
         bool unheld = !is_call_of_gcs(call) && !is_release(call);
         drain->call = unheld ? after_silent_raylet(drain, node, answer->error, now) : CALL_NONE;
     }
+    if (is_drain_call(drain->call))
+        drain_stir(node, now);
     if (!drain->call)
         drain->ended_at = now;
     return news;

@@ -43,7 +43,10 @@ static void end(struct sim *sim, struct fake_hook *hook)
     TRACE(sim, "hook of %s: ends with result %d", pod->name, (int)result);
     REQUIRE(sim, result != DRAIN_RELEASED || !node_of(sim, pod),
             "P1: the hook of %s returns while its node lives", pod->name);
-    REQUIRE(sim, result != DRAIN_FORCED || pod->chosen_at,
+    bool chosen = false;
+    for (int host = 0; host < sim->hosts[pod->group]; host++)
+        chosen |= sim->pods[pod->replica + host].chosen_at != 0;
+    REQUIRE(sim, result != DRAIN_FORCED || chosen,
             "P1: the hook of %s is cut short, though no drain timed out", pod->name);
     REQUIRE(sim, result != DRAIN_TIMED_OUT || !pod->forced_calmly,
             "P9: the hook of %s waits, though on-timeout is force", pod->name);
