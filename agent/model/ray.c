@@ -140,6 +140,8 @@ unsigned ray_node_work(const struct ray_node *node)
     const struct raylet_processes *processes = &node->workloads->processes;
     if (node->workloads->error)
         return work | WORK_UNKNOWN;
+    /* If GCS is first to tell of an actor's end, the inspection may have missed its successor. */
+    work |= processes->actors ? WORK_ACTORS : 0;
     work |= resources->bundles ? WORK_BUNDLES : 0;
     work |= processes->drivers ? WORK_DRIVERS : 0;
     work |= processes->outlive_task ? WORK_OWNED : 0;
@@ -168,15 +170,15 @@ void text_add_work(struct text *text, const struct ray_node *node)
     const struct workloads *workloads = node->workloads ? node->workloads : &(struct workloads){0};
     const struct raylet_processes *processes = &workloads->processes;
     AUTO(text) work = {0};
-    add_count(&work, node->actors, "actor", "");
+    int actors = MAX(node->actors, processes->actors);
+    add_count(&work, actors, "actor", "");
     if (node->actors && node->actor_class)
         text_printf(&work, " (%s%s)", node->actor_class, node->actors > 1 ? ", ..." : "");
     add_count(&work, workloads->resources.bundles, "placement group bundle", "");
     add_count(&work, processes->drivers, "job driver", "");
     /* Ray reports an actor or a bundle as activity too, so only without them does it mean tasks. */
     add_if(&work,
-           node->activity.busy &&
-               (processes->tasks || (!node->actors && !workloads->resources.bundles)),
+           node->activity.busy && (processes->tasks || (!actors && !workloads->resources.bundles)),
            "running tasks");
     add_if(&work, node->activity.objects, "objects in its store");
     if (processes->outlive_task) {

@@ -70,7 +70,7 @@ def test_entries_that_another_writer_erases_come_back(cluster):
 
 def test_state_is_taken_once_except_under_kueue_and_the_operator_leaves_it(cluster):
     with status_history(cluster.kube, cluster.namespace) as history:
-        with frozen(cluster.head(), "dashboard"):
+        with frozen(cluster.head(), "gcs"):  # the dashboard does not gate under a RayService
             cluster.wait_state("unhealthy")
             for owner in ("RayJob", "RayService", None):
                 label(cluster, {"ray.io/originated-from-crd": owner})
@@ -96,7 +96,7 @@ def test_state_is_taken_once_except_under_kueue_and_the_operator_leaves_it(clust
     (event,) = until("the Event", lambda: events(cluster.kube, cluster.namespace, "Unhealthy"))
     assert event["type"] == "Warning"
     described = cluster.kubectl("describe", "raycluster").partition("Events:")[2]
-    assert "HeadServicesReady is False: dashboard: no answer" in described
+    assert "HeadServicesReady is False: gcs: no answer" in described
 
 
 def test_sigterm_is_reported_as_stopping(cluster):
@@ -182,7 +182,7 @@ def test_state_holds_under_a_real_rayjob_and_rayservice(create):
     for cluster in clusters:
         cluster.wait_settled()
         with status_history(cluster.kube, cluster.namespace, cluster.name) as history:
-            with frozen(cluster.head(), "dashboard"):
+            with frozen(cluster.head(), "gcs"):
                 cluster.wait_state("unhealthy")
             cluster.wait_settled()
             until("the history to show it", lambda h=history: len(h.states()) >= 3)

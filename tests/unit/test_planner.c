@@ -494,7 +494,7 @@ TEST(a_group_with_an_old_worker_is_never_all_up_to_date)
     add_worker(s, "x0", s->now);
     node_of(s, "w0")->actors = 1;
     EXPECT(s, "", "WorkersBusy", "w0");
-    assert_int_equal(s->plan.groups.items->current, 0);
+    assert_int_equal(progress_reached(s->plan.groups.items), 0);
 }
 
 TEST(a_surge_that_the_user_applies_as_their_own_size_is_kept)

@@ -197,7 +197,7 @@ TEST(what_a_process_owns_is_read_in_either_numbering_and_in_no_other)
         &older, FIELD("\012\047\020\003\242\001\034" ID "\310\001\001\320\001\002")));
     assert_memory_equal(&newer, &older, sizeof newer);
     assert_true(newer.owned_objects == 1 && newer.owned_actors == 2 && newer.owned_tasks == 3);
-    assert_true(newer.outlive_task && !newer.awaited);
+    assert_true(newer.outlive_task && newer.awaited);
     assert_false(decode_process(&newer, FIELD("\012\036\102\034" ID)));
 }
 
