@@ -45,6 +45,7 @@ def test_the_hook_saves_a_large_result_with_tls_and_where_ray_has_one_a_token(cr
     group.wait_gone(pod)
 
 
+@pytest.mark.long
 def test_the_hook_waits_for_a_slow_gcs_and_then_for_an_owner_and_a_driver(create):
     spec = manifest.example(workers=3, sidecar=False)
     manifest.add_hook(manifest.group(spec))

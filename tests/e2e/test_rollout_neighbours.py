@@ -69,7 +69,7 @@ def test_apply_and_helm_succeed_after_rollouts_and_a_surge_survives_both(create,
     cluster.kubectl("apply", "-f-", stdin=version(4))
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
+@pytest.mark.parametrize("version", [pytest.param("v1", marks=pytest.mark.long), "v2"])
 def test_the_autoscaler_scales_up_and_down_beside_a_rollout(create, version):
     spec = manifest.example(workers=2)
     manifest.enable_autoscaler(spec, version)

@@ -148,6 +148,7 @@ def restart_gcs(cluster):
     until("the head's Ray to restart", lambda: cluster.ray_restarts() > restarts)
 
 
+@pytest.mark.long
 def test_a_rollout_ends_although_gcs_restarts_and_forgets_everything(cluster):
     """The tasks end with the GCS that knew them, whatever raywarden does."""
     restarts = cluster.sidecar_restarts()

@@ -9,13 +9,8 @@ from e2e.harness import manifest, removal, trial
 from e2e.harness.console import console_in
 from e2e.harness.group import Group, names
 
-NEWEST, OLDEST = manifest.RAY_VERSIONS
-IN_THE_DEFAULT_STAGE = [
-    (NEWEST, "template rollout"),
-    (NEWEST, "kubectl delete pod"),
-    (OLDEST, "template rollout"),
-    (OLDEST, "listed by hand"),
-]
+NEWEST = manifest.RAY_VERSIONS[0]
+IN_THE_DEFAULT_STAGE = [(NEWEST, "template rollout"), (NEWEST, "kubectl delete pod")]
 
 
 @pytest.fixture(scope="module")

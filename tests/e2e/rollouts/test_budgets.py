@@ -24,6 +24,7 @@ def ready_unless_told(spec):
     }
 
 
+@pytest.mark.long
 def test_broken_workers_go_first_then_idle_ones(cluster, ray, add_group):
     group = add_group(3, ready_unless_told)
     busy, idle, broken = group.wait_up()

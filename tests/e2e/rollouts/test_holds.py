@@ -38,7 +38,9 @@ def test_a_hold_that_was_left_behind_is_released(ray, add_group):
     assert group.drained() == []
 
 
-@pytest.mark.parametrize("way", [removal.roll, removal.delete])
+@pytest.mark.parametrize(
+    "way", [removal.roll, pytest.param(removal.delete, marks=pytest.mark.long)]
+)
 def test_a_task_that_leaves_no_memory_for_the_hold_keeps_its_large_result(ray, add_group, way):
     group = add_group(1, manifest.add_hook)
     (pod,) = group.wait_up()

@@ -1,5 +1,7 @@
 """A task whose subtasks need what only its own worker has. A drain would hang it for good."""
 
+import pytest
+
 from e2e.harness import manifest, processes, removal
 from e2e.harness.wait import until
 from testbed.kube import name_of
@@ -24,6 +26,7 @@ def test_the_last_source_of_a_resource_is_drained_only_when_idle(ray, add_group)
     group.wait_replaced([pod])
 
 
+@pytest.mark.long
 def test_a_surge_lets_the_last_source_drain_while_it_is_busy(ray, add_group):
     group = add_group(1, with_gpu, max_surge="1")
     (pod,) = group.wait_up()

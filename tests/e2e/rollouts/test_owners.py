@@ -26,6 +26,7 @@ def test_an_owner_stays_schedulable_until_nothing_that_it_owns_is_in_use(ray, ad
     group.wait_replaced([pod])
 
 
+@pytest.mark.long
 def test_the_end_of_its_job_frees_an_owner(cluster, add_group):
     group = add_group(1)
     (pod,) = group.wait_up()
@@ -55,7 +56,9 @@ def test_only_always_with_force_removes_an_owner_and_that_is_reported(cluster, r
     assert "that it owns" in cluster.wait_event("WorkCutShort", f"{name_of(pod)} was removed with")
 
 
-@pytest.mark.parametrize("way", [removal.roll, removal.delete])
+@pytest.mark.parametrize(
+    "way", [removal.roll, pytest.param(removal.delete, marks=pytest.mark.long)]
+)
 def test_a_task_that_becomes_an_owner_in_mid_drain_keeps_its_worker(cluster, ray, add_group, way):
     group = add_group(1, manifest.add_hook)
     (pod,) = group.wait_up()

@@ -99,6 +99,7 @@ def test_a_worker_that_is_being_deleted_counts_against_the_budget(cluster, ray, 
     assert group.drained() == [name_of(other)]
 
 
+@pytest.mark.long
 def test_a_pod_that_stays_terminating_is_named_and_no_drain_begins(cluster, add_group):
     group = add_group(2, max_unavailable="3")
     stuck, _ = group.wait_up()

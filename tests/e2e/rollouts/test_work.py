@@ -93,11 +93,8 @@ def test_objects_hold_a_drain_past_its_timeout_until_they_are_dropped(cluster, r
     group.wait_replaced([pod])
 
 
-@pytest.mark.parametrize(
-    "shape",
-    [manifest.add_hook, pytest.param(None, marks=pytest.mark.long)],
-    ids=["with the hook", "with no hook"],
-)
+@pytest.mark.long
+@pytest.mark.parametrize("shape", [manifest.add_hook, None], ids=["with the hook", "with no hook"])
 def test_force_means_now_and_each_actor_that_it_ends_is_reported(cluster, ray, add_group, shape):
     """The hook's grace period is longer than this test waits."""
     forcing = {"when": "always", "on_timeout": "force", "drain_timeout": "2s"}
