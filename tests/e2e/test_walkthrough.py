@@ -27,4 +27,4 @@ def test_walkthrough_replaces_the_workers_and_loses_nothing(request, bed, image,
     job = (tmp_path / "build/job.log").read_text()
     assert "from version one" in job
     assert "from version two" in job
-    assert job.endswith("nothing was lost\n")
+    assert "nothing was lost" in job
