@@ -61,11 +61,13 @@ def writes(kube: Kube) -> dict[str, int]:
 
 
 def own_writes(kube: Kube) -> int:
-    """Those of the kinds that raywarden makes. Operators and the kubelet make other kinds."""
+    """Those of the kinds that only raywarden makes, and its own share of the Events."""
     counts = writes(kube)
     kinds = ["PATCH rayclusters.ray.io", "PATCH rayclusters.ray.io/status", "PATCH pods"]
-    kinds += ["POST events", "PATCH events", "POST pods/eviction"]
-    return sum(counts.get(kind, 0) for kind in kinds)
+    kinds += ["POST pods/eviction"]
+    found = kube.get("/api/v1/events")["items"]
+    own = (each.get("count", 1) for each in found if each.get("reportingComponent") == "raywarden")
+    return sum(counts.get(kind, 0) for kind in kinds) + sum(map(int, own))
 
 
 class StatusHistory(NamedTuple):
