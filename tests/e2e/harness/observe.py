@@ -66,8 +66,9 @@ def own_writes(kube: Kube) -> int:
     kinds = ["PATCH rayclusters.ray.io", "PATCH rayclusters.ray.io/status", "PATCH pods"]
     kinds += ["POST pods/eviction"]
     found = kube.get("/api/v1/events")["items"]
-    own = (each.get("count", 1) for each in found if each.get("reportingComponent") == "raywarden")
-    return sum(counts.get(kind, 0) for kind in kinds) + sum(map(int, own))
+    own = (each for each in found if each.get("reportingComponent") == "raywarden")
+    told = sum(int(each.get("series", {}).get("count", 1)) for each in own)
+    return sum(counts.get(kind, 0) for kind in kinds) + told
 
 
 class StatusHistory(NamedTuple):
