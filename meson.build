@@ -86,10 +86,11 @@ core = declare_dependency(link_with: core_library, dependencies: core_needs,
 checks += custom_target(input: core_library, output: 'core.pure',
                         command: [find_program('scripts/lib/check-pure'), '@INPUT@', '@OUTPUT@'])
 
-runtime = declare_dependency(
-  link_with: static_library('runtime', mover_package, io_sources,
-                            dependencies: [core, curl, uv, llhttp]),
-  dependencies: [curl, core, uv, llhttp])
+runtime_library = static_library('runtime', mover_package, io_sources,
+                                 dependencies: [core, curl, uv, llhttp])
+runtime = declare_dependency(link_with: runtime_library, dependencies: [curl, core, uv, llhttp])
+checks += custom_target(input: [core_library, runtime_library], output: 'circles',
+                        command: [find_program('scripts/lib/check-circles'), '@OUTPUT@', '@INPUT@'])
 
 commit = vcs_tag(input: 'agent/cli/commit.h.in', output: 'commit.h',
                  command: meson.current_source_dir() / 'scripts/lib/commit')

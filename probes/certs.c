@@ -4,8 +4,6 @@
 #include <openssl/pem.h>
 #include <openssl/x509.h>
 
-#include "agent/base/memory.h"
-
 /* Everything that one check allocates, so that it can return from anywhere. */
 struct parts {
     BIO *certificate_pem, *key_pem, *authority_pem;

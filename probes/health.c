@@ -26,7 +26,7 @@ static void set_probation(struct check *check, millis now)
 static void record_good(struct check *check, millis now)
 {
     check->doubted_since = 0;
-    check->good_since = check->good_since ? check->good_since : now;
+    check->good_since = check->good_since ?: now;
     if (check_is_troubled(check) && check->has_passed) {
         if (now < check->good_since + check->probation)
             return;
@@ -55,14 +55,6 @@ static void record_bad(struct check *check, enum finding finding, const char *ca
     fail(&check->cause, "%s%s", cause, check->probation ? " (flapping)" : "");
 }
 
-static bool any_blocks(const struct health *health)
-{
-    for (enum check_id id = 0; id < CHECK_COUNT; id++)
-        if (check_blocks(&health->checks[id]))
-            return true;
-    return false;
-}
-
 millis health_record(struct health *health, enum check_id id, enum finding finding,
                      const char *cause, millis now)
 {
@@ -78,7 +70,8 @@ millis health_record(struct health *health, enum check_id id, enum finding findi
     } else {
         record_bad(check, finding, cause, now);
     }
-    health->started |= health->checks[CHECK_GCS].state == STATE_PASSING && !any_blocks(health);
+    health->started |= health->checks[CHECK_GCS].state == STATE_PASSING &&
+                       !ANY(each, ALL(health->checks), check_blocks(each));
 
     if (finding == FINDING_REFUSED && check->doubted_since)
         return RETRY_DELAY;
@@ -159,26 +152,18 @@ bool check_blocks(const struct check *check)
 
 bool health_is_known(const struct health *health)
 {
-    bool pending = false;
-    for (enum check_id id = 0; id < CHECK_COUNT; id++) {
-        const struct check *check = &health->checks[id];
-        if (check->gates && check->state == STATE_FAILING)
-            return true;
-        pending |= check->gates && check->state == STATE_PENDING;
-    }
-    return health->stopping || !pending;
+    return health->stopping ||
+           ANY(check, ALL(health->checks), check->gates && check->state == STATE_FAILING) ||
+           !ANY(check, ALL(health->checks), check->gates && check->state == STATE_PENDING);
 }
 
 enum head_state health_state(const struct health *health)
 {
     if (health->stopping)
         return HEAD_STOPPING;
-    if (any_blocks(health))
+    if (ANY(check, ALL(health->checks), check_blocks(check)))
         return health->started && health_is_known(health) ? HEAD_UNHEALTHY : HEAD_STARTING;
-    for (enum check_id id = 0; id < CHECK_COUNT; id++)
-        if (check_is_troubled(&health->checks[id]))
-            return HEAD_DEGRADED;
-    return HEAD_READY;
+    return ANY(check, ALL(health->checks), check_is_troubled(check)) ? HEAD_DEGRADED : HEAD_READY;
 }
 
 const char *check_state_name(enum check_state state)

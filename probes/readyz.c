@@ -5,13 +5,8 @@
 struct query {
     bool verbose;
     bool excluded[CHECK_COUNT];
-    struct text unmatched;
+    struct text *unmatched;
 };
-
-static void query_clear(struct query *query)
-{
-    text_clear(&query->unmatched);
-}
 
 static void add_decoded(struct text *text, const char *start, const char *end)
 {
@@ -39,12 +34,10 @@ static void parse_query(struct query *query, const char *cursor)
         const char *name = after_prefix(text_string(&pair), "exclude=");
         query->verbose |=
             same(text_string(&pair), "verbose") || after_prefix(text_string(&pair), "verbose=");
-        if (name && check_named(name) < CHECK_COUNT) {
+        if (name && check_named(name) < CHECK_COUNT)
             query->excluded[check_named(name)] = true;
-        } else if (name) {
-            text_separate(&query->unmatched, ",");
-            text_printf(&query->unmatched, "\"%s\"", name);
-        }
+        else if (name)
+            text_join(query->unmatched, ",", "\"%s\"", name);
     }
 }
 
@@ -72,13 +65,12 @@ static int answer_all(const struct health *health, const struct query *query, st
     }
     if (health->stopping)
         text_add(body, "[-]shutdown failed: the head or raywarden is stopping\n");
-    if (query->unmatched.length)
+    if (query->unmatched->length)
         text_printf(body, "warn: some health checks cannot be excluded: no matches for %s\n",
-                    query->unmatched.data);
+                    query->unmatched->data);
     text_printf(body, "readyz check %s\n", ready ? "passed" : "failed");
     if (ready && !query->verbose) {
-        text_truncate(body, 0);
-        text_add(body, "ok");
+        text_set(body, "ok");
     }
     return ready ? 200 : 503;
 }
@@ -96,7 +88,8 @@ static int answer_one(enum check_id id, const struct check *check, struct text *
 int health_answer(const struct health *health, const char *target, struct text *body)
 {
     const char *question = target + strcspn(target, "?");
-    AUTO(query) query = {0};
+    AUTO(text) unmatched = {0};
+    struct query query = {.unmatched = &unmatched};
     AUTO(text) decoded = {0};
     parse_query(&query, question);
     add_decoded(&decoded, target, question);

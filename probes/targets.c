@@ -1,5 +1,7 @@
 #include "probes/targets.h"
 
+#define LOOPBACK "localhost", "127.0.0.1", "::1"
+
 struct head_facts head_facts_of(const struct world *world)
 {
     const struct cluster *cluster = world_cluster(world);
@@ -31,7 +33,7 @@ static struct option option_of(const struct head_facts *facts, const char *name)
     struct option option = {""};
     const char *command = start_command(facts);
     if (name && !command)
-        FORMAT(option.value, "%s", json_text(json_object_get(facts->params, name)));
+        FORMAT(option.value, "%s", json_text_of(facts->params, name));
     for (const char *flag = command; name && flag && (flag = strstr(flag, " --")); flag++) {
         const char *value = after_prefix(flag + 3, name);
         if (value && (*value == '=' || *value == ' ')) {
@@ -57,10 +59,9 @@ int service_port_target(const json_t *service_port, const json_t *pod_ports)
 
 static int named_port(const struct head_facts *facts, const char *name)
 {
-    int port = container_port(facts->pod_ports, name);
-    if (port)
-        return port;
-    return service_port_target(json_find(facts->service_ports, "name", name), facts->pod_ports);
+    return container_port(facts->pod_ports, name)
+               ?: service_port_target(json_find(facts->service_ports, "name", name),
+                                      facts->pod_ports);
 }
 
 static int registered_port(enum check_id id, const struct ray_node *node)
@@ -90,26 +91,16 @@ static void find_port(struct target *target, enum check_id id, const struct head
         /* Where Ray's own command leaves a port out, Ray uses its default, whatever is declared. */
         bool left_out = kind->option && !*option.value && start_command(facts);
         int named = left_out ? 0 : named_port(facts, kind->endpoint);
-        target->port = named ? named : kind->default_port;
+        target->port = named ?: kind->default_port;
         target->guessed = facts->blind || *option.value;
     }
-}
-
-static bool is_loopback(const char *host)
-{
-    return same(host, "localhost") || same(host, "127.0.0.1") || same(host, "::1");
-}
-
-static bool is_on_loopback(const char *host)
-{
-    return !*host || same(host, "0.0.0.0") || same(host, "::") || is_loopback(host);
 }
 
 static void aim_from_outside(struct target *target, enum check_id id,
                              const struct head_facts *facts)
 {
     struct option host = option_of(facts, "dashboard-host");
-    if (id == CHECK_DASHBOARD && is_loopback(host.value))
+    if (id == CHECK_DASHBOARD && ANY_WORD(same, host.value, LOOPBACK))
         target->off = "it listens on the head's loopback address alone";
     if (!facts->pod_ip)
         target->missing = "there is no head pod";
@@ -130,8 +121,9 @@ struct target target_of(enum check_id id, const struct head_facts *facts)
     }
     /* Ray 2.54's client server listens on the node's address alone. */
     const char *ip = facts->node && *facts->node->ip ? facts->node->ip : facts->pod_ip;
-    if (ip && (id == CHECK_CLIENT || (id == CHECK_DASHBOARD &&
-                                      !is_on_loopback(option_of(facts, "dashboard-host").value))))
+    if (ip && (id == CHECK_CLIENT ||
+               (id == CHECK_DASHBOARD && !ANY_WORD(same, option_of(facts, "dashboard-host").value,
+                                                   "", "0.0.0.0", "::", LOOPBACK))))
         FORMAT(target.ip, "%s", ip);
     if (facts->attached && id != CHECK_CERTS)
         aim_from_outside(&target, id, facts);

@@ -22,8 +22,6 @@ struct head_facts {
 
 struct head_facts head_facts_of(const struct world *world);
 
-/* A port is taken from the first of: GCS, the command or rayStartParams, a port of the usual name
- * in the pod or the Service, and Ray's default. */
 struct target target_of(enum check_id id, const struct head_facts *facts);
 
 /* The number of the container port that a Service port leads to, or 0. */

@@ -19,7 +19,7 @@ static void fill(const struct field *field, const char *key, const char *value)
 {
     char owned_key[64];
     FORMAT(owned_key, "f:%s", key);
-    const char *stored = json_text(json_object_get(field->stored, key));
+    const char *stored = json_text_of(field->stored, key);
     if (!same(stored, value) && (!*stored || json_object_get(field->owned, owned_key)))
         json_object_set_new(field->patch, key, *value ? json_string(value) : json_null());
 }
@@ -40,10 +40,8 @@ static int port_to_publish(int port, const struct head_facts *facts)
 
 static bool is_operators_key(const struct world *world, const char *key)
 {
-    FOR_EACH_OBJECT (struct service, service, &world->services)
-        if (json_find(service->ports, "name", key))
-            return true;
-    return false;
+    return ANY(slot, world->services.objects,
+               json_find(((struct service *)*slot)->ports, "name", key));
 }
 
 json_t *endpoints_patch(const struct world *world, const struct health *health)

@@ -19,11 +19,9 @@ static void add_causes(struct text *message, const struct health *health, bool b
 {
     for (enum check_id id = 0; id < CHECK_COUNT; id++) {
         const struct check *check = &health->checks[id];
-        if (check_is_troubled(check) && check_blocks(check) == blocking) {
-            text_separate(message, "; ");
-            text_printf(message, "%s%s: %s", check_kinds[id].name,
-                        check->state == STATE_UNKNOWN ? " unknown" : "", check->cause.message);
-        }
+        if (check_is_troubled(check) && check_blocks(check) == blocking)
+            text_join(message, "; ", "%s%s: %s", check_kinds[id].name,
+                      check->state == STATE_UNKNOWN ? " unknown" : "", check->cause.message);
     }
 }
 
@@ -84,7 +82,8 @@ static void add_rest(struct text *message, int count)
         text_printf(message, " and %d more", count - MAX_NAMED);
 }
 
-bool worker_is_unjoined(const struct worker *worker, const struct ray *ray)
+/* Whether it has run for long enough that it should be a live Ray node, and is none. */
+static bool worker_is_unjoined(const struct worker *worker, const struct ray *ray)
 {
     const struct pod *pod = worker->pod;
     if (!pod->running_since || worker->nodes.count || worker_is_leaving(worker))
@@ -100,16 +99,13 @@ static void describe_joined(struct condition *condition, const struct world *wor
     if (!sees_workers(condition, world))
         return;
     int count = 0;
-    bool backed_off = false;
     text_add(&condition->message, "running, but not a live Ray node: ");
-    FOR_EACH (worker, plan->workers) {
-        backed_off |= worker->cure == CURE_PUT_OFF;
+    FOR_EACH (worker, plan->workers)
         if (worker_is_unjoined(worker, &world->ray) &&
             name_another(&condition->message, &count, ", "))
             text_add(&condition->message, worker->pod->object.name);
-    }
     add_rest(&condition->message, count);
-    if (backed_off)
+    if (ANY(worker, plan->workers, worker->cure == CURE_PUT_OFF))
         text_add(&condition->message,
                  "; healing backs off, since its replacements do not join either");
     if (count) {
@@ -118,14 +114,10 @@ static void describe_joined(struct condition *condition, const struct world *wor
     }
 
     int wanted = 0;
-    int live = 0;
-    int others = 0;
+    int live = COUNT(worker, plan->workers, worker->nodes.count);
+    bool others = ANY(worker, plan->workers, worker->pod->running_since && !worker->nodes.count);
     FOR_EACH (progress, plan->groups)
         wanted += progress->size;
-    FOR_EACH (worker, plan->workers) {
-        live += worker->nodes.count != 0;
-        others += worker->pod->running_since && !worker->nodes.count;
-    }
     text_truncate(&condition->message, 0);
     if (wanted && !live) {
         set(condition, "False", "NoLiveWorkers", false);
@@ -137,7 +129,8 @@ static void describe_joined(struct condition *condition, const struct world *wor
     }
 }
 
-void text_add_drain_wait(struct text *message, const struct worker *worker, const struct ray *ray)
+static void text_add_drain_wait(struct text *message, const struct worker *worker,
+                                const struct ray *ray)
 {
     millis until = worker->replica->until;
     text_add_worker_work(message, worker);
@@ -167,9 +160,8 @@ static void add_progress(struct text *message, const struct progress *progress)
 {
     AUTO(text) wait = {0};
     text_add_wait(&wait, progress);
-    text_separate(message, "; ");
-    text_printf(message, "%s: %d of %d up to date", progress->group->name,
-                progress_reached(progress), progress->size);
+    text_join(message, "; ", "%s: %d of %d up to date", progress->group->name,
+              progress_reached(progress), progress->size);
     if (wait.length)
         text_printf(message, ", %s", wait.data);
 }
@@ -181,12 +173,10 @@ static void describe_rollouts(struct condition *condition, const struct world *w
         sees_workers(condition, world);
         return;
     }
-    bool done = true;
+    bool done = !ANY(progress, plan->groups, !progress->done);
     enum reason worst = REASON_UP_TO_DATE;
-    FOR_EACH (progress, plan->groups) {
-        done &= progress->done;
+    FOR_EACH (progress, plan->groups)
         worst = MAX(worst, progress_reason(progress));
-    }
     bool obstructed = *obstacle && !done;
     set(condition, done ? "True" : "False", obstructed ? "ActionFailed" : reason_name(worst),
         obstructed || (worst >= REASON_DRAIN_TIMED_OUT && worst != REASON_PAUSED));
@@ -199,6 +189,28 @@ static void describe_rollouts(struct condition *condition, const struct world *w
                 add_progress(&condition->message, progress);
     if (!condition->message.length)
         text_add(&condition->message, "no worker is waiting to be replaced");
+}
+
+json_t *waiting_workers(const struct plan *plan, const struct ray *ray)
+{
+    json_t *waiting = json_array();
+    int draining = 0;
+    int kept = 0;
+    int unjoined = 0;
+    FOR_EACH (worker, plan->workers) {
+        AUTO(text) what = {0};
+        if (worker_is_draining(worker) && draining++ < MAX_WAITING)
+            text_add_drain_wait(&what, worker, ray);
+        else if (worker->kept_by && kept++ < MAX_WAITING)
+            text_add_worker_work(&what, worker);
+        else if (worker_is_unjoined(worker, ray) && unjoined++ < MAX_WAITING)
+            text_add(&what, "its Ray node to join");
+        text_sanitize(&what, MESSAGE_LIMIT);
+        if (what.length && ray->seen_at)
+            json_array_append_new(waiting, json_pack("{ss ss}", "pod", worker->pod->object.name,
+                                                     "waitsFor", what.data));
+    }
+    return waiting;
 }
 
 void conditions_make(struct conditions *conditions, const struct world *world,
@@ -220,6 +232,6 @@ void conditions_make(struct conditions *conditions, const struct world *world,
 
 void conditions_clear(struct conditions *conditions)
 {
-    for (enum condition_id id = 0; id < CONDITION_COUNT; id++)
-        text_clear(&conditions->all[id].message);
+    EACH (condition, conditions->all)
+        text_clear(&condition->message);
 }

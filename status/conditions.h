@@ -1,4 +1,4 @@
-/* What raywarden's conditions should say. */
+/* What raywarden's conditions should say, and the whole list of the workers that they name. */
 #pragma once
 
 #include "probes/health.h"
@@ -37,8 +37,6 @@ void conditions_make(struct conditions *conditions, const struct world *world,
                      const struct health *health, const struct plan *plan, const char *obstacle);
 void conditions_clear(struct conditions *conditions);
 
-/* Whether it has run for long enough that it should be a live Ray node, and is none. */
-bool worker_is_unjoined(const struct worker *worker, const struct ray *ray);
-
-/* Adds what a draining worker waits for, and until when. */
-void text_add_drain_wait(struct text *message, const struct worker *worker, const struct ray *ray);
+/* A new array with `pod` and `waitsFor`, for up to MAX_WAITING workers with each kind of wait. */
+#define MAX_WAITING 100
+json_t *waiting_workers(const struct plan *plan, const struct ray *ray);

@@ -46,10 +46,6 @@ static void note_work(struct endangered *entry, const struct world *world, struc
         entry->copied = false;
     node.activity.objects &= !entry->copied;
     entry->work &= ~(unsigned)(entry->copied ? WORK_OBJECTS : 0);
-    if (node.workloads) {
-        entry->held = node.workloads->resources.held;
-        entry->drain_deadline = node.workloads->resources.deadline;
-    }
     /* While Ray is being stopped its processes end before its node does, so then work that vanishes
      * has not been finished. */
     if (entry->stopping && !(work_of(&node) & ~entry->work))
@@ -67,6 +63,7 @@ static void note_removal(struct losses *losses, const struct plan *plan,
     bool dismissed = worker->replica->stage == STAGE_DELETING;
     FOR_EACH (node, worker->nodes) {
         struct endangered *entry = entry_for(losses, node);
+        entry->leaving = true;
         entry->stopping |=
             pod->deletion_timestamp &&
             (dismissed || !pod->hooked || plan->now > pod->drain_ends_at - LAST_MOMENTS);
@@ -125,17 +122,19 @@ static void add_remedy(struct text *text, const struct endangered *entry)
 /* GCS also calls it a drain when a node is stopped after that drain's deadline. */
 static bool was_cut_short(struct endangered *entry, const struct ray_node *node)
 {
-    if (node->drained && (!entry->drain_deadline || node->ended_at < entry->drain_deadline) &&
+    const struct raylet_resources *told = &workloads_told(node)->resources;
+    if (node->drained && (!told->deadline || node->ended_at < told->deadline) &&
         entry->cause != LOSS_FORCED) {
         entry->cause = LOSS_NO_HOLD;
-        return !entry->held && entry->work & (WORK_DRIVERS | WORK_OWNED);
+        text_truncate(&entry->what, 0);
+        text_add_work(&entry->what, node);
+        return !told->held && work_on(node) & (WORK_DRIVERS | WORK_OWNED);
     }
     if (entry->cause == LOSS_GRACE && !node->drained &&
         node->ended_at < entry->grace_ends_at - LAST_MOMENTS)
         entry->cause = LOSS_STOPPED;
 
-    /* A kill at short notice leaves only what GCS keeps of the dead node, and its last inspection.
-     */
+    /* A kill at short notice leaves only its last inspection, and what GCS keeps of it. */
     unsigned last = work_of(node) & ~(unsigned)(entry->copied ? WORK_OBJECTS : 0);
     if (!entry->work && !node->drained && last) {
         entry->work = last;
@@ -157,19 +156,17 @@ void losses_follow(struct losses *losses, const struct plan *plan, struct journa
     size_t kept = 0;
     FOR_EACH (entry, losses->endangered) {
         const struct ray_node *node = ray_nodes_find(&world->ray.nodes, entry->pod, &entry->node);
-        const struct pod *pod = table_find(&world->pods, entry->pod);
-        bool reprieved = node && pod && !node->activity.draining && !pod->deletion_timestamp;
+        bool reprieved = !entry->leaving && table_find(&world->pods, entry->pod);
+        entry->leaving = false;
         if (node && node->alive && !reprieved) {
             losses->endangered.items[kept++] = *entry;
             continue;
         }
         if (node && !node->alive && was_cut_short(entry, node)) {
-            AUTO(text) message = {0};
-            text_printf(&message, "%s was removed with %s; ", entry->pod, entry->what.data);
+            struct text message = text_of("%s was removed with %s; ", entry->pod, entry->what.data);
             add_remedy(&message, entry);
-            text_sanitize(&message, 1000);
             losses->counts[entry->cause]++;
-            journal_warn(journal, "WorkCutShort", entry->pod, message.data);
+            journal_warn(journal, "WorkCutShort", entry->pod, message);
         }
         endangered_clear(entry);
     }

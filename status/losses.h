@@ -19,8 +19,7 @@ struct endangered {
     char *pod;
     enum loss_cause cause;
     millis grace, grace_ends_at;
-    millis drain_deadline; /* a node that ends after this was stopped, whatever Ray calls it */
-    bool held;
+    bool leaving;     /* the present plan says so */
     bool stopping;    /* Ray on it may have been told to stop */
     bool copied;      /* its objects all had copies, when the mover last told */
     unsigned work;    /* as last seen, in bits of `enum work` ... */

@@ -9,7 +9,6 @@ layers += {
     'losses.c',
     'metrics.c',
     'patch.c',
-    'waiting.c',
     'words.c',
     'work.c',
   ),

@@ -2,20 +2,14 @@
 
 #include "status/words.h"
 
-struct family {
-    struct text *page;
-    const char *name;
-};
-
-static struct family begin_family(struct text *page, const char *name, const char *help)
+struct family begin_family(struct text *page, const char *name, const char *help)
 {
     text_printf(page, "# HELP raywarden_%s %s\n# TYPE raywarden_%s %s\n", name, help, name,
                 strstr(name, "_total") ? "counter" : "gauge");
     return (struct family){page, name};
 }
 
-/* `labels` are pairs of name and value, ended by NULL. */
-static void add_sample(struct family family, double value, const char *const *labels)
+void add_sample(struct family family, double value, const char *const *labels)
 {
     text_printf(family.page, "raywarden_%s", family.name);
     for (const char *const *label = labels; *label; label += 2) {
@@ -28,8 +22,6 @@ static void add_sample(struct family family, double value, const char *const *la
     }
     text_printf(family.page, " %.15g\n", value);
 }
-#define SAMPLE(family, value, ...) \
-    add_sample(family, (double)(value), (const char *const[]){__VA_ARGS__, NULL})
 
 void metrics_add_health(struct text *page, const struct health *health, const char *version)
 {
@@ -52,7 +44,8 @@ void metrics_add_health(struct text *page, const struct health *health, const ch
             SAMPLE(family, health->checks[id].latency, "check", check_kinds[id].name);
 }
 
-void metrics_add_api(struct text *page, const struct api_counts *counts)
+void metrics_add_counts(struct text *page, const struct api_counts *counts,
+                        const struct journal *journal, const struct losses *losses)
 {
     static const char *const results[API_RESULTS] = {"ok", "conflict", "rejected", "unreachable"};
     struct family family =
@@ -61,11 +54,8 @@ void metrics_add_api(struct text *page, const struct api_counts *counts)
         SAMPLE(family, counts->reads[result], "kind", "read", "result", results[result]);
         SAMPLE(family, counts->writes[result], "kind", "write", "result", results[result]);
     }
-}
 
-void metrics_add_actions(struct text *page, const struct journal *journal)
-{
-    struct family family = begin_family(page, "actions_total", "Steps of rollouts and drains.");
+    family = begin_family(page, "actions_total", "Steps of rollouts and drains.");
     for (enum action_kind kind = 0; kind < ACTION_KINDS; kind++) {
         SAMPLE(family, journal->done[kind], "action", action_name(kind), "result", "ok");
         SAMPLE(family, journal->failed[kind], "action", action_name(kind), "result", "failed");
@@ -74,11 +64,8 @@ void metrics_add_actions(struct text *page, const struct journal *journal)
         begin_family(page, "moved_total", "Serve replicas, actors and objects that were moved.");
     for (enum move kind = MOVE_SERVE; kind <= MOVE_OBJECTS; kind *= 2)
         SAMPLE(family, journal->moved[kind], "kind", move_name(kind));
-}
 
-void metrics_add_losses(struct text *page, const struct losses *losses)
-{
-    struct family family =
+    family =
         begin_family(page, "work_cut_short_total", "Workers that were removed with work on them.");
     for (enum loss_cause cause = 0; cause < LOSS_CAUSES; cause++)
         SAMPLE(family, losses->counts[cause], "cause", loss_cause_name(cause));
@@ -100,17 +87,9 @@ void metrics_add_plan(struct text *page, const struct plan *plan)
 
     family = begin_family(page, "workers_draining", "Worker pods whose Ray node is draining.");
     FOR_EACH (progress, plan->groups) {
-        int draining = 0;
-        FOR_EACH (worker, plan->workers)
-            draining += worker->replica->group == progress->group && worker_is_draining(worker);
+        int draining =
+            COUNT(worker, plan->workers,
+                  worker->replica->group == progress->group && worker_is_draining(worker));
         SAMPLE(family, draining, "group", progress->group->name);
     }
-}
-
-void metrics_add_watches(struct text *page, const struct watch_age *watches, size_t count)
-{
-    struct family family = begin_family(page, "watch_age_seconds",
-                                        "Time since the API server last sent anything on a watch.");
-    for (size_t i = 0; i < count; i++)
-        SAMPLE(family, (double)watches[i].age / SECOND, "resource", watches[i].resource);
 }

@@ -214,10 +214,10 @@ struct warning warning_of(const struct plan *plan, const struct remark *remark)
     AUTO(text) words = {0};
     if (remark->about == WARN_UNKNOWN_KEY) {
         settings_know_key(world_cluster(plan->world), remark->name, &warning.error);
-        return warning;
+    } else {
+        add_remark(&words, remark);
+        fail(&warning.error, "%s", words.data);
     }
-    add_remark(&words, remark);
-    fail(&warning.error, "%s", words.data);
     return warning;
 }
 

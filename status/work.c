@@ -29,20 +29,16 @@ static const struct {
     [WHY_NO_MOVER] = {"nothing can be moved: ", .has_detail = true},
 };
 
-static void add_count(struct text *work, int count, const char *noun, const char *rest)
-{
-    if (count) {
-        text_separate(work, " and ");
-        text_printf(work, "%d %s%s%s", count, noun, count == 1 ? "" : "s", rest);
-    }
-}
-
 static void add_if(struct text *work, bool present, const char *words)
 {
-    if (present) {
-        text_separate(work, " and ");
-        text_add(work, words);
-    }
+    if (present)
+        text_join(work, " and ", "%s", words);
+}
+
+static void add_count(struct text *work, int count, const char *noun, const char *rest)
+{
+    if (count)
+        text_join(work, " and ", "%d %s%s%s", count, noun, count == 1 ? "" : "s", rest);
 }
 
 void text_add_work(struct text *text, const struct ray_node *node)
@@ -68,10 +64,8 @@ void text_add_work(struct text *text, const struct ray_node *node)
         add_count(&work, processes->owned_actors, "actor", " that it owns");
         add_count(&work, processes->owned_tasks, "task", " that it owns");
     }
-    if (workloads->error) {
-        add_if(&work, true, "work that cannot be seen (");
-        text_printf(&work, "%s)", workloads->error);
-    }
+    if (workloads->error)
+        text_join(&work, " and ", "work that cannot be seen (%s)", workloads->error);
     add_if(&work, !work.length, "Ray (which shows no work on it, but has yet to let it go)");
     text_add(text, work.data);
 }
@@ -101,9 +95,8 @@ void text_add_worker_work(struct text *text, const struct worker *worker)
     }
     add_why(&news, &worker->judgement);
     if (copies) {
-        text_separate(&news, "; ");
-        text_printf(&news, "%d of %d objects copied", copies->objects_copied,
-                    copies->objects_copied + copies->objects_left);
+        text_join(&news, "; ", "%d of %d objects copied", copies->objects_copied,
+                  copies->objects_copied + copies->objects_left);
     }
     if (news.length)
         text_printf(text, " (%s)", news.data);

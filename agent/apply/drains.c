@@ -140,16 +140,15 @@ struct ray_request drains_next(struct drains *drains, const struct ray *ray, mil
 static void tell(struct drains *drains, const struct node_drain *entry, struct drain_order order,
                  enum drain_news news, const struct error *error)
 {
-    AUTO(description) action = {0};
-    describe_drain(&action, order.goal == GOAL_CHOSEN ? ACTION_BEGIN_DRAIN : ACTION_DRAIN,
-                   entry->group, entry->pod, order.cause ? order.cause : "");
+    AUTO(entry)
+    action = describe_drain(order.goal == GOAL_CHOSEN ? ACTION_BEGIN_DRAIN : ACTION_DRAIN,
+                            entry->group, entry->pod, order.cause ?: "");
     if (news == DRAIN_BEGUN)
-        journal_done(drains->journal, &action);
+        journal_add(drains->journal, ENTRY_DONE, &action, NULL);
     else if (news == DRAIN_DECLINED)
-        journal_declined(drains->journal, &action);
+        journal_add(drains->journal, ENTRY_DECLINED, &action, "work arrived that keeps the worker");
     else
-        journal_failed(drains->journal, &action, error,
-                       same(error->message, drains->error.message));
+        journal_add(drains->journal, ENTRY_FAILED, &action, error_news(error, &drains->error));
 }
 
 /* Nothing will show whether a result was lost, so the risk is told while it can be seen. */
@@ -160,12 +159,11 @@ static void warn_if_unheld(struct drains *drains, struct node_drain *entry,
     if (entry->warned || !workloads->resources.draining || workloads->resources.holds ||
         !workloads->processes.tasks)
         return;
-    struct error news;
-    fail(&news,
-         "%s drains without a hold, since GCS has restarted or someone else drained it first; it "
-         "ends with its last task, whose result is lost if it is over 100 KB",
-         entry->pod);
-    journal_warn(drains->journal, "DrainNotHeld", entry->pod, news.message);
+    journal_warn(drains->journal, "DrainNotHeld", entry->pod,
+                 text_of("%s drains without a hold, since GCS has restarted or someone else "
+                         "drained it first; it "
+                         "ends with its last task, whose result is lost if it is over 100 KB",
+                         entry->pod));
     entry->warned = true;
 }
 

@@ -1,133 +1,116 @@
 #include "agent/apply/journal.h"
 
 static const struct {
-    const char *words, *reason;
+    const char *name, *words, *reason;
 } phrases[ACTION_KINDS] = {
-    [ACTION_DRAIN] = {"draining ", "DrainStarted"},
-    [ACTION_DISOWN] = {"giving back the ownership of workerGroupSpecs"},
-    [ACTION_PRUNE_DELETIONS] = {"removing from workersToDelete: "},
-    [ACTION_REQUEST_DELETION] = {"adding to workersToDelete: ", "WorkerListed"},
-    [ACTION_EVICT] = {"evicting ", "WorkerEvicted"},
-    [ACTION_RECORD] = {"recording the groups' revisions"},
-    [ACTION_SCALE] = {"surge", "Surge"},
-    [ACTION_CANCEL_DRAIN] = {"taking back a drain that Ray did not begin: "},
-    [ACTION_ANNOTATE_DRAIN] = {"annotating with their drain: "},
-    [ACTION_BEGIN_DRAIN] = {"draining ", "DrainStarted"},
-    [ACTION_ANNOTATE_REVISION] = {"annotating with their revision: "},
+    [ACTION_DRAIN] = {"drain", "draining ", "DrainStarted"},
+    [ACTION_DISOWN] = {"disown", "giving back the ownership of workerGroupSpecs"},
+    [ACTION_PRUNE_DELETIONS] = {"unlist", "removing from workersToDelete: "},
+    [ACTION_REQUEST_DELETION] = {"list", "adding to workersToDelete: ", "WorkerListed"},
+    [ACTION_EVICT] = {"evict", "evicting ", "WorkerEvicted"},
+    [ACTION_RECORD] = {"record", "recording the groups' revisions"},
+    [ACTION_SCALE] = {"scale", "surge", "Surge"},
+    [ACTION_CANCEL_DRAIN] = {"unmark", "taking back a drain that Ray did not begin: "},
+    [ACTION_ANNOTATE_DRAIN] = {"mark", "annotating with their drain: "},
+    [ACTION_BEGIN_DRAIN] = {"begin-drain", "draining ", "DrainStarted"},
+    [ACTION_ANNOTATE_REVISION] = {"stamp", "annotating with their revision: "},
 };
 
-void describe_drain(struct description *description, enum action_kind kind, const char *group,
-                    const char *pods, const char *cause)
+const char *action_name(enum action_kind kind)
 {
-    *description = (struct description){.kind = kind};
-    text_add(&description->group, group);
-    text_add(&description->pods, pods);
-    text_sanitize(&description->pods, 600);
-    text_printf(&description->sentence, "%s%s%s%s", phrases[kind].words, description->pods.data,
-                *cause ? ": " : "", cause);
+    return phrases[kind].name;
 }
 
-void describe_action(struct description *description, const struct action *action)
+struct entry describe_drain(enum action_kind kind, const char *group, const char *pods,
+                            const char *cause)
 {
+    struct entry entry = {ENTRY_DONE, kind, phrases[kind].reason, text_of("%s", group),
+                          text_of("%s", pods)};
+    text_sanitize(&entry.pods, 600);
+    entry.message =
+        text_of("%s%s%s%s", phrases[kind].words, entry.pods.data, *cause ? ": " : "", cause);
+    return entry;
+}
+
+struct entry describe_action(const struct action *action)
+{
+    const struct group *group = action->group;
     AUTO(text) pods = {0};
-    FOR_EACH (worker, action->workers) {
-        text_separate(&pods, ",");
-        text_add(&pods, (*worker)->pod->object.name);
-    }
-    FOR_EACH (name, action->names) {
-        text_separate(&pods, ",");
-        text_add(&pods, *name);
-    }
-    describe_drain(description, action->kind, action->group ? action->group->name : "",
-                   text_string(&pods), action->cause);
-    if (action->record && action->group)
-        text_printf(&description->sentence, ": replicas of %s becomes %d", action->group->name,
-                    action->replicas);
-    if (action->record && action->group && action->min_replicas != action->group->min_replicas)
-        text_printf(&description->sentence, ", and minReplicas %d", action->min_replicas);
-    text_sanitize(&description->sentence, 1000);
+    FOR_EACH (worker, action->workers)
+        text_join(&pods, ",", "%s", (*worker)->pod->object.name);
+    FOR_EACH (name, action->names)
+        text_join(&pods, ",", "%s", *name);
+    struct entry entry =
+        describe_drain(action->kind, group ? group->name : "", text_string(&pods), action->cause);
+    if (action->record && group)
+        text_printf(&entry.message, ": replicas of %s becomes %d", group->name, action->replicas);
+    if (action->record && group && action->min_replicas != group->min_replicas)
+        text_printf(&entry.message, ", and minReplicas %d", action->min_replicas);
+    text_sanitize(&entry.message, 1000);
+    return entry;
 }
 
-void description_clear(struct description *description)
+void entry_clear(struct entry *entry)
 {
-    text_clear(&description->group);
-    text_clear(&description->pods);
-    text_clear(&description->sentence);
+    text_clear(&entry->group);
+    text_clear(&entry->pods);
+    text_clear(&entry->message);
 }
 
-static void add(struct journal *journal, enum entry_kind kind, const struct description *action,
-                const char *reason, const char *message)
+void journal_add(struct journal *journal, enum entry_kind kind, const struct entry *action,
+                 const char *why)
 {
-    *APPEND(journal->entries) = (struct entry){kind,
-                                               action->kind,
-                                               reason,
-                                               duplicate(text_string(&action->group)),
-                                               duplicate(text_string(&action->pods)),
-                                               duplicate(message)};
-}
-
-void journal_done(struct journal *journal, const struct description *action)
-{
-    journal->done[action->kind]++;
-    add(journal, ENTRY_DONE, action, phrases[action->kind].reason, action->sentence.data);
-}
-
-void journal_declined(struct journal *journal, const struct description *action)
-{
-    add(journal, ENTRY_DECLINED, action, NULL, "work arrived that keeps the worker");
+    const char *const reasons[] = {
+        [ENTRY_DONE] = action->reason, [ENTRY_FAILED] = "ActionFailed", [ENTRY_DECLINED] = NULL};
+    journal->done[action->action] += kind == ENTRY_DONE;
+    journal->failed[action->action] += kind == ENTRY_FAILED;
+    if (why || kind == ENTRY_DONE)
+        *APPEND(journal->entries) = (struct entry){kind,
+                                                   action->action,
+                                                   reasons[kind],
+                                                   text_of("%s", action->group.data),
+                                                   text_of("%s", action->pods.data),
+                                                   text_of("%s", why ?: action->message.data)};
 }
 
 void journal_moved(struct journal *journal, const struct finished_move *move, const char *pod)
 {
-    AUTO(description) subject = {0};
-    struct text *sentence = &subject.sentence;
-    text_add(&subject.pods, pod);
-    if (move->kind == MOVE_ACTORS && !move->count) {
-        text_printf(sentence,
-                    "an actor %s of %s did not come back from its restart; `ray list actors "
+    struct entry *entry = APPEND(journal->entries);
+    *entry = (struct entry){ENTRY_MOVED, .reason = "WorkMoved", .pods = text_of("%s", pod)};
+    journal->moved[move->kind] += (uint64_t)move->count;
+    if (move->kind == MOVE_OBJECTS) {
+        entry->message =
+            text_of("copied %d object%s from %s", move->count, move->count == 1 ? "" : "s", pod);
+    } else if (move->kind == MOVE_SERVE) {
+        entry->message = text_of("Serve has moved %s off %s", move->class_name, pod);
+    } else if (move->kind == MOVE_LIBRARIES) {
+        entry->message = text_of("ended Ray's unused helper actor %s on %s", move->class_name, pod);
+    } else if (move->count) {
+        entry->message =
+            text_of("restarted an actor %s away from %s; what it had in memory is lost",
+                    move->class_name, pod);
+    } else {
+        entry->kind = ENTRY_WARNING;
+        entry->reason = "ActorNotRestarted";
+        entry->message =
+            text_of("an actor %s of %s did not come back from its restart; `ray list actors "
                     "--detail` says why. Only if an actor has a name can raywarden see a hard node "
                     "affinity or a lost constructor argument beforehand",
                     move->class_name, pod);
-        add(journal, ENTRY_WARNING, &subject, "ActorNotRestarted", sentence->data);
-        return;
     }
-    if (move->kind == MOVE_OBJECTS)
-        text_printf(sentence, "copied %d object%s from %s", move->count,
-                    move->count == 1 ? "" : "s", pod);
-    else if (move->kind == MOVE_SERVE)
-        text_printf(sentence, "Serve has moved %s off %s", move->class_name, pod);
-    else if (move->kind == MOVE_LIBRARIES)
-        text_printf(sentence, "ended Ray's unused helper actor %s on %s", move->class_name, pod);
-    else
-        text_printf(sentence, "restarted an actor %s away from %s; what it had in memory is lost",
-                    move->class_name, pod);
-    journal->moved[move->kind] += (uint64_t)move->count;
-    add(journal, ENTRY_MOVED, &subject, "WorkMoved", sentence->data);
 }
 
-void journal_warn(struct journal *journal, const char *reason, const char *pod, const char *message)
+void journal_warn(struct journal *journal, const char *reason, const char *pod, struct text message)
 {
-    AUTO(description) subject = {0};
-    text_add(&subject.pods, pod);
-    add(journal, ENTRY_WARNING, &subject, reason, message);
-}
-
-void journal_failed(struct journal *journal, const struct description *action,
-                    const struct error *error, bool repeated)
-{
-    journal->failed[action->kind]++;
-    if (!repeated)
-        add(journal, ENTRY_FAILED, action, "ActionFailed", error->message);
+    text_sanitize(&message, 1000);
+    *APPEND(journal->entries) = (struct entry){ENTRY_WARNING, .reason = reason,
+                                               .pods = text_of("%s", pod), .message = message};
 }
 
 void journal_clear(struct journal *journal)
 {
-    FOR_EACH (entry, journal->entries) {
-        free(entry->group);
-        free(entry->pods);
-        free(entry->message);
-    }
+    FOR_EACH (entry, journal->entries)
+        entry_clear(entry);
     free(journal->entries.items);
-    journal->entries.items = NULL;
-    journal->entries.count = 0;
+    journal->entries = (__typeof__(journal->entries)){0};
 }

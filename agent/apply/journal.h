@@ -4,17 +4,8 @@
 
 #include "agent/depart/plan.h"
 
-/* An action in words. */
-struct description {
-    enum action_kind kind;
-    struct text group, pods;
-    struct text sentence; /* "draining worker-abc: its template changed" */
-};
-
-void describe_action(struct description *description, const struct action *action);
-void describe_drain(struct description *description, enum action_kind kind, const char *group,
-                    const char *pod, const char *cause);
-void description_clear(struct description *description);
+/* As in logs and metrics. */
+const char *action_name(enum action_kind kind);
 
 enum entry_kind {
     ENTRY_DONE,
@@ -28,8 +19,15 @@ struct entry {
     enum entry_kind kind;
     enum action_kind action;
     const char *reason; /* of its Event, or NULL if it deserves none */
-    char *group, *pods, *message;
+    struct text group, pods;
+    struct text message; /* "draining worker-abc: its template changed" */
 };
+
+/* These two give the entry for an action that is done. */
+struct entry describe_action(const struct action *action);
+struct entry describe_drain(enum action_kind kind, const char *group, const char *pod,
+                            const char *cause);
+void entry_clear(struct entry *entry);
 
 struct journal {
     LIST(struct entry) entries;
@@ -37,15 +35,14 @@ struct journal {
     uint64_t moved[MOVE_LIBRARIES + 1]; /* by `enum move` */
 };
 
-void journal_done(struct journal *journal, const struct description *action);
-void journal_declined(struct journal *journal, const struct description *action);
+/* How an action ended, and unless it is done, why. A failure with no `why` is only counted. */
+void journal_add(struct journal *journal, enum entry_kind kind, const struct entry *action,
+                 const char *why);
 void journal_moved(struct journal *journal, const struct finished_move *move, const char *pod);
-void journal_warn(struct journal *journal, const char *reason, const char *pod,
-                  const char *message);
 
-/* A failure that only repeats the last is counted, and not told. */
-void journal_failed(struct journal *journal, const struct description *action,
-                    const struct error *error, bool repeated);
+/* Takes `message`. */
+void journal_warn(struct journal *journal, const char *reason, const char *pod,
+                  struct text message);
 
 /* Drops the entries, and keeps the counts. */
 void journal_clear(struct journal *journal);

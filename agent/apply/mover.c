@@ -50,9 +50,8 @@ void mover_follow(struct mover *mover, const struct plan *plan)
     else if (!mover->order)
         return;
 
-    bool more_may_come = plan->draining || mover->world->report.restarting;
-    FOR_EACH (progress, plan->groups)
-        more_may_come |= !progress->done;
+    bool more_may_come = plan->draining || mover->world->report.restarting ||
+                         ANY(progress, plan->groups, !progress->done);
     mover->ending = !plan->moves.count && (!more_may_come || now > mover->needed_at + LINGER_TIME);
     if (!mover->order)
         mover->began_at = mover->submitted_at = now;
@@ -62,7 +61,7 @@ void mover_follow(struct mover *mover, const struct plan *plan)
     mover->order = order;
 }
 
-void mover_forget(struct mover *mover)
+void mover_clear(struct mover *mover)
 {
     json_decref(mover->order);
     mover->order = NULL;
@@ -88,10 +87,9 @@ static void tell_of_moves(struct mover *mover, const struct report *report)
             continue;
         mover->told_serial = move->serial;
         mover->told_number = move->number;
-        const char *pod = "a worker";
-        FOR_EACH (node, mover->world->ray.nodes)
-            pod = same_node(&node->id, &move->node) ? node->pod : pod;
-        journal_moved(mover->journal, move, pod);
+        const struct ray_node *node =
+            FIND(each, mover->world->ray.nodes, same_node(&each->id, &move->node));
+        journal_moved(mover->journal, move, node ? node->pod : "a worker");
     }
 }
 
@@ -122,11 +120,10 @@ static void note_failure(struct mover *mover, const char *message)
     size_t end = strlen(message);
     while (end && message[end - 1] == '\n')
         end--;
-    size_t start = end;
-    while (start && message[start - 1] != '\n')
-        start--;
+    const char *newline = memrchr(message, '\n', end);
+    const char *line = newline ? newline + 1 : message;
     fail(&mover->world->report.error, "the job " MOVER_JOB " failed: %.*s",
-         AT_MOST(MIN(end - start, 200), message + start));
+         AT_MOST(MIN(strcspn(line, "\n"), 200), line));
 }
 
 static enum mover_call after_job(struct mover *mover, const struct mover_answer *answer, millis now)
@@ -135,7 +132,7 @@ static enum mover_call after_job(struct mover *mover, const struct mover_answer 
     bool over = answer->status != 404 && !same(status, "PENDING") && !same(status, "RUNNING");
     millis over_for = lasted(&mover->over_since, over, now);
     if (answer->status == 404 && mover->ending) {
-        mover_forget(mover);
+        mover_clear(mover);
         return MOVER_NO_CALL;
     }
     if (answer->status == 404) {
@@ -183,7 +180,7 @@ static enum mover_call after_answer(struct mover *mover, const struct mover_answ
         return MOVER_NO_CALL;
 
     if (mover->ending && now > mover->needed_at + LINGER_TIME + PATIENCE)
-        mover_forget(mover);
+        mover_clear(mover);
     return MOVER_NO_CALL;
 }
 
@@ -192,9 +189,4 @@ enum mover_call mover_conclude(struct mover *mover, const struct mover_answer *a
     millis now = mover->world->uptime;
     mover->due_at = now + PERIOD;
     return mover->call = after_answer(mover, answer, now);
-}
-
-void mover_clear(struct mover *mover)
-{
-    json_decref(mover->order);
 }

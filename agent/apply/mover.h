@@ -63,12 +63,10 @@ struct mover {
 void mover_follow(struct mover *mover, const struct plan *plan);
 
 /* Stops the orders, and leaves the job to end by itself or to obey another raywarden. */
-void mover_forget(struct mover *mover);
+void mover_clear(struct mover *mover);
 
 /* The call to make now, if any. Otherwise the next is at `due_at`, if there is an order. */
 enum mover_call mover_next(struct mover *mover);
 
 /* Returns the call that follows at once, if any. */
 enum mover_call mover_conclude(struct mover *mover, const struct mover_answer *answer);
-
-void mover_clear(struct mover *mover);

@@ -65,14 +65,6 @@ static json_t *patch_cluster(struct steps *steps, enum step_kind kind, const str
     return patch;
 }
 
-static bool is_named(const struct action *action, const char *name)
-{
-    FOR_EACH (other, action->names)
-        if (same(*other, name))
-            return true;
-    return false;
-}
-
 static void patch_group(struct steps *steps, enum step_kind kind, const struct world *world,
                         const struct action *action)
 {
@@ -81,7 +73,7 @@ static void patch_group(struct steps *steps, enum step_kind kind, const struct w
     json_t *patch = patch_cluster(steps, kind, world);
     AUTO_JSON json_t *names = json_array();
     JSON_FOR_EACH (name, group->listed)
-        if (!is_named(action, json_text(name)))
+        if (!ANY(pruned, action->names, same(*pruned, json_text(name))))
             json_array_append(names, name);
     FOR_EACH (worker, action->workers)
         json_array_append_new(names, json_string((*worker)->pod->object.name));
@@ -131,9 +123,8 @@ static void evict(struct steps *steps, enum step_kind kind, const struct world *
 static void confirm_notice(struct steps *steps, const struct world *world,
                            const struct notice *notice)
 {
-    FOR_EACH (step, *steps)
-        if (step->table == &world->notices && same(step->name, notice->object.name))
-            return;
+    if (ANY(each, *steps, each->table == &world->notices && same(each->name, notice->object.name)))
+        return;
     struct step *step =
         add_step(steps, STEP_CONFIRM, &world->notices, &notice->object, (struct kube_request){0});
     text_add(&step->query, "fieldSelector=metadata.name%3D");

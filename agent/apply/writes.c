@@ -22,24 +22,17 @@ static const char *retried_pod_of(const struct action *action)
 static struct setback *find_setback(const struct writes *writes, enum action_kind kind,
                                     const char *group, const char *pod)
 {
-    FOR_EACH (setback, writes->setbacks)
-        if (setback->kind == kind && same(setback->group, group) && same(setback->pod, pod))
-            return setback;
-    return NULL;
-}
-
-static struct setback *setback_of(const struct writes *writes, const struct action *action)
-{
-    return find_setback(writes, action->kind, group_of(action), retried_pod_of(action));
+    return FIND(setback, writes->setbacks,
+                setback->kind == kind && same(setback->group, group) && same(setback->pod, pod));
 }
 
 static struct setback *ensure_setback(struct writes *writes, const char *pod)
 {
-    const struct description *action = &writes->action;
-    struct setback *setback = find_setback(writes, action->kind, action->group.data, pod);
+    const struct entry *action = &writes->action;
+    struct setback *setback = find_setback(writes, action->action, action->group.data, pod);
     if (!setback) {
         setback = APPEND(writes->setbacks);
-        *setback = (struct setback){action->kind, duplicate(action->group.data), duplicate(pod)};
+        *setback = (struct setback){action->action, duplicate(action->group.data), duplicate(pod)};
     }
     return setback;
 }
@@ -53,20 +46,14 @@ static struct setback *end_action(struct writes *writes)
 
 static void succeed(struct writes *writes)
 {
-    enum action_kind kind = writes->action.kind;
+    enum action_kind kind = writes->action.action;
     struct setback *setback = end_action(writes);
     *setback = (struct setback){kind, setback->group, setback->pod};
     json_object_del(writes->world->failed_writes, writes->retried_pod);
     if (kind == ACTION_ANNOTATE_REVISION)
         setback->backoff.until = writes->began_at + (millis)writes->steps.count * REVISION_INTERVAL;
     if (kind != ACTION_BEGIN_DRAIN) /* which is told of once Ray has accepted it */
-        journal_done(writes->journal, &writes->action);
-}
-
-/* The next plan settles it. */
-static void lose_race(struct writes *writes)
-{
-    end_action(writes)->backoff.until = writes->world->uptime + SECOND / 20;
+        journal_add(writes->journal, ENTRY_DONE, &writes->action, NULL);
 }
 
 static void set_back(struct writes *writes, struct setback *setback,
@@ -87,12 +74,12 @@ static void give_up(struct writes *writes, const char *pod, const struct step_an
 {
     struct world *world = writes->world;
     struct setback *setback = end_action(writes);
-    journal_failed(writes->journal, &writes->action, &answer->error,
-                   same(answer->error.message, setback->error.message));
+    journal_add(writes->journal, ENTRY_FAILED, &writes->action,
+                error_news(&answer->error, &setback->error));
     set_back(writes, setback, answer);
     if (!pod)
         return;
-    world->failed_writes = world->failed_writes ? world->failed_writes : json_object();
+    world->failed_writes = world->failed_writes ?: json_object();
     json_object_set_new(world->failed_writes, pod, json_integer(world->uptime));
     if (!*writes->retried_pod)
         set_back(writes, ensure_setback(writes, pod), answer);
@@ -104,14 +91,11 @@ static void give_up(struct writes *writes, const char *pod, const struct step_an
 static void meet_stranger(struct writes *writes, const char *name, const char *owner)
 {
     const struct cluster *cluster = world_cluster(writes->world);
-    if (!json_object_get(writes->strangers, name) && cluster &&
-        !same(owner, cluster->object.name)) {
-        struct error news;
-        fail(&news,
-             "group %s: workersToDelete names %s, which is not of this cluster; it is not drained",
-             writes->action.group.data, name);
-        journal_warn(writes->journal, "ForeignPodListed", "", news.message);
-    }
+    if (!json_object_get(writes->strangers, name) && cluster && !same(owner, cluster->object.name))
+        journal_warn(writes->journal, "ForeignPodListed", "",
+                     text_of("group %s: workersToDelete names %s, which is not of this cluster; it "
+                             "is not drained",
+                             writes->action.group.data, name));
     json_object_set_new(writes->strangers, name, json_integer(writes->world->uptime));
 }
 
@@ -126,9 +110,9 @@ static void advance(struct writes *writes)
         if (step->kind != STEP_DRAIN)
             break;
         if (world->uptime > expires_at) {
-            struct step_answer slow = {0};
-            fail(&slow.error, "the API server was too slow for a drain to be begun safely");
-            give_up(writes, NULL, &slow);
+            give_up(writes, NULL,
+                    &(struct step_answer){
+                        .error = {"the API server was too slow for a drain to be begun safely"}});
             return;
         }
         step->drain.expires_at = expires_at;
@@ -153,7 +137,7 @@ void writes_conclude(struct writes *writes, const struct step_answer *answer)
 {
     struct step *step = &writes->steps.items[writes->next++];
     const char *pod = step->kind != STEP_ABSENT && step->request.resource == &pods &&
-                              writes->action.kind != ACTION_REQUEST_DELETION
+                              writes->action.action != ACTION_REQUEST_DELETION
                           ? step->name
                           : NULL;
     struct step_answer void_write = {0};
@@ -165,7 +149,7 @@ void writes_conclude(struct writes *writes, const struct step_answer *answer)
     case STEP_RACED:
         if (step->kind == STEP_ABSENT)
             meet_stranger(writes, step->name, answer->cluster);
-        lose_race(writes);
+        end_action(writes)->backoff.until = writes->world->uptime + SECOND / 20; /* replan */
         break;
     case STEP_VOID:
         fail(&void_write.error,
@@ -201,10 +185,10 @@ static void forget_needless(struct writes *writes, const struct plan *plan)
     struct world *world = writes->world;
     size_t kept = 0;
     FOR_EACH (setback, writes->setbacks) {
-        bool wanted = world->uptime < setback->backoff.until;
-        FOR_EACH (action, plan->actions)
-            wanted |= action->kind == setback->kind && same(group_of(action), setback->group) &&
-                      same(retried_pod_of(action), setback->pod);
+        bool wanted = world->uptime < setback->backoff.until ||
+                      ANY(action, plan->actions,
+                          action->kind == setback->kind && same(group_of(action), setback->group) &&
+                              same(retried_pod_of(action), setback->pod));
         if (wanted)
             writes->setbacks.items[kept++] = *setback;
         else
@@ -242,8 +226,8 @@ static bool begin(struct writes *writes, const struct action *planned)
     if (planned->names.count && !action.names.count)
         return false;
 
-    description_clear(&writes->action);
-    describe_action(&writes->action, &action);
+    entry_clear(&writes->action);
+    writes->action = describe_action(&action);
     free(writes->retried_pod);
     writes->retried_pod = duplicate(retried_pod_of(&action));
     steps_make(&writes->steps, writes->world, &action);
@@ -258,7 +242,8 @@ const struct action *writes_run(struct writes *writes, const struct plan *plan)
     /* What failed last time goes after all else. */
     for (int failing = 0; failing <= 1; failing++) {
         FOR_EACH (action, plan->actions) {
-            const struct setback *setback = setback_of(writes, action);
+            const struct setback *setback =
+                find_setback(writes, action->kind, group_of(action), retried_pod_of(action));
             bool waiting = setback && writes->world->uptime < setback->backoff.until;
             if (action->kind != ACTION_DRAIN && !waiting &&
                 (setback && failed(&setback->error)) == failing && begin(writes, action))
@@ -270,16 +255,13 @@ const struct action *writes_run(struct writes *writes, const struct plan *plan)
 
 const struct setback *writes_obstacle(const struct writes *writes)
 {
-    FOR_EACH (setback, writes->setbacks)
-        if (failed(&setback->error))
-            return setback;
-    return NULL;
+    return FIND(setback, writes->setbacks, failed(&setback->error));
 }
 
 void writes_clear(struct writes *writes)
 {
     steps_clear(&writes->steps);
-    description_clear(&writes->action);
+    entry_clear(&writes->action);
     FOR_EACH (setback, writes->setbacks)
         setback_clear(setback);
     free(writes->setbacks.items);

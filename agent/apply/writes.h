@@ -30,7 +30,7 @@ struct writes {
     size_t next;        /* the step being taken; those before it have ended */
     bool acting, sent;
     millis began_at, ended_at;
-    struct description action;
+    struct entry action;
     char *retried_pod;
 };
 

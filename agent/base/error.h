@@ -18,3 +18,9 @@ static inline bool failed(const struct error *error)
 {
     return error->message[0] != '\0';
 }
+
+/* The message; or NULL if there is none, or it only repeats the last. */
+static inline const char *error_news(const struct error *error, const struct error *last)
+{
+    return failed(error) && !same(error->message, last->message) ? error->message : NULL;
+}

@@ -2,8 +2,6 @@
 
 #include <limits.h>
 
-#include "agent/base/memory.h"
-
 json_t *json_at(const json_t *json, const char *path)
 {
     size_t length = strcspn(path, ".");
@@ -21,6 +19,28 @@ const char *json_text_at(const json_t *json, const char *path)
     return json_text(json_at(json, path));
 }
 
+const char *json_text_of(const json_t *object, const char *key)
+{
+    return json_text(json_object_get(object, key));
+}
+
+const char *json_name(const json_t *object)
+{
+    return json_text_at(object, "metadata.name");
+}
+
+const char *json_label(const json_t *object, const char *key)
+{
+    return json_text_of(json_at(object, "metadata.labels"), key);
+}
+
+const char *json_key_after(const json_t *object, const char *key)
+{
+    json_t *map = (json_t *)object;
+    return json_object_iter_key(key ? json_object_iter_next(map, json_object_key_to_iter(key))
+                                    : json_object_iter(map));
+}
+
 int json_int_at(const json_t *json, const char *path, int fallback)
 {
     const json_t *member = json_at(json, path);
@@ -31,8 +51,7 @@ int json_int_at(const json_t *json, const char *path, int fallback)
 
 bool json_true_at(const json_t *json, const char *path)
 {
-    const json_t *member = json_at(json, path);
-    return json_is_true(member);
+    return json_at(json, path) == json_true();
 }
 
 millis json_instant_at(const json_t *json, const char *path)

@@ -13,6 +13,17 @@
 #define JSON_FOR_EACH(item, array) \
     for (size_t item##_index = 0, item##_more = 1; item##_more; item##_more = 0) \
         for (json_t *item = NULL; (item = json_array_get(array, item##_index)); item##_index++)
+#define JSON_FOR_EACH_MEMBER(key, value, object) \
+    for (const char *key = json_key_after(object, NULL); key; key = json_key_after(object, key)) \
+        for (json_t *value = json_object_iter_value(json_object_key_to_iter(key)); value; \
+             value = NULL)
+#define JSON_ANY(item, array, test) \
+    ({ \
+        bool item##_passes = false; \
+        JSON_FOR_EACH (item, array) \
+            item##_passes = item##_passes || (test); \
+        item##_passes; \
+    })
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 json_t *json_at(const json_t *json, const char *path);
@@ -21,6 +32,16 @@ const char *json_text_at(const json_t *json, const char *path);
 int json_int_at(const json_t *json, const char *path, int fallback);
 bool json_true_at(const json_t *json, const char *path);
 millis json_instant_at(const json_t *json, const char *path);
+
+/* The text of a member whose key may have dots, as a label's does. */
+const char *json_text_of(const json_t *object, const char *key);
+
+/* Of a Kubernetes object. */
+const char *json_name(const json_t *object);
+const char *json_label(const json_t *object, const char *key);
+
+/* With NULL, the first key. NULL after the last. */
+const char *json_key_after(const json_t *object, const char *key);
 
 /* The first object in `array` whose `key` is the string `value`. */
 json_t *json_find(const json_t *array, const char *key, const char *value);

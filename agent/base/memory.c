@@ -4,7 +4,7 @@
 
 void *allocate(size_t size)
 {
-    return memset(reallocate(NULL, size), 0, size);
+    return memset(allocate_raw(size), 0, size);
 }
 
 void *allocate_array(size_t count, size_t size)
@@ -22,7 +22,7 @@ void *allocate_raw(size_t size)
 
 void *reallocate(void *memory, size_t size)
 {
-    memory = realloc(memory, size ? size : 1);
+    memory = realloc(memory, size ?: 1);
     if (!memory)
         abort();
     return memory;

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/param.h> /* MIN and MAX */
 
+#define UNUSED __attribute__((unused))
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define CLAMP(value, low, high) MAX(low, MIN(value, high))
 
@@ -34,6 +35,28 @@
 #define FOR_EACH(item, list) \
     for (__typeof__(*(list).items) *item = (list).items; \
          item && item != (list).items + (list).count; item++)
+
+/* The first item that passes `test`, which is an expression in `item`; or NULL. */
+#define FIND(item, list, test) \
+    ({ \
+        __typeof__(*(list).items) *item##_found = NULL; \
+        FOR_EACH (item, list) \
+            if ((item##_found = (test) ? item : NULL)) \
+                break; \
+        item##_found; \
+    })
+#define ANY(item, list, test) (FIND(item, list, test) != NULL)
+#define COUNT(item, list, test) \
+    ({ \
+        int item##_count = 0; \
+        FOR_EACH (item, list) \
+            item##_count += (test) != 0; \
+        item##_count; \
+    })
+
+/* An array as a list, and the loop over one. */
+#define ALL(array) ((LIST(__typeof__(*(array)))){(array), LENGTH(array)})
+#define EACH(item, array) FOR_EACH (item, ALL(array))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #define SORT(list, compare) \

@@ -28,15 +28,11 @@ static inline size_t place_of(const void *key, const void *items, size_t count, 
 
 /* The item with that key, or NULL. */
 #define FIND_SORTED(key, list, order) \
-    find_sorted(key, (list).items, (list).count, sizeof *(list).items, order)
-
-static inline void *find_sorted(const void *key, void *items, size_t count, size_t item_size,
-                                key_order *order)
-{
-    size_t index = place_of(key, items, count, item_size, order);
-    char *item = index < count ? (char *)items + index * item_size : NULL;
-    return item && order(item, key) == 0 ? item : NULL;
-}
+    ({ \
+        size_t place = PLACE_OF(key, list, order); \
+        place < (list).count &&order(&(list).items[place], key) == 0 ? &(list).items[place] \
+                                                                     : NULL; \
+    })
 
 /* Like APPEND, but where `key` belongs. */
 #define INSERT_SORTED(key, list, order) \

@@ -2,9 +2,6 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <strings.h>
-
-#include "agent/base/memory.h"
 
 static char *reserve(struct text *text, size_t size)
 {
@@ -51,16 +48,26 @@ void text_vprintf(struct text *text, const char *format, va_list arguments)
 
 void text_printf(struct text *text, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    text_vprintf(text, format, arguments);
-    va_end(arguments);
+    TEXT_ADD_ARGUMENTS(text, format);
 }
 
-void text_separate(struct text *text, const char *separator)
+struct text text_of(const char *format, ...)
 {
-    if (text->length)
-        text_add(text, separator);
+    struct text text = {0};
+    TEXT_ADD_ARGUMENTS(&text, format);
+    return text;
+}
+
+void text_join(struct text *text, const char *separator, const char *format, ...)
+{
+    text_add(text, text->length ? separator : "");
+    TEXT_ADD_ARGUMENTS(text, format);
+}
+
+void text_set(struct text *text, const char *string)
+{
+    text_truncate(text, 0);
+    text_add(text, string);
 }
 
 void text_add_url_part(struct text *text, const char *string)
@@ -98,8 +105,7 @@ void text_sanitize(struct text *text, size_t limit)
 
 void copy_sanitized(char *buffer, size_t size, const char *string)
 {
-    AUTO(text) sanitized = {0};
-    text_add(&sanitized, string);
+    AUTO(text) sanitized = text_of("%s", string);
     text_sanitize(&sanitized, size - 1);
     memcpy(buffer, sanitized.data, sanitized.length + 1);
 }
@@ -120,6 +126,19 @@ const char *after_prefix(const char *string, const char *prefix)
     return strncmp(string, prefix, length) == 0 ? string + length : NULL;
 }
 
+bool begins_with(const char *string, const char *prefix)
+{
+    return after_prefix(string, prefix);
+}
+
+bool any_word(bool (*matches)(const char *, const char *), const char *string,
+              const char *const *words)
+{
+    while (*words && !matches(string, *words))
+        words++;
+    return *words;
+}
+
 bool parse_integer(const char *string, int lowest, int highest, int *result)
 {
     char *end = NULL;
@@ -134,7 +153,7 @@ bool parse_boolean(const char *string, bool *result)
 {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
     for (size_t i = 0; i < LENGTH(words); i++) {
-        if (strcasecmp(string, words[i]) == 0) {
+        if (same_in_any_case(string, words[i])) {
             *result = i % 2;
             return true;
         }

@@ -1,26 +1,13 @@
 #include "agent/base/time.h"
 
 #include <ctype.h>
-#include <strings.h>
 #include <time.h>
 
-#include "agent/base/memory.h"
 #include "agent/base/text.h"
 
 /* The years 0000 to 9999. An offset can lead out of them, to what no one could read back. */
 #define FIRST_INSTANT (-62167219200 * SECOND)
 #define LAST_INSTANT (253402300800 * SECOND - 1)
-
-/* Reads exactly `width` digits, and then one of `separators` if any are given. */
-static bool take_number(const char **cursor, int width, const char *separators, int *result)
-{
-    for (*result = 0; width--; ++*cursor) {
-        if (!isdigit((unsigned char)**cursor))
-            return false;
-        *result = *result * 10 + **cursor - '0';
-    }
-    return !*separators || (**cursor && strchr(separators, *(*cursor)++));
-}
 
 /* Reads what follows a decimal point, as a share of `unit`. */
 static millis take_fraction(const char **cursor, millis unit)
@@ -38,42 +25,23 @@ static millis take_fraction(const char **cursor, millis unit)
     return digits * unit / scale;
 }
 
-static bool parse_offset(const char *string, millis *result)
-{
-    int hours = 0;
-    int minutes = 0;
-    const char *cursor = string + 1;
-    *result = 0;
-    if (strcasecmp(string, "Z") == 0)
-        return true;
-    if ((*string != '+' && *string != '-') || !take_number(&cursor, 2, "", &hours))
-        return false;
-    cursor += *cursor == ':';
-    if (!take_number(&cursor, 2, "", &minutes) || *cursor || hours > 23 || minutes > 59)
-        return false;
-    *result = (*string == '-' ? -1 : 1) * (hours * HOUR + minutes * MINUTE);
-    return true;
-}
-
 bool parse_instant(const char *string, millis *result)
 {
     struct tm t = {0};
-    millis offset = 0;
-    if (!take_number(&string, 4, "-", &t.tm_year) || !take_number(&string, 2, "-", &t.tm_mon) ||
-        !take_number(&string, 2, "Tt ", &t.tm_mday) || !take_number(&string, 2, ":", &t.tm_hour) ||
-        !take_number(&string, 2, ":", &t.tm_min) || !take_number(&string, 2, "", &t.tm_sec))
+    const char *rest = strptime(string, "%F", &t);
+    rest = rest && *rest && strchr("Tt ", *rest) ? strptime(rest + 1, "%T", &t) : NULL;
+    if (!rest || (size_t)(rest - string) != strlen("2030-01-02T03:04:05"))
         return false;
-    millis fraction = take_fraction(&string, SECOND);
-    t.tm_year -= 1900;
-    t.tm_mon -= 1;
+    millis fraction = take_fraction(&rest, SECOND);
+    rest = strptime(same(rest, "z") ? "Z" : rest, "%z", &t);
 
     /* timegm() turns February 30 into a day in March, which shows that it was no date. */
     struct tm normal = t;
-    time_t seconds = timegm(&normal);
-    if (!parse_offset(string, &offset) || normal.tm_mon != t.tm_mon ||
-        normal.tm_mday != t.tm_mday || normal.tm_min != t.tm_min)
+    time_t seconds = timegm(&normal) - t.tm_gmtoff;
+    if (!rest || *rest || labs(t.tm_gmtoff) * SECOND >= 24 * HOUR || normal.tm_mday != t.tm_mday ||
+        normal.tm_min != t.tm_min)
         return false;
-    *result = CLAMP(seconds * SECOND + fraction - offset, FIRST_INSTANT, LAST_INSTANT);
+    *result = CLAMP(seconds * SECOND + fraction, FIRST_INSTANT, LAST_INSTANT);
     return true;
 }
 
@@ -112,33 +80,29 @@ bool parse_duration(const char *string, millis *result)
     return true;
 }
 
-static struct time_text format_with(millis instant, const char *fraction)
+struct time_text format_instant(millis instant)
 {
     struct time_text result;
     struct tm t = {0};
     gmtime_r(&(time_t){whole_seconds(instant) / SECOND}, &t);
-    FORMAT(result.text, "%04d-%02d-%02dT%02d:%02d:%02d%sZ", t.tm_year + 1900, t.tm_mon + 1,
-           t.tm_mday, t.tm_hour, t.tm_min, t.tm_sec, fraction);
+    FORMAT(result.text, "%04d-%02d-%02dT%02d:%02d:%02dZ", t.tm_year + 1900, t.tm_mon + 1, t.tm_mday,
+           t.tm_hour, t.tm_min, t.tm_sec);
     return result;
-}
-
-struct time_text format_instant(millis instant)
-{
-    return format_with(instant, "");
 }
 
 struct time_text format_precise_instant(millis instant)
 {
-    char fraction[8];
-    FORMAT(fraction, ".%03d000", (int)(instant - whole_seconds(instant)));
-    return format_with(instant, fraction);
+    struct time_text result = format_instant(instant);
+    format_into(strchr(result.text, 'Z'), sizeof ".678000Z", ".%03d000Z",
+                (int)(instant - whole_seconds(instant)));
+    return result;
 }
 
 struct time_text format_duration(millis duration)
 {
     struct time_text result = {"0s"};
     size_t length = 0;
-    for (const struct unit *unit = units; unit != units + LENGTH(units); unit++) {
+    EACH (unit, units) {
         if (duration >= unit->length) {
             format_into(result.text + length, sizeof result.text - length, "%lld%s",
                         (long long)(duration / unit->length), unit->name);

@@ -1,7 +1,6 @@
 /* raywarden attach: reads a running cluster, and prints what runs raywarden beside it. */
-#include "agent/inject/attach.h"
+#include "agent/inject/inject.h"
 
-#include "agent/cli/manifest.h"
 #include "agent/cli/session.h"
 
 static int run(const struct command *command, char **arguments)
@@ -10,9 +9,7 @@ static int run(const struct command *command, char **arguments)
     const char *name = NULL;
     struct inject_options options = {0};
     const struct flag flags[] = {SESSION_FLAGS(session), MANIFEST_FLAGS(options), {0}};
-    int exit_code = 0;
-    if (!command_parse(command, arguments, flags, &name, &exit_code))
-        return exit_code;
+    command_parse(command, arguments, flags, &name);
     if (!options.image)
         return complain(EXIT_USAGE, "--image is needed; see --help");
     AUTO_JSON json_t *cluster =
@@ -25,7 +22,7 @@ static int run(const struct command *command, char **arguments)
     const struct pod *found = world_own_head(&session.world);
     if (!found && session.world.pods.synced)
         return complain(EXIT_FAILURE, "%s has no head pod; attach once it runs, or use `inject`",
-                        json_text_at(cluster, "metadata.name"));
+                        json_name(cluster));
     AUTO_JSON json_t *head = found ? session_get(&session, &pods, found->object.name) : NULL;
     if (!head)
         return session_complain(&session);

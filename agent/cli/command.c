@@ -5,29 +5,24 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#include "agent/base/memory.h"
 #include "agent/io/server.h"
 #include "agent/io/system.h"
 #include "agent/model/quantity.h"
 
 #define FIRST_FLAG 256 /* what getopt_long() returns for a flag is this plus its index */
-#define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 
 int complain(int exit_code, const char *format, ...)
 {
     AUTO(text) line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vprintf(&line, format, arguments);
-    va_end(arguments);
+    TEXT_ADD_ARGUMENTS(&line, format);
     text_sanitize(&line, 600);
     fprintf(stderr, "raywarden: %s\n", text_string(&line));
     return exit_code;
 }
 
-static bool consists_of(const char *value, const char *characters)
+static bool is_name_of(const char *value, const char *characters)
 {
-    return *value && strlen(value) <= 253 && !value[strspn(value, characters)];
+    return *value && strlen(value) <= 253 && consists_of(value, characters);
 }
 
 static bool is_host(const char *value)
@@ -37,7 +32,7 @@ static bool is_host(const char *value)
     bool bracketed = *value == '[' && value[strlen(value) - 1] == ']';
     FORMAT(bare, "%.*s", (int)strlen(value) - 2 * bracketed, value + bracketed);
     return inet_pton(AF_INET6, bare, &address) == 1 ||
-           consists_of(value, LOWER_CASE_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ.-_");
+           is_name_of(value, LOWER_CASE_AND_DIGITS UPPER_CASE ".-_");
 }
 
 static bool is_url(const char *value)
@@ -49,26 +44,18 @@ static bool is_url(const char *value)
            (after_prefix(value, "https://") || after_prefix(value, "http://"));
 }
 
-static bool is_quantity(const char *value)
-{
-    AUTO(text) amount = {0};
-    return text_add_quantity(&amount, value);
-}
-
 static bool is_choice(const char *value, const char *choices)
 {
-    for (const char *word = choices; word; word = strchr(word, '|')) {
-        word += *word == '|';
-        if (strlen(value) == strcspn(word, "|") && after_prefix(word, value))
-            return true;
-    }
-    return false;
+    AUTO(text) all = text_of("|%s|", choices);
+    AUTO(text) one = text_of("|%s|", value);
+    return !strchr(value, '|') && strstr(all.data, one.data);
 }
 
 /* Returns what the value should have been, or NULL. */
 static const char *assign(const struct flag *flag, const char *value)
 {
     struct sockaddr_storage address;
+    AUTO(text) amount = {0};
     if (flag->type == FLAG_SWITCH)
         return parse_boolean(value, flag->result) ? NULL : "true or false";
     if (flag->type == FLAG_PORT)
@@ -77,11 +64,11 @@ static const char *assign(const struct flag *flag, const char *value)
         return parse_duration(value, flag->result) ? NULL : "a duration such as 90s or 1h30m";
 
     if (flag->type == FLAG_NAME &&
-        (!consists_of(value, LOWER_CASE_AND_DIGITS ".-") || !isalnum((unsigned char)*value)))
+        (!is_name_of(value, LOWER_CASE_AND_DIGITS ".-") || !isalnum((unsigned char)*value)))
         return "a Kubernetes name: lower-case letters, digits, '-' and '.'";
     if (flag->type == FLAG_IMAGE && !is_word(value))
         return "a name such as REGISTRY/raywarden:TAG";
-    if (flag->type == FLAG_QUANTITY && !is_quantity(value))
+    if (flag->type == FLAG_QUANTITY && !text_add_quantity(&amount, value))
         return "a quantity such as 250m or 128Mi";
     if (flag->type == FLAG_HOST && !is_host(value))
         return "a host name or an IP address, without a port";
@@ -155,8 +142,8 @@ static bool take_flag(const struct flag *flags, int code, char *const *argument,
 static bool read_arguments(const struct flag *flags, char **arguments, struct error *error)
 {
     LIST(struct option) options = {0};
-    AUTO(text) letters = {0};
-    text_add(&letters, "-:"); /* operands come in order as the code 1, a missing value as ':' */
+    AUTO(text)
+    letters = text_of("-:"); /* operands come in order as the code 1, a missing value as ':' */
     for (const struct flag *flag = flags; flag->name; flag++) {
         bool is_switch = flag->type == FLAG_SWITCH;
         *APPEND(options) =
@@ -198,7 +185,7 @@ static void print_help(const struct command *command, const struct flag *flags)
     for (const struct flag *flag = flags; flag->name; flag++) {
         char form[48];
         FORMAT(form, "%s--%s %s", flag->letter ? (char[]){'-', flag->letter, ',', ' ', '\0'} : "",
-               flag->name, flag->value ? flag->value : "");
+               flag->name, flag->value ?: "");
         printf("  %-24s  %s\n", form, flag->help);
     }
     if (flags->name)
@@ -213,8 +200,8 @@ static void print_flags(const struct flag *flags)
     puts("--help");
 }
 
-bool command_parse(const struct command *command, char **arguments, const struct flag *flags,
-                   const char **operand, int *exit_code)
+void command_parse(const struct command *command, char **arguments, const struct flag *flags,
+                   const char **operand)
 {
     for (char **cursor = arguments; *cursor; cursor++) {
         if (is_help(*cursor))
@@ -223,8 +210,7 @@ bool command_parse(const struct command *command, char **arguments, const struct
             print_flags(flags);
         else
             continue;
-        *exit_code = EXIT_SUCCESS;
-        return false;
+        exit(EXIT_SUCCESS);
     }
 
     struct error error = {0};
@@ -234,8 +220,7 @@ bool command_parse(const struct command *command, char **arguments, const struct
     if (good && *arguments && !command->many_operands)
         good = fail(&error, "unexpected argument \"%.*s\"; see --help", AT_MOST(80, *arguments));
     if (!good)
-        *exit_code = complain(EXIT_USAGE, "%s", error.message);
-    return good;
+        exit(complain(EXIT_USAGE, "%s", error.message));
 }
 
 static const char *last_word(const char *name)
@@ -270,8 +255,7 @@ int command_dispatch(const struct command *command, char **arguments)
             memmove(arguments + 1, arguments, (size_t)(word - arguments) * sizeof *word);
             return (*each)->run(*each, arguments + 1);
         }
-        text_separate(&names, ", ");
-        text_add(&names, last_word((*each)->name));
+        text_join(&names, ", ", "%s", last_word((*each)->name));
     }
     if (*word)
         return complain(EXIT_USAGE, "unknown command \"%.*s\"; raywarden%s%s has %s",

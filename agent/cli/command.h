@@ -46,13 +46,24 @@ extern const struct command run_command, probe_command, drain_command, install_c
 #define LIST_WORDS "--list-words"
 
 /* Reads each flag from RAYWARDEN_<FLAG>, then from `arguments`. `flags` ends with a zeroed one.
- * Returns false if the command is over, after --help or a mistake, and then sets `exit_code`.
+ * After --help or a mistake, it exits.
  * With `many_operands`, they are all that is left in `arguments`. */
-bool command_parse(const struct command *command, char **arguments, const struct flag *flags,
-                   const char **operand, int *exit_code);
+void command_parse(const struct command *command, char **arguments, const struct flag *flags,
+                   const char **operand);
 
 /* Runs the subcommand that `arguments` name. Its flags may come before its name, as in kubectl. */
 int command_dispatch(const struct command *command, char **arguments);
+
+/* For `inject` and `attach`: their flags, and their output, which returns the exit code. */
+/* clang-format off */
+#define MANIFEST_FLAGS(options) \
+    {"image", FLAG_IMAGE, &(options).image, "IMAGE", "raywarden's image"}, \
+    {"cpu", FLAG_QUANTITY, &(options).cpu, "QUANTITY", "the added containers' request and limit"}, \
+    {"memory", FLAG_QUANTITY, &(options).memory, "QUANTITY", "the same, of memory"}, \
+    {"node-notices", FLAG_SWITCH, &(options).node_notices, \
+     .help = "act on spot notices; adds a ClusterRole to read nodes"}
+/* clang-format on */
+int print_manifest(const struct text *manifest, const struct text *notes);
 
 /* Prints one line to standard error, and returns `exit_code`. */
 PRINTF(2, 3) int complain(int exit_code, const char *format, ...);

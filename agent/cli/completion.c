@@ -1,6 +1,5 @@
 /* raywarden completion: prints a script that asks the program itself for its commands and flags. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "agent/cli/command.h"
 
@@ -17,10 +16,8 @@ static const char script[] =
 
 static int run(const struct command *command, char **arguments)
 {
-    int exit_code = 0;
-    if (command_parse(command, arguments, (const struct flag[]){{0}}, NULL, &exit_code))
-        fputs(script, stdout);
-    return exit_code;
+    command_parse(command, arguments, (const struct flag[]){{0}}, NULL);
+    return fputs(script, stdout) < 0;
 }
 
 const struct command completion_command = {

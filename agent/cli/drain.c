@@ -31,7 +31,7 @@ static void find_gcs(struct drain_options *options, struct pod_names *names)
     }
     if (!options->host)
         options->host = *names->gcs ? names->gcs : "localhost";
-    options->gcs_port = options->gcs_port ? options->gcs_port : port;
+    options->gcs_port = options->gcs_port ?: port;
 }
 
 /* KubeRay sets this variable only on the workers of a cluster with GCS fault tolerance. */
@@ -56,21 +56,14 @@ static bool aim_at_operand(struct hook_order *order, const char *operand, struct
 {
     if (parse_node_id(operand, &order->id))
         return true;
-    size_t length = strlen(operand);
-    size_t digits = strspn(operand, "0123456789abcdefABCDEF");
-    if (digits == length || (length >= 40 && !strchr(operand, '-')))
+    if (consists_of(operand, "0123456789abcdefABCDEF") ||
+        (strlen(operand) >= 40 && !strchr(operand, '-')))
         return fail(error, "\"%.*s\" is no node id, which has exactly 56 hex digits",
                     AT_MOST(80, operand));
-    if (operand[strspn(operand, "abcdefghijklmnopqrstuvwxyz0123456789.-")])
+    if (!consists_of(operand, LOWER_CASE_AND_DIGITS ".-"))
         return fail(error, "\"%.*s\" is neither a pod's name nor a node id", AT_MOST(80, operand));
     order->pod = operand;
     return true;
-}
-
-static void print_progress(const char *work)
-{
-    printf("waiting for %s\n", work);
-    fflush(stdout);
 }
 
 /* For the hook, having nothing to wait for is success: the kubelet reports any other exit. */
@@ -143,9 +136,7 @@ static int drain(const struct command *command, char **arguments)
     char **next = cut_next_command(arguments);
     const char *operand = NULL;
     struct error error = {0};
-    int exit_code = 0;
-    if (!command_parse(command, arguments, flags, &operand, &exit_code))
-        return exit_code;
+    command_parse(command, arguments, flags, &operand);
     if (order.from_inside == (operand != NULL))
         return complain(EXIT_USAGE, "drain takes either a pod's name, a node id or --self");
     if (*next && !order.from_inside)
@@ -156,8 +147,8 @@ static int drain(const struct command *command, char **arguments)
     else if (!aim_at_operand(&order, operand, &error))
         return complain(EXIT_USAGE, "%s", error.message);
     find_gcs(&options, &names);
-    options.on_progress = operand ? print_progress : NULL;
-    exit_code = conclude(&order, &options, operand ? operand : order.pod);
+    options.verbose = operand;
+    int exit_code = conclude(&order, &options, operand ?: order.pod);
     if (!*next)
         return exit_code;
 

@@ -1,7 +1,7 @@
-#include "agent/cli/follow.h"
-
+/* Prints a rollout's news until it ends, for `rollout status` and `status --watch`. */
 #include <stdio.h>
 
+#include "agent/cli/session.h"
 #include "agent/io/system.h"
 #include "agent/view/render.h"
 #include "agent/view/rollout.h"
@@ -13,7 +13,7 @@ static void add_line(struct text *line, const struct rollout_status *status, boo
     enum colour colour = waiting ? YELLOW : GREEN;
     if (with_bar)
         text_add_progress_bar(line, status->reached, status->size);
-    text_separate(line, " ");
+    text_add(line, with_bar ? " " : "");
     text_add_coloured(line, wants_colour() ? colour : PLAIN, label);
     text_printf(line, " %s", status->message.data);
 }
@@ -37,8 +37,7 @@ int follow_rollout(struct session *session, bool with_bar, millis timeout, milli
         if (!same(line.data, text_string(&shown))) {
             puts(line.data);
             fflush(stdout);
-            text_truncate(&shown, 0);
-            text_add(&shown, line.data);
+            text_set(&shown, line.data);
         }
         if (status.state >= ROLLOUT_CANARY)
             return EXIT_SUCCESS;

@@ -2,29 +2,32 @@
 #include "agent/inject/inject.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
-#include "agent/base/memory.h"
 #include "agent/cli/command.h"
-#include "agent/cli/manifest.h"
+#include "agent/io/system.h"
 
 #define MAX_MEBIBYTES 64 /* a larger file is refused */
 #define UNSET ((millis)-1)
 
 static bool read_input(const char *path, struct text *input, struct error *error)
 {
-    FILE *file = same(path, "-") ? stdin : fopen(path, "rbe");
-    if (!file)
+    AUTO_CLOSE int file = same(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0 || !read_up_to(file, MAX_MEBIBYTES << 20, input))
         return fail(error, "%s", strerror(errno));
-    char piece[4096];
-    while (!feof(file) && !ferror(file) && input->length >> 20 < MAX_MEBIBYTES)
-        text_add_bytes(input, piece, fread(piece, 1, sizeof piece, file));
-    if (ferror(file))
-        fail(error, "%s", strerror(errno));
-    else if (!feof(file))
-        fail(error, "it is larger than %d MiB", MAX_MEBIBYTES);
-    fclose(file);
-    return !failed(error);
+    return input->length >> 20 < MAX_MEBIBYTES ||
+           fail(error, "it is larger than %d MiB", MAX_MEBIBYTES);
+}
+
+int print_manifest(const struct text *manifest, const struct text *notes)
+{
+    if (fputs(text_string(manifest), stdout) < 0 || fflush(stdout))
+        return complain(EXIT_FAILURE, "cannot write the manifest: %s", strerror(errno));
+    for (const char *line = text_string(notes); *line; line = strchr(line, '\n') + 1)
+        complain(EXIT_SUCCESS, "note: %.*s", (int)strcspn(line, "\n"), line);
+    return EXIT_SUCCESS;
 }
 
 static int count_files(char **arguments)
@@ -55,9 +58,7 @@ static int run(const struct command *command, char **arguments)
         {0},
     };
     int files = count_files(arguments);
-    int exit_code = 0;
-    if (!command_parse(command, arguments, flags, NULL, &exit_code))
-        return exit_code;
+    command_parse(command, arguments, flags, NULL);
     if (!path || files > 1)
         return complain(EXIT_USAGE, "inject takes one -f FILE, or -f - for standard input");
     if (options.grace == UNSET)

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/base/memory.h"
 #include "agent/cli/command.h"
 #include "agent/io/system.h"
 
@@ -23,20 +22,16 @@ static bool copy_self(int copy)
 static int install(const struct command *command, char **arguments)
 {
     const char *folder = NULL;
-    int exit_code = 0;
-    if (!command_parse(command, arguments, (const struct flag[]){{0}}, &folder, &exit_code))
-        return exit_code;
+    command_parse(command, arguments, (const struct flag[]){{0}}, &folder);
     if (!folder || !*folder)
         return complain(EXIT_USAGE, "install needs a folder");
 
     /* By renaming, so that a hook never finds half a program, and a running one is left alone. */
-    AUTO(text) draft = {0};
-    AUTO(text) target = {0};
-    text_printf(&draft, "%s/.raywarden.XXXXXX", folder);
-    text_printf(&target, "%s/raywarden", folder);
+    AUTO(text) draft = text_of("%s/.raywarden.XXXXXX", folder);
+    AUTO(text) target = text_of("%s/raywarden", folder);
     AUTO_CLOSE int copy = mkostemp(draft.data, O_CLOEXEC);
     if (copy < 0 || !copy_self(copy) || rename(draft.data, target.data) < 0) {
-        exit_code = complain(EXIT_FAILURE, "write %s: %s", target.data, strerror(errno));
+        int exit_code = complain(EXIT_FAILURE, "write %s: %s", target.data, strerror(errno));
         if (copy >= 0)
             unlink(draft.data);
         return exit_code;

@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/base/memory.h"
 #include "agent/io/system.h"
 
 #define POD_NAMESPACE_FILE "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
@@ -55,8 +54,8 @@ int kubectl_time_left(const struct kubectl *kubectl)
 
 void kubectl_blame_kubeconfig(const struct kubectl *kubectl, struct error *error)
 {
-    AUTO(text) paths = {0};
-    text_add(&paths, kubectl->kubeconfig ? kubectl->kubeconfig : environment("KUBECONFIG"));
+    AUTO(text)
+    paths = text_of("%s", kubectl->kubeconfig ?: environment("KUBECONFIG"));
     if (!paths.length && *environment("KUBERNETES_SERVICE_HOST"))
         return;
     if (!paths.length)
@@ -116,14 +115,13 @@ bool kubectl_find_namespace(const struct kubectl *kubectl, struct text *namespac
 
 bool kubectl_start_proxy(struct kubectl *kubectl, struct error *error)
 {
-    AUTO(text) folder = {0};
-    AUTO(text) path = {0};
     AUTO(text) line = {0};
-    text_printf(&folder, "%s/raywarden-XXXXXX",
-                *environment("TMPDIR") ? environment("TMPDIR") : "/tmp");
+    AUTO(text)
+    folder =
+        text_of("%s/raywarden-XXXXXX", *environment("TMPDIR") ? environment("TMPDIR") : "/tmp");
     if (!mkdtemp(folder.data))
         return fail(error, "make a folder for a socket, %s: %s", folder.data, strerror(errno));
-    text_printf(&path, "%s/api", folder.data);
+    AUTO(text) path = text_of("%s/api", folder.data);
 
     const char *words[] = {"proxy", "--append-server-path", "--unix-socket", path.data, NULL};
     pid_t child = spawn(kubectl, words, &kubectl->output);

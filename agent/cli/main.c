@@ -6,7 +6,6 @@
 #include <unistd.h>
 #include <uv.h>
 
-#include "agent/base/memory.h"
 #include "agent/cli/command.h"
 #include "commit.h"
 #include "version.h"
@@ -30,16 +29,14 @@ static void fill_standard_descriptors(void)
         close(descriptor);
 }
 
-static void *reallocate_for_openssl(void *memory, size_t size, const char *file, int line)
+static void *reallocate_at(void *memory, size_t size, UNUSED const char *file, UNUSED int line)
 {
-    (void)file;
-    (void)line;
     return reallocate(memory, size);
 }
 
-static void *allocate_for_openssl(size_t size, const char *file, int line)
+static void *allocate_at(size_t size, UNUSED const char *file, UNUSED int line)
 {
-    return reallocate_for_openssl(NULL, size, file, line);
+    return allocate_raw(size);
 }
 
 /* jansson's NULL would pass for a missing value, and make a wrong hash or patch; OpenSSL's and
@@ -48,7 +45,7 @@ static void make_libraries_abort_without_memory(void)
 {
     json_set_alloc_funcs(allocate_raw, free);
     uv_replace_allocator(allocate_raw, reallocate, allocate_array, free);
-    CRYPTO_set_mem_functions(allocate_for_openssl, reallocate_for_openssl, NULL);
+    CRYPTO_set_mem_functions(allocate_at, reallocate_at, NULL);
 }
 
 int main(int argc, char **argv)

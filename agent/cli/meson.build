@@ -12,7 +12,6 @@ layers += {
     'inject.c',
     'install.c',
     'kubectl.c',
-    'manifest.c',
     'probe.c',
     'replace.c',
     'rollout.c',

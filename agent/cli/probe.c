@@ -9,7 +9,6 @@
 
 struct session {
     int ports[CHECK_COUNT]; /* from flags; -1 where none was given */
-    uv_loop_t loop;
     struct http_client client;
     struct ray_access access;
     struct world world;
@@ -18,14 +17,13 @@ struct session {
     struct gcs_poller poller;
 };
 
-static void on_change(void *owner, enum check_id changed)
+static void on_change(void *owner, UNUSED enum check_id changed)
 {
-    (void)changed;
     struct session *session = owner;
     for (enum check_id id = 0; id < CHECK_KUBE_API; id++)
         if (session->health.checks[id].state == STATE_PENDING)
             return;
-    uv_stop(&session->loop);
+    uv_stop(&session->client.loop);
 }
 
 static struct target find_target(const struct session *session, enum check_id id)
@@ -51,13 +49,12 @@ static void on_poll(void *owner)
     prober_aim(&session->prober, targets);
 }
 
-static bool check_head(struct session *session, const char *host)
+static bool check_head(struct session *session, const char *host, struct error *error)
 {
-    if (uv_loop_init(&session->loop) < 0)
+    if (!http_client_start(&session->client, error))
         return false;
     world_init(&session->world, "");
     health_follow_world(&session->health, &session->world, 0);
-    http_client_start(&session->client, &session->loop);
     ray_access_init(&session->access, &session->client, host);
     session->access.gcs_port = find_target(session, CHECK_GCS).port;
     session->prober =
@@ -67,15 +64,13 @@ static bool check_head(struct session *session, const char *host)
                                           session, .on_done = on_poll};
     prober_start(&session->prober);
     gcs_poll(&session->poller, false, wall_clock());
-    uv_run(&session->loop, UV_RUN_DEFAULT);
+    uv_run(&session->client.loop, UV_RUN_DEFAULT);
     session->health.started = true;
 
     prober_stop(&session->prober);
     gcs_poller_clear(&session->poller);
     http_client_stop(&session->client);
     world_clear(&session->world);
-    uv_run(&session->loop, UV_RUN_DEFAULT);
-    uv_loop_close(&session->loop);
     return true;
 }
 
@@ -127,13 +122,12 @@ static int probe(const struct command *command, char **arguments)
         {"output", FLAG_CHOICE, &output, "table|json", "the format (default table)", 'o'},
         {0},
     };
-    int exit_code = 0;
-    if (!command_parse(command, arguments, flags, NULL, &exit_code))
-        return exit_code;
+    command_parse(command, arguments, flags, NULL);
     if (!ports[CHECK_GCS])
         return complain(EXIT_USAGE, "--gcs-port is \"0\", but every head has a GCS");
-    if (!check_head(session, host))
-        return complain(EXIT_FAILURE, "cannot make an event loop");
+    struct error error;
+    if (!check_head(session, host, &error))
+        return complain(EXIT_FAILURE, "%s", error.message);
 
     bool healthy = health_state(&session->health) != HEAD_UNHEALTHY;
     if (same(output, "json"))

@@ -7,20 +7,18 @@
 
 static bool is_worker(const json_t *pod, struct error *error)
 {
-    const json_t *labels = json_at(pod, "metadata.labels");
-    const char *name = json_text_at(pod, "metadata.name");
-    const char *type = json_text(json_object_get(labels, LABEL_NODE_TYPE));
+    const char *name = json_name(pod);
+    const char *type = json_label(pod, LABEL_NODE_TYPE);
     if (same(type, "head"))
         return fail(error, "%s is a head, and raywarden replaces only workers", name);
-    return (same(type, "worker") && json_object_get(labels, LABEL_CLUSTER)) ||
+    return (same(type, "worker") && *json_label(pod, LABEL_CLUSTER)) ||
            fail(error, "%s is not a worker of a RayCluster", name);
 }
 
 static void print_outcome(struct session *session, const json_t *pod, bool despite_pause)
 {
-    const json_t *labels = json_at(pod, "metadata.labels");
-    const char *name = json_text_at(pod, "metadata.name");
-    const char *owner = json_text(json_object_get(labels, LABEL_CLUSTER));
+    const char *name = json_name(pod);
+    const char *owner = json_label(pod, LABEL_CLUSTER);
     const struct cluster *cluster = world_cluster(&session->world);
     if (json_instant_at(pod, "metadata.deletionTimestamp")) {
         printf("pod/%s is already being deleted\n", name);
@@ -37,9 +35,8 @@ static void print_outcome(struct session *session, const json_t *pod, bool despi
         session_find_head(session);
     }
     struct error obstacle;
-    bool clear =
-        group_can_replace(&session->world, json_text(json_object_get(labels, "ray.io/group")),
-                          despite_pause, &obstacle);
+    bool clear = group_can_replace(&session->world, json_label(pod, "ray.io/group"), despite_pause,
+                                   &obstacle);
     printf("pod/%s %s\n", name,
            clear ? "will be replaced" : "annotated, but not being replaced yet");
     if (!clear)
@@ -55,9 +52,7 @@ static int replace(const struct command *command, char **arguments)
         {DESPITE_PAUSE, FLAG_SWITCH, &despite_pause, .help = "even while the group is paused"},
         {0},
     };
-    int exit_code = 0;
-    if (!command_parse(command, arguments, flags, NULL, &exit_code))
-        return exit_code;
+    command_parse(command, arguments, flags, NULL);
     if (!*arguments)
         return complain(EXIT_USAGE, "a pod is needed; see --help");
     if (!session_open(&session))

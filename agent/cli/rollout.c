@@ -1,12 +1,10 @@
 /* raywarden rollout: waits for a rollout, or writes the annotations that steer one. */
 #include <ctype.h>
 #include <stdio.h>
-#include <strings.h>
 
-#include "agent/cli/follow.h"
+#include "agent/cli/session.h"
 #include "agent/io/system.h"
 #include "agent/model/names.h"
-#include "agent/model/settings.h"
 #include "agent/view/rollout.h"
 
 /* A shorter --timeout still gets this long to log in and look at the cluster once. */
@@ -23,9 +21,7 @@ static int await_rollout(const struct command *command, char **arguments)
          "how long to wait, login included (default 0: no limit)"},
         {0},
     };
-    int exit_code = 0;
-    if (!command_parse(command, arguments, flags, &name, &exit_code))
-        return exit_code;
+    command_parse(command, arguments, flags, &name);
     millis started_at = monotonic_clock();
     session.kubectl.deadline = timeout ? started_at + MAX(timeout, FIRST_LOOK) : 0;
     if (!session_open(&session) || !session_watch(&session, name))
@@ -38,14 +34,13 @@ static bool add_group_prefix(struct text *key, const struct cluster *cluster, co
 {
     AUTO(text) names = {0};
     FOR_EACH (group, cluster->groups) {
-        if (strcasecmp(group->name, name) == 0) {
+        if (same_in_any_case(group->name, name)) {
             for (const char *c = name; *c; c++)
                 text_printf(key, "%c", tolower((unsigned char)*c));
             text_add(key, ".");
             return true;
         }
-        text_separate(&names, ", ");
-        text_add(&names, group->name);
+        text_join(&names, ", ", "%s", group->name);
     }
     return fail(error, "%s has no worker group \"%.*s\"; it has: %s", cluster->object.name,
                 AT_MOST(80, name), names.length ? names.data : "none");
@@ -54,9 +49,7 @@ static bool add_group_prefix(struct text *key, const struct cluster *cluster, co
 /* A group's own value would outrank the one for the whole cluster. */
 static void remove_overrides(json_t *annotations, const struct cluster *cluster, const char *key)
 {
-    const char *stored = NULL;
-    json_t *value = NULL;
-    json_object_foreach (cluster->annotations, stored, value)
+    JSON_FOR_EACH_MEMBER (stored, value, cluster->annotations)
         if (same(strstr(stored, KEY_PREFIX), key))
             json_object_set_new(annotations, stored, json_null());
 }
@@ -83,7 +76,7 @@ static bool warn_of_obstacles(const struct world *world, const char *only)
     bool any = false;
     FOR_EACH (group, world_cluster(world)->groups) {
         struct error obstacle = {0};
-        if (only && strcasecmp(only, group->name) != 0)
+        if (only && !same_in_any_case(only, group->name))
             continue;
         if (group_can_replace(world, group->name, false, &obstacle))
             any = true;
@@ -101,7 +94,7 @@ static bool add_promotions(json_t *annotations, const struct cluster *cluster, c
     FOR_EACH (group, cluster->groups) {
         struct settings settings;
         settings_read(&settings, cluster, group);
-        if (settings.canary.value < 0 || (only && strcasecmp(only, group->name) != 0))
+        if (settings.canary.value < 0 || (only && !same_in_any_case(only, group->name)))
             continue;
         AUTO(text) key = {0};
         add_group_prefix(&key, cluster, group->name, error);
@@ -125,9 +118,7 @@ static int steer(const struct command *command, char **arguments)
         {"group", FLAG_TEXT, &group, "NAME", "only this worker group (default: all)"},
         {0},
     };
-    int exit_code = 0;
-    if (!command_parse(command, arguments, flags, &name, &exit_code))
-        return exit_code;
+    command_parse(command, arguments, flags, &name);
     AUTO_JSON json_t *object = session_open(&session) ? session_find_cluster(&session, name) : NULL;
     const struct cluster *cluster = world_cluster(&session.world);
     AUTO(text) key = {0};
@@ -160,8 +151,8 @@ static int steer(const struct command *command, char **arguments)
         warn_of_obstacles(&session.world, group);
     else if (verb != RESTART && !sidecar_can_replace(&session.world, &session.error))
         complain(0, "warning: %s", session.error.message);
-    printf("raycluster/%s%s%s %s\n", json_text_at(object, "metadata.name"), group ? " group " : "",
-           group ? group : "", result);
+    printf("raycluster/%s%s%s %s\n", json_name(object), group ? " group " : "", group ? group : "",
+           result);
     return EXIT_SUCCESS;
 }
 

@@ -10,27 +10,20 @@
 
 /* The strings that the options point to, where they come from the pod. */
 struct pod_defaults {
-    struct text url, namespace;
-    char hostname[256];
+    char url[300], namespace[256], hostname[256];
 };
-
-static void pod_defaults_clear(struct pod_defaults *defaults)
-{
-    text_clear(&defaults->url);
-    text_clear(&defaults->namespace);
-}
 
 static void fill_in_from_pod(struct sidecar_options *options, struct pod_defaults *pod)
 {
-    struct error ignored;
+    AUTO(text) found = text_of("https://");
     int port = 443;
     parse_integer(environment("KUBERNETES_SERVICE_PORT"), 1, UINT16_MAX, &port);
-    text_add(&pod->url, "https://");
-    text_add_address(&pod->url, environment("KUBERNETES_SERVICE_HOST"), port);
+    text_add_address(&found, environment("KUBERNETES_SERVICE_HOST"), port);
+    FORMAT(pod->url, "%s", found.data);
 
     /* The pod's credentials go to the pod's API server only. */
     if (!options->kube_url) {
-        options->kube_url = pod->url.data;
+        options->kube_url = pod->url;
         options->kube_token_file =
             options->kube_token_file ? options->kube_token_file : SERVICE_ACCOUNT "token";
         options->kube_ca_file =
@@ -39,10 +32,11 @@ static void fill_in_from_pod(struct sidecar_options *options, struct pod_default
             options->pod = pod->hostname;
     }
     /* Without the mount there is no token either. That is reported, and is no reason to exit. */
-    if (!options->namespace)
-        options->namespace = read_small_file(SERVICE_ACCOUNT "namespace", &pod->namespace, &ignored)
-                                 ? pod->namespace.data
-                                 : "default";
+    if (!options->namespace &&
+        read_small_file(SERVICE_ACCOUNT "namespace", &found, &(struct error){0})) {
+        FORMAT(pod->namespace, "%s", found.data);
+        options->namespace = pod->namespace;
+    }
 }
 
 static int run(const struct command *command, char **arguments)
@@ -77,9 +71,7 @@ static int run(const struct command *command, char **arguments)
         {"no-state", FLAG_SWITCH, &options.no_state, .help = "never write status.state"},
         {0},
     };
-    int exit_code = 0;
-    if (!command_parse(command, arguments, flags, NULL, &exit_code))
-        return exit_code;
+    command_parse(command, arguments, flags, NULL);
 
     struct error error;
     AUTO(signs) signs = {0};
@@ -90,7 +82,7 @@ static int run(const struct command *command, char **arguments)
         return complain(EXIT_USAGE, "--node-signs %s", error.message);
     options.node_notices |= on_cordon;
 
-    AUTO(pod_defaults) pod = {0};
+    struct pod_defaults pod = {0};
     if (*environment("KUBERNETES_SERVICE_HOST"))
         fill_in_from_pod(&options, &pod);
     if (!options.kube_url)
@@ -100,7 +92,7 @@ static int run(const struct command *command, char **arguments)
     if (options.lease && (!options.cluster || !options.pod || options.dry_run))
         return complain(EXIT_USAGE,
                         "--lease needs --cluster and --pod, and does not go with --dry-run");
-    options.namespace = options.namespace ? options.namespace : "default";
+    options.namespace = options.namespace ?: "default";
 
     /* Each plan makes and drops large arrays. Left to adapt, glibc would keep them in the heap. */
     mallopt(M_MMAP_THRESHOLD, 128 << 10);

@@ -4,7 +4,6 @@
 
 #include "agent/io/system.h"
 #include "agent/model/names.h"
-#include "agent/view/head.h"
 
 /* Long enough for a login in a browser, which kubectl begins on the first request. */
 #define USUAL_TIMEOUT (2 * MINUTE)
@@ -14,7 +13,7 @@
 
 static void on_done(struct http_call *call)
 {
-    uv_stop(&((struct session *)call->owner)->loop);
+    uv_stop(&((struct session *)call->owner)->client.loop);
 }
 
 bool session_open(struct session *session)
@@ -23,20 +22,17 @@ bool session_open(struct session *session)
     if (!kube->namespace &&
         !kubectl_find_namespace(&session->kubectl, &session->default_namespace, &session->error))
         return false;
-    if (!kubectl_start_proxy(&session->kubectl, &session->error))
+    if (!kubectl_start_proxy(&session->kubectl, &session->error) ||
+        !http_client_start(&session->client, &session->error))
         return false;
-    if (uv_loop_init(&session->loop) < 0)
-        return fail(&session->error, "cannot make an event loop");
 
-    uv_timer_init(&session->loop, &session->tick);
-    http_client_start(&session->client, &session->loop);
+    timer_init(&session->tick, &session->client, session);
     session->client.unix_socket = session->kubectl.socket;
     session->call = (struct http_call){session, .on_done = on_done};
     kube->client = &session->client;
     kube->url = "http://localhost";
-    kube->namespace = kube->namespace ? kube->namespace : session->default_namespace.data;
+    kube->namespace = kube->namespace ?: session->default_namespace.data;
     world_init(&session->world, "");
-    session->world.pods.kind = &pod_with_sidecar_kind;
     return true;
 }
 
@@ -49,10 +45,8 @@ void session_clear(struct session *session)
     reflector_stop(&session->clusters);
     reflector_stop(&session->pods);
     http_call_clear(&session->call);
-    http_client_stop(&session->client);
     uv_close((uv_handle_t *)&session->tick, NULL);
-    uv_run(&session->loop, UV_RUN_DEFAULT);
-    uv_loop_close(&session->loop);
+    http_client_stop(&session->client);
     world_clear(&session->world);
 }
 
@@ -75,7 +69,7 @@ static void explain(struct session *session, const struct kube_request *request,
     else if (reply->status == 404 && !*json_text_at(answer, "details.name"))
         fail(&session->error, "404: the server has no such resource; is KubeRay installed?");
     else
-        fail(&session->error, "%d: %s", reply->status, message ? message : "no reason given");
+        fail(&session->error, "%d: %s", reply->status, message ?: "no reason given");
     if (request->resource->global)
         fail_within(&session->error, "%s %s in all namespaces", request->verb,
                     request->resource->name);
@@ -89,7 +83,6 @@ static void explain(struct session *session, const struct kube_request *request,
 /* Not kube_send(), whose errors advise on the sidecar's Role and whose writes bear its name. */
 json_t *session_call(struct session *session, struct kube_request request)
 {
-    AUTO(text) url = {0};
     AUTO(text) body = {0};
     struct http_call *call = &session->call;
     const char *method = request_method(&request);
@@ -98,14 +91,14 @@ json_t *session_call(struct session *session, struct kube_request request)
     if (request.body)
         text_add_json(&body, request.body);
     request.body = NULL;
-    text_add(&url, session->kube.url);
+    AUTO(text) url = text_of("%s", session->kube.url);
     text_add_request_target(&url, &request, session->kube.namespace);
     http_send(&session->client, call,
               &(struct http_request){method, url.data, request.patch_type, .body = body.data,
                                      .body_size = body.length,
-                                     .timeout = request.timeout ? request.timeout : timeout});
+                                     .timeout = request.timeout ?: timeout});
     while (http_call_is_busy(call))
-        uv_run(&session->loop, UV_RUN_DEFAULT);
+        uv_run(&session->client.loop, UV_RUN_DEFAULT);
 
     AUTO_JSON json_t *answer =
         json_loadb(text_string(&call->body), call->body.length, JSON_ALLOW_NUL, NULL);
@@ -134,8 +127,7 @@ json_t *session_list_all(struct session *session, const struct resource *resourc
     AUTO_JSON json_t *objects = json_array();
     AUTO(text) next_page = {0};
     do {
-        AUTO(text) query = {0};
-        text_add(&query, "limit=50&labelSelector=");
+        AUTO(text) query = text_of("limit=50&labelSelector=");
         text_add_url_part(&query, labels);
         text_printf(&query, "&continue=%s", text_string(&next_page));
         AUTO_JSON json_t *page =
@@ -156,10 +148,10 @@ json_t *session_annotate(struct session *session, const struct resource *resourc
     AUTO_JSON json_t *patch =
         json_pack("{s{ss sO}}", "metadata", "uid", json_text_at(object, "metadata.uid"),
                   "annotations", annotations);
-    return session_call(
-        session, (struct kube_request){"patch", resource, json_text_at(object, "metadata.name"),
-                                       .query = "fieldManager=kubectl-" FIELD_MANAGER,
-                                       .patch_type = MERGE_PATCH, .body = patch});
+    return session_call(session,
+                        (struct kube_request){"patch", resource, json_name(object),
+                                              .query = "fieldManager=kubectl-" FIELD_MANAGER,
+                                              .patch_type = MERGE_PATCH, .body = patch});
 }
 
 static json_t *find_only_cluster(struct session *session)
@@ -171,10 +163,8 @@ static json_t *find_only_cluster(struct session *session)
         return json_incref(json_array_get(items, 0));
 
     AUTO(text) names = {0};
-    JSON_FOR_EACH (item, items) {
-        text_separate(&names, ", ");
-        text_add(&names, item_index < MAX_NAMED ? json_text_at(item, "metadata.name") : "...");
-    }
+    JSON_FOR_EACH (item, items)
+        text_join(&names, ", ", "%s", item_index < MAX_NAMED ? json_name(item) : "...");
     if (names.length)
         fail(&session->error, "\"%s\" has several RayClusters; name one: %s",
              session->kube.namespace, names.data);
@@ -196,8 +186,7 @@ json_t *session_find_cluster(struct session *session, const char *name)
 void session_find_head(struct session *session)
 {
     struct table *table = &session->world.pods;
-    AUTO(text) query = {0};
-    text_add(&query, "labelSelector=");
+    AUTO(text) query = text_of("labelSelector=");
     text_add_url_part(&query, LABEL_NODE_TYPE "=head," LABEL_CLUSTER "=");
     text_add_url_part(&query, world_cluster(&session->world)->object.name);
     AUTO_JSON json_t *list =
@@ -213,19 +202,12 @@ static void on_tick(uv_timer_t *timer)
     uv_stop(timer->loop);
 }
 
-static void on_change(struct reflector *reflector)
-{
-    (void)reflector; /* the commands look at the world once a tick, however fast it changes */
-}
-
 static void reflect(struct session *session, struct reflector *reflector, const char *parameter,
                     const char *key)
 {
-    AUTO(text) selector = {0};
-    text_printf(&selector, "%s=%s", key, world_cluster(&session->world)->object.name);
+    AUTO(text) selector = text_of("%s=%s", key, world_cluster(&session->world)->object.name);
     reflector->kube = &session->kube;
     reflector->log = &session->log;
-    reflector->on_change = on_change;
     reflector_start(reflector, parameter, selector.data);
 }
 
@@ -247,7 +229,7 @@ bool session_watch(struct session *session, const char *name)
         if (!kubectl_time_left(&session->kubectl))
             return fail(&session->error, TIMED_OUT);
         uv_timer_start(&session->tick, on_tick, TICK, 0);
-        uv_run(&session->loop, UV_RUN_ONCE);
+        uv_run(&session->client.loop, UV_RUN_ONCE);
     }
     return true;
 }
@@ -255,7 +237,7 @@ bool session_watch(struct session *session, const char *name)
 void session_wait(struct session *session)
 {
     uv_timer_start(&session->tick, on_tick, TICK, 0);
-    uv_run(&session->loop, UV_RUN_DEFAULT);
+    uv_run(&session->client.loop, UV_RUN_DEFAULT);
 }
 
 bool wants_colour(void)

@@ -14,7 +14,6 @@ struct session {
     struct error error; /* why a function here returned false or NULL */
 
     struct text default_namespace;
-    uv_loop_t loop;
     struct http_client client;
     struct http_call call; /* the last one */
     struct reflector clusters, pods;
@@ -62,6 +61,9 @@ bool session_watch(struct session *session, const char *name);
 
 /* Returns after a fraction of a second. */
 void session_wait(struct session *session);
+
+/* After session_watch(). `timeout` is 0 or counts from `started_at`. Returns the exit code. */
+int follow_rollout(struct session *session, bool with_bar, millis timeout, millis started_at);
 
 /* Whether standard output is a terminal that wants colour. */
 bool wants_colour(void);

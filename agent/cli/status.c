@@ -1,7 +1,7 @@
 /* raywarden status: one look at a cluster, as tables or JSON. */
 #include <stdio.h>
 
-#include "agent/cli/follow.h"
+#include "agent/cli/session.h"
 #include "agent/model/names.h"
 #include "agent/view/render.h"
 #include "agent/view/report.h"
@@ -9,11 +9,10 @@
 /* NULL without the pod proxy, which many users may not use, or if the sidecar lacks the route. */
 static json_t *ask_sidecar(struct session *session)
 {
-    const struct pod_with_sidecar *head = find_head(&session->world);
-    if (!head || !head->running)
+    const struct pod *head = world_own_head(&session->world);
+    if (!head || !head->launch->sidecar_runs)
         return NULL;
-    AUTO(text) name = {0};
-    text_printf(&name, "%s:%d", head->pod.object.name, head->port);
+    AUTO(text) name = text_of("%s:%d", head->object.name, head->launch->sidecar_port);
     return session_call(session, (struct kube_request){"get", &pods, name.data, "proxy/status",
                                                        .timeout = 5 * SECOND});
 }
@@ -46,8 +45,7 @@ static int print_all(struct session *session, bool as_json)
         world->pods.synced = heads;
         JSON_FOR_EACH (head, heads)
             if (same(json_text_at(head, "metadata.namespace"), namespace) &&
-                same(json_text(json_object_get(json_at(head, "metadata.labels"), LABEL_CLUSTER)),
-                     world_cluster(world)->object.name))
+                same(json_label(head, LABEL_CLUSTER), world_cluster(world)->object.name))
                 table_put(&world->pods, head, session->call.date);
         json_array_append_new(summaries, summary_make(world, namespace));
     }
@@ -72,9 +70,7 @@ static int status(const struct command *command, char **arguments)
          "then follow the rollout, and end as rollout status does", 'w'},
         {0},
     };
-    int exit_code = 0;
-    if (!command_parse(command, arguments, flags, &name, &exit_code))
-        return exit_code;
+    command_parse(command, arguments, flags, &name);
     bool as_json = same(output, "json");
     if (all && name)
         return complain(EXIT_USAGE, "-A shows every cluster, so it takes no name");

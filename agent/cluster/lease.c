@@ -50,10 +50,19 @@ void lease_conclude(struct lease *lease, int status, const json_t *answer, milli
         lease->valid_until = 0;
     if (is_own(lease) && lease->writing) {
         lease->valid_until = lease->sent_at + VALIDITY;
-        lease->due_at = now + RENEW_PERIOD;
+        lease->due_at = now + (lease->leaving ? 0 : RENEW_PERIOD);
     } else if (!lease->writing && (is_own(lease) || (!*lease->holder && !lease->leaving))) {
         lease->due_at = now;
     }
+}
+
+bool lease_resign(struct lease *lease)
+{
+    if (!lease->name || !is_own(lease))
+        return true;
+    lease->due_at = lease->leaving ? lease->due_at : 0;
+    lease->leaving = true;
+    return false;
 }
 
 bool lease_is_held(const struct lease *lease, millis now)

@@ -14,7 +14,7 @@ struct lease {
     char version[64], holder[256]; /* as last seen; no version if that is known to be stale */
     millis changed_at, sent_at, valid_until, due_at;
     bool writing;
-    bool leaving; /* the caller sets it, to have the Lease given up */
+    bool leaving;
 };
 
 /* The caller owns the request's body. `time` is the API server's. */
@@ -22,5 +22,8 @@ struct kube_request lease_next(struct lease *lease, millis now, millis time);
 
 /* `status` is 0 if there was no answer. */
 void lease_conclude(struct lease *lease, int status, const json_t *answer, millis now);
+
+/* Has it given up, so that the next holder need not wait. Returns whether that is done. */
+bool lease_resign(struct lease *lease);
 
 bool lease_is_held(const struct lease *lease, millis now);

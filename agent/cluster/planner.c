@@ -17,16 +17,6 @@ static struct remark find_halt(const struct world *world)
     return (struct remark){0};
 }
 
-static void warn_of_unknown_keys(struct plan *plan, const struct cluster *cluster)
-{
-    const char *key = NULL;
-    json_t *value = NULL;
-    struct error ignored;
-    json_object_foreach (cluster->annotations, key, value)
-        if (!settings_know_key(cluster, key, &ignored))
-            plan_warn(plan, (struct remark){WARN_UNKNOWN_KEY, key});
-}
-
 static void warn_of_end(struct plan *plan, const struct worker *worker)
 {
     millis ends_at = worker->notice ? notice_deadline(worker->notice, plan->now) : 0;
@@ -39,28 +29,25 @@ static void warn_of_end(struct plan *plan, const struct worker *worker)
 static const struct settings *settings_of(const struct plan *plan, const struct replica *replica)
 {
     static const struct settings none;
-    FOR_EACH (progress, plan->groups)
-        if (progress->group == replica->group && !replica->group->repeated)
-            return &progress->settings;
-    return &none;
+    const struct progress *own = FIND(each, plan->groups, each->group == replica->group);
+    return own && !own->group->repeated ? &own->settings : &none;
 }
 
 static void depart(struct plan *plan, const struct situation *situation)
 {
+    bool halted = situation->halt.about || !plan->world->ray.seen_at;
     FOR_EACH (replica, plan->replicas)
-        departure_assess(plan, replica, settings_of(plan, replica));
-    if (!situation->halt.about && plan->world->ray.seen_at) {
-        FOR_EACH (replica, plan->replicas)
+        departure_assess(plan, replica, settings_of(plan, replica), !halted);
+    FOR_EACH (replica, plan->replicas)
+        if (!halted)
             departure_advance(plan, replica, situation->ray_in_view && !situation->record.newer);
-        FOR_EACH (worker, plan->workers)
+    FOR_EACH (worker, plan->workers) {
+        if (!halted)
             warn_of_end(plan, worker);
-        return;
-    }
-    plan_drop_moves(plan);
-    /* To release a hold takes nothing but Ray. */
-    FOR_EACH (worker, plan->workers)
+        /* To release a hold takes nothing but Ray. */
         if (situation->halt.about == WAIT_API && worker->presence == PRESENCE_CLOSED)
             worker->inspection = INSPECTION_ROUTINE;
+    }
 }
 
 /* Of several groups with one name, the first stands for all. */
@@ -97,7 +84,9 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
     plan->now = now;
     record_read(record, cluster);
     roster_build(&plan->workers, &plan->replicas, world, now);
-    warn_of_unknown_keys(plan, cluster);
+    JSON_FOR_EACH_MEMBER (key, value, cluster->annotations)
+        if (!settings_know_key(cluster, key, &(struct error){0}))
+            plan_warn(plan, (struct remark){WARN_UNKNOWN_KEY, key});
     situation.head_outdated = head_follow(plan, record);
 
     AUTO_FREE struct rollout *rollouts = begin_rollouts(plan, &situation);

@@ -20,7 +20,7 @@ void warden_clear(struct warden *warden)
     journal_clear(&warden->journal);
     progress_clocks_clear(&warden->clocks);
     losses_clear(&warden->losses);
-    free(warden->dry_record);
+    text_clear(&warden->dry_record);
 }
 
 static enum role find_role(const struct warden *warden)
@@ -31,7 +31,7 @@ static enum role find_role(const struct warden *warden)
         return ROLE_ACTING;
     if (!lease_is_held(&warden->lease, world->uptime) || !world_cluster(world))
         return ROLE_WAITING;
-    return head && head->launch->has_sidecar ? ROLE_YIELDING : ROLE_ACTING;
+    return head && head->launch->sidecar_port ? ROLE_YIELDING : ROLE_ACTING;
 }
 
 /* Returns whether an attached raywarden has a new one. */
@@ -44,7 +44,7 @@ static bool follow_role(struct warden *warden)
         drains_follow(&warden->drains, &(struct plan){0}, &world->ray, world->uptime);
     if (warden->role == before || !warden->lease.name)
         return false;
-    mover_forget(&warden->mover);
+    mover_clear(&warden->mover);
     /* The watch may not show yet what the last one to act has done. */
     world->pods.synced &= warden->role != ROLE_ACTING;
     return true;
@@ -53,12 +53,9 @@ static bool follow_role(struct warden *warden)
 /* Without a record no change of a template could be seen, so a dry run keeps one to itself. */
 static void pretend_record(struct warden *warden, const struct plan *plan)
 {
-    FOR_EACH (action, plan->actions) {
-        if (action->kind == ACTION_RECORD) {
-            free(warden->dry_record);
-            warden->dry_record = duplicate(action->record);
-        }
-    }
+    const struct action *action = FIND(each, plan->actions, each->kind == ACTION_RECORD);
+    if (action)
+        text_set(&warden->dry_record, action->record);
 }
 
 struct step_report cluster_step(struct warden *warden, struct plan *plan, enum licence licence,
@@ -68,8 +65,8 @@ struct step_report cluster_step(struct warden *warden, struct plan *plan, enum l
     struct step_report report = {.new_role = follow_role(warden)};
     if (!world_cluster(world))
         return report;
-    if (warden->dry_record)
-        cluster_set_record((struct cluster *)world_cluster(world), warden->dry_record);
+    if (warden->dry_record.data)
+        cluster_set_record((struct cluster *)world_cluster(world), warden->dry_record.data);
     plan_make(plan, world, now);
     progress_clocks_follow(&warden->clocks, plan, world->uptime);
     report.acted = licence > LICENCE_PLAN && warden->role == ROLE_ACTING &&

@@ -18,7 +18,7 @@ enum role {
 struct warden {
     struct world *world;
     enum role role;
-    char *dry_record; /* what a dry run would have stored */
+    struct text dry_record; /* what a dry run would have stored */
 
     struct lease lease; /* it has no name in a sidecar, which needs none */
     struct writes writes;

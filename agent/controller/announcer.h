@@ -7,7 +7,7 @@
 struct announcer {
     struct context *context;
     char reasons[CONDITION_COUNT][64]; /* each condition's, as last announced */
-    json_t *announced; /* warnings and decisions that were announced and still hold */
+    json_t *announced, *earlier;       /* the warnings and decisions of this run, and of the last */
 };
 
 /* `lacks` is the reporter's. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "agent/cluster/step.h"
-#include "agent/io/log.h"
 #include "agent/kube/events.h"
 #include "agent/ray/access.h"
 #include "status/metrics.h"
@@ -17,7 +16,6 @@ struct sidecar_options {
 
 struct context {
     const struct sidecar_options *options;
-    uv_loop_t *loop;
     struct log log;
     struct http_client client;
     struct kube kube;

@@ -5,7 +5,6 @@ layers += {
   'includes': ['agent/base', 'agent/model', 'agent/wire', 'agent/cluster', 'probes', 'status', 'agent/io', 'agent/kube', 'agent/ray'],
   'sources': files(
     'announcer.c',
-    'elector.c',
     'reporter.c',
     'routes.c',
     'sender.c',

@@ -5,17 +5,11 @@
 #define REFLECTION_TIME (2 * SECOND)
 #define SCHEMA_PERIOD (20 * SECOND)
 
-static void forget_version(struct reporter *reporter)
-{
-    free(reporter->version);
-    reporter->version = NULL;
-}
-
 static void on_done(struct kube_call *call)
 {
     struct reporter *reporter = call->owner;
     struct context *context = reporter->context;
-    reporter->ended_at = loop_now(context->loop);
+    reporter->ended_at = uptime(&context->client);
     context->wake(context);
     if (call->status == 409)
         return;
@@ -24,14 +18,14 @@ static void on_done(struct kube_call *call)
         if (!same(call->error.message, reporter->error.message))
             LOG(&context->log, "warning", "status not written", "error", call->error.message);
         kube_back_off(call, &reporter->backoff, 8 * SECOND);
-        forget_version(reporter);
+        *reporter->version = '\0';
     } else if (call->answer) {
         unsigned kept = status_newer_fields(json_at(call->answer, "status"));
         reporter->lacks = (reporter->lacks | reporter->tried) & ~kept;
         reporter->doubting = false;
         reporter->backoff = (struct backoff){0};
         if (same(json_text_at(call->answer, "metadata.resourceVersion"), reporter->version))
-            forget_version(reporter);
+            *reporter->version = '\0';
     }
     reporter->error = call->error;
     reporter->denied = call->denied;
@@ -55,13 +49,10 @@ static void on_schema(struct kube_call *call)
     reporter->context->wake(reporter->context);
 }
 
-/* Sees an upgrade of the CRD without a write. The API server then cuts the CRD's watches short,
- * but only after some seconds, in which ours may end by itself. The index of OpenAPI documents,
- * which every account may read, has a hash of each and misses nothing. */
-static void follow_crd(struct reporter *reporter, unsigned interruptions, millis now)
+/* Sees an upgrade of the CRD without a write: the index of OpenAPI documents, which every account
+ * may read, has a hash of each. */
+static void follow_crd(struct reporter *reporter, millis now)
 {
-    reporter->doubting |= reporter->lacks && interruptions != reporter->interruptions;
-    reporter->interruptions = interruptions;
     if (!reporter->lacks || now < reporter->schema_due_at)
         return;
     reporter->schema_due_at = now + SCHEMA_PERIOD;
@@ -73,19 +64,18 @@ bool reporter_is_busy(const struct reporter *reporter)
 {
     const struct cluster *cluster = world_cluster(&reporter->context->world);
     return http_call_is_busy(&reporter->call.http) ||
-           (reporter->version && cluster && same(cluster->object.version, reporter->version) &&
-            loop_now(reporter->context->loop) < reporter->ended_at + REFLECTION_TIME);
+           (*reporter->version && cluster && same(cluster->object.version, reporter->version) &&
+            uptime(&reporter->context->client) < reporter->ended_at + REFLECTION_TIME);
 }
 
-void reporter_run(struct reporter *reporter, const struct conditions *conditions,
-                  unsigned interruptions)
+void reporter_run(struct reporter *reporter, const struct conditions *conditions)
 {
     struct context *context = reporter->context;
     const struct cluster *cluster = world_cluster(&context->world);
-    millis now = loop_now(context->loop);
+    millis now = uptime(&context->client);
 
     reporter->lacks &= ~status_newer_fields(cluster->status);
-    follow_crd(reporter, interruptions, now);
+    follow_crd(reporter, now);
 
     struct status_rules rules = {context->options->no_state,
                                  reporter->doubting ? 0 : reporter->lacks};
@@ -103,8 +93,7 @@ void reporter_run(struct reporter *reporter, const struct conditions *conditions
 
     AUTO_JSON json_t *patch = json_pack("{s{ss} sO}", "metadata", "resourceVersion",
                                         cluster->object.version, "status", status);
-    forget_version(reporter);
-    reporter->version = duplicate(cluster->object.version);
+    FORMAT(reporter->version, "%s", cluster->object.version);
     reporter->tried = status_newer_fields(status);
     kube_send(&context->kube, &reporter->call,
               &(struct kube_request){"patch", &rayclusters, cluster->object.name, "status",
@@ -122,5 +111,4 @@ void reporter_stop(struct reporter *reporter)
 {
     http_call_clear(&reporter->schema_call.http);
     http_call_clear(&reporter->call.http);
-    forget_version(reporter);
 }

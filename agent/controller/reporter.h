@@ -6,11 +6,10 @@
 
 struct reporter {
     struct context *context;
-    unsigned lacks;         /* fields that the CRD has been found to lack */
-    unsigned interruptions; /* of the cluster's watch, when that was found */
-    bool doubting;          /* the CRD may have changed, so the next write tries every field */
-    bool behind;            /* the status does not say what it should */
-    struct error error;     /* of the last write, while it is behind */
+    unsigned lacks;     /* fields that the CRD has been found to lack */
+    bool doubting;      /* the CRD may have changed, so the next write tries every field */
+    bool behind;        /* the status does not say what it should */
+    struct error error; /* of the last write, while it is behind */
     bool denied;
 
     struct kube_call schema_call;
@@ -18,9 +17,9 @@ struct reporter {
     millis schema_due_at; /* by the loop's clock */
 
     struct kube_call call;
-    unsigned tried;  /* the newer fields in the write under way */
-    char *version;   /* that the last write was made for, until the world has moved past it */
-    millis ended_at; /* by the loop's clock */
+    unsigned tried;   /* the newer fields in the write under way */
+    char version[64]; /* that the last write was made for, until the world has moved past it */
+    millis ended_at;  /* by the loop's clock */
     struct rate rate;
     struct backoff backoff;
 };
@@ -31,6 +30,4 @@ void reporter_stop(struct reporter *reporter);
 /* Whether a write is under way, or the world does not show it yet. */
 bool reporter_is_busy(const struct reporter *reporter);
 
-/* `interruptions` is the count of the cluster's reflector. */
-void reporter_run(struct reporter *reporter, const struct conditions *conditions,
-                  unsigned interruptions);
+void reporter_run(struct reporter *reporter, const struct conditions *conditions);

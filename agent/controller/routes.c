@@ -64,21 +64,7 @@ static void close_handles(uv_async_t *stopper)
 static void serve(void *loop)
 {
     uv_run(loop, UV_RUN_DEFAULT);
-}
-
-static void release(struct routes *routes)
-{
-    uv_loop_close(&routes->loop);
-    uv_mutex_destroy(&routes->mutex);
-    text_clear(&routes->bulletin.metrics);
-    json_decref(routes->bulletin.waiting);
-}
-
-static bool start_thread(struct routes *routes, struct error *error)
-{
-    const uv_thread_options_t small = {UV_THREAD_HAS_STACK_SIZE, .stack_size = 256 << 10};
-    int result = uv_thread_create_ex(&routes->thread, &small, serve, &routes->loop);
-    return result == 0 || fail(error, "start a thread: %s", uv_strerror(result));
+    uv_loop_close(loop);
 }
 
 bool routes_start(struct routes *routes, const char *address, const struct health *health,
@@ -93,12 +79,13 @@ bool routes_start(struct routes *routes, const char *address, const struct healt
     uv_async_init(&routes->loop, &routes->stopper, close_handles);
     routes->stopper.data = routes;
 
+    const uv_thread_options_t small = {UV_THREAD_HAS_STACK_SIZE, .stack_size = 256 << 10};
     if (server_start(&routes->server, &routes->loop, address, answer, routes, error) &&
-        start_thread(routes, error))
+        (!uv_thread_create_ex(&routes->thread, &small, serve, &routes->loop) ||
+         fail(error, "cannot start a thread")))
         return true;
     close_handles(&routes->stopper);
     serve(&routes->loop);
-    release(routes);
     return false;
 }
 
@@ -106,5 +93,7 @@ void routes_stop(struct routes *routes)
 {
     uv_async_send(&routes->stopper);
     uv_thread_join(&routes->thread);
-    release(routes);
+    uv_mutex_destroy(&routes->mutex);
+    text_clear(&routes->bulletin.metrics);
+    json_decref(routes->bulletin.waiting);
 }

@@ -1,7 +1,6 @@
 #include "agent/controller/sidecar.h"
 
 #include "agent/controller/announcer.h"
-#include "agent/controller/elector.h"
 #include "agent/controller/reporter.h"
 #include "agent/controller/routes.h"
 #include "agent/controller/sender.h"
@@ -9,7 +8,6 @@
 #include "agent/io/system.h"
 #include "agent/ray/poller.h"
 #include "agent/ray/prober.h"
-#include "status/waiting.h"
 #include "version.h"
 
 /* How often it reconciles at the least. */
@@ -25,7 +23,6 @@ struct sidecar {
     struct context context; /* first, so that wake() can find the rest */
     struct routes routes;
     struct watcher watcher;
-    struct elector elector;
     struct prober prober;
     struct gcs_poller poller;
     struct sender sender;
@@ -44,7 +41,7 @@ static void reconcile(uv_timer_t *timer);
 
 static void schedule(struct sidecar *sidecar, millis delay)
 {
-    delay = MAX(0, MAX(delay, sidecar->calm_until - loop_now(sidecar->context.loop)));
+    delay = MAX(0, MAX(delay, sidecar->calm_until - uptime(&sidecar->context.client)));
     if (!uv_is_active((uv_handle_t *)&sidecar->timer) ||
         (millis)uv_timer_get_due_in(&sidecar->timer) > delay)
         uv_timer_start(&sidecar->timer, reconcile, (uint64_t)delay, 0);
@@ -103,8 +100,8 @@ static void check_kube_api(struct sidecar *sidecar)
         trouble = obstacle->error;
     if (sidecar->reporter.denied)
         trouble = sidecar->reporter.error;
-    if (failed(&sidecar->elector.error))
-        trouble = sidecar->elector.error;
+    if (failed(&sidecar->sender.lease_error))
+        trouble = sidecar->sender.lease_error;
     watcher_is_well(&sidecar->watcher, &trouble);
     sidecar->context.health.checks[CHECK_KUBE_API].has_passed = false; /* it has no probation */
     prober_record(&sidecar->prober, CHECK_KUBE_API, failed(&trouble) ? FINDING_BAD : FINDING_GOOD,
@@ -142,8 +139,7 @@ static void write_status(struct sidecar *sidecar, const struct conditions *condi
     sidecar->status_waits =
         writes_are_busy(writes) && sidecar->context.world.uptime <= writes->began_at + SECOND / 2;
     if (!sidecar->status_waits && !reporter_is_busy(&sidecar->reporter))
-        reporter_run(&sidecar->reporter, conditions,
-                     sidecar->watcher.reflectors[WATCH_CLUSTER].interruptions);
+        reporter_run(&sidecar->reporter, conditions);
 }
 
 static void follow_plan(struct sidecar *sidecar, const struct plan *plan, enum licence licence)
@@ -162,7 +158,6 @@ static void follow_plan(struct sidecar *sidecar, const struct plan *plan, enum l
         if (plan->actions.count || sidecar->reporter.behind || sidecar->status_waits)
             schedule(sidecar, SECOND / 4);
     }
-    sender_send(&sidecar->sender);
 }
 
 static void follow_role(struct sidecar *sidecar)
@@ -176,10 +171,9 @@ static void follow_role(struct sidecar *sidecar)
 static void post_bulletin(struct sidecar *sidecar, const struct plan *plan)
 {
     struct text metrics = {0};
-    metrics_add_api(&metrics, &sidecar->context.kube.counts);
+    metrics_add_counts(&metrics, &sidecar->context.kube.counts, &sidecar->context.warden.journal,
+                       &sidecar->context.warden.losses);
     watcher_add_metrics(&sidecar->watcher, &metrics);
-    metrics_add_actions(&metrics, &sidecar->context.warden.journal);
-    metrics_add_losses(&metrics, &sidecar->context.warden.losses);
     metrics_add_plan(&metrics, plan);
     routes_post(&sidecar->routes, &sidecar->context.health, metrics,
                 waiting_workers(plan, &sidecar->context.world.ray));
@@ -189,9 +183,9 @@ static bool may_exit(struct sidecar *sidecar)
 {
     bool said_all = !sidecar->reporter.behind && !sidecar->context.events.sending &&
                     !writes_are_busy(&sidecar->context.warden.writes);
-    return (said_all && elector_resign(&sidecar->elector)) ||
+    return (said_all && lease_resign(&sidecar->context.warden.lease)) ||
            !sidecar->context.world.clusters.synced ||
-           loop_now(sidecar->context.loop) >= sidecar->exit_at;
+           uptime(&sidecar->context.client) >= sidecar->exit_at;
 }
 
 static void reconcile(uv_timer_t *timer)
@@ -199,9 +193,9 @@ static void reconcile(uv_timer_t *timer)
     struct sidecar *sidecar = timer->data;
     struct context *context = &sidecar->context;
     struct world *world = &context->world;
-    double began = thread_cpu_seconds();
+    millis began = thread_cpu_time();
     millis now = kube_now(&context->kube);
-    world->uptime = loop_now(context->loop);
+    world->uptime = uptime(&context->client);
     world->clock_jumped_at = context->kube.clock_jumped_at;
 
     health_follow_world(&context->health, world, now);
@@ -224,12 +218,12 @@ static void reconcile(uv_timer_t *timer)
     events_flush(&context->events);
     post_bulletin(sidecar, &plan);
     if (sidecar->exit_at && may_exit(sidecar))
-        uv_stop(context->loop);
+        uv_stop(timer->loop);
+    sender_send(&sidecar->sender);
 
     /* However many pods there are and however fast they change, reconciling takes a tenth of a
      * core. The time that passed would also count a wait for that core, which can be seconds. */
-    sidecar->calm_until =
-        loop_now(context->loop) + (millis)(10 * (thread_cpu_seconds() - began) * SECOND);
+    sidecar->calm_until = uptime(&context->client) + 10 * (thread_cpu_time() - began);
     bool waiting =
         !sidecar->prober.aimed || sidecar->exit_at || watcher_is_recovering(&sidecar->watcher);
     schedule(sidecar, waiting ? SECOND / 10 : RESYNC_PERIOD);
@@ -237,44 +231,40 @@ static void reconcile(uv_timer_t *timer)
 
 /* ---- Start and stop ---- */
 
-static void on_signal(uv_signal_t *signal, int number)
+static void on_signal(uv_signal_t *signal, UNUSED int number)
 {
-    (void)number;
     struct sidecar *sidecar = signal->data;
     LOG(&sidecar->context.log, "info", "stopping");
     sidecar->context.health.stopping = true;
     sidecar->reporter.behind = sidecar->context.warden.role == ROLE_ACTING &&
                                !sidecar->context.options->dry_run &&
                                !world_is_bystander(&sidecar->context.world);
-    sidecar->exit_at = loop_now(signal->loop) + (sidecar->exit_at ? 0 : FAREWELL_TIME);
+    sidecar->exit_at = uptime(&sidecar->context.client) + (sidecar->exit_at ? 0 : FAREWELL_TIME);
     wake(&sidecar->context);
 }
 
-static void start(struct sidecar *sidecar, const struct sidecar_options *options, uv_loop_t *loop)
+static void start(struct sidecar *sidecar, const struct sidecar_options *options)
 {
     struct context *context = &sidecar->context;
-    *context = (struct context){
-        .options = options,
-        .loop = loop,
-        .log.json = same(options->log_format, "json"),
-        .kube = {&context->client, options->kube_url, options->kube_token_file,
-                 options->kube_ca_file, .namespace = options->namespace},
-        .events = {&context->kube, &context->log, &context->world, .muted = options->dry_run},
-        .wake = wake,
-    };
+    context->options = options;
+    context->log.json = same(options->log_format, "json");
+    context->kube = (struct kube){&context->client, options->kube_url, options->kube_token_file,
+                                  options->kube_ca_file, .namespace = options->namespace};
+    context->events =
+        (struct events){&context->kube, &context->log, &context->world, .muted = options->dry_run};
+    context->wake = wake;
     world_init(&context->world, options->pod && !options->lease ? options->pod : "");
     context->world.notices.context = options->signs;
     warden_init(&context->warden, &context->world, options->dry_run, random_number());
+    context->warden.lease = (struct lease){options->lease, options->pod};
     health_follow_world(&context->health, &context->world, 0);
-    http_client_start(&context->client, loop);
     ray_access_init(&context->ray, &context->client, options->ray_host);
 
-    uv_timer_init(loop, &sidecar->timer);
-    sidecar->timer.data = sidecar;
-    for (size_t i = 0; i < LENGTH(sidecar->signals); i++) {
-        uv_signal_init(loop, &sidecar->signals[i]);
-        sidecar->signals[i].data = sidecar;
-        uv_signal_start(&sidecar->signals[i], on_signal, i ? SIGINT : SIGTERM);
+    timer_init(&sidecar->timer, &context->client, sidecar);
+    EACH (signal, sidecar->signals) {
+        uv_signal_init(&context->client.loop, signal);
+        signal->data = sidecar;
+        uv_signal_start(signal, on_signal, signal == sidecar->signals ? SIGTERM : SIGINT);
     }
 
     sidecar->prober = (struct prober){&context->ray, &context->world.ray, &context->health,
@@ -286,14 +276,12 @@ static void start(struct sidecar *sidecar, const struct sidecar_options *options
     sender_start(&sidecar->sender, context);
     reporter_start(&sidecar->reporter, context);
     watcher_start(&sidecar->watcher, context);
-    elector_start(&sidecar->elector, context);
     wake(context);
 }
 
 static void stop(struct sidecar *sidecar)
 {
     watcher_stop(&sidecar->watcher);
-    elector_stop(&sidecar->elector);
     reporter_stop(&sidecar->reporter);
     sender_stop(&sidecar->sender);
     warden_clear(&sidecar->context.warden);
@@ -301,22 +289,21 @@ static void stop(struct sidecar *sidecar)
     gcs_poller_clear(&sidecar->poller);
     announcer_clear(&sidecar->announcer);
     events_clear(&sidecar->context.events);
-    http_client_stop(&sidecar->context.client);
     world_clear(&sidecar->context.world);
     uv_close((uv_handle_t *)&sidecar->timer, NULL);
-    for (size_t i = 0; i < LENGTH(sidecar->signals); i++)
-        uv_close((uv_handle_t *)&sidecar->signals[i], NULL);
+    EACH (signal, sidecar->signals)
+        uv_close((uv_handle_t *)signal, NULL);
+    http_client_stop(&sidecar->context.client);
 }
 
 bool sidecar_run(const struct sidecar_options *options, struct error *error)
 {
     AUTO_FREE struct sidecar *sidecar = allocate(sizeof *sidecar);
-    uv_loop_t loop;
     if (descriptor_limit() < FEWEST_DESCRIPTORS)
         return fail(error, "the limit on open files must be at least %d", FEWEST_DESCRIPTORS);
-    if (uv_loop_init(&loop) < 0)
-        return fail(error, "cannot make an event loop");
-    start(sidecar, options, &loop);
+    if (!http_client_start(&sidecar->context.client, error))
+        return false;
+    start(sidecar, options);
 
     bool listening =
         routes_start(&sidecar->routes, options->listen, &sidecar->context.health, error);
@@ -324,11 +311,9 @@ bool sidecar_run(const struct sidecar_options *options, struct error *error)
         LOG(&sidecar->context.log, "info", "started", "version", RAYWARDEN_VERSION, "namespace",
             options->namespace, "listen", options->listen, "dry-run",
             options->dry_run ? "true" : "");
-        uv_run(&loop, UV_RUN_DEFAULT);
+        uv_run(&sidecar->context.client.loop, UV_RUN_DEFAULT);
         routes_stop(&sidecar->routes);
     }
     stop(sidecar);
-    uv_run(&loop, UV_RUN_DEFAULT);
-    uv_loop_close(&loop);
     return listening;
 }

@@ -1,7 +1,5 @@
 #include "agent/controller/watcher.h"
 
-#include "agent/model/names.h"
-
 #define LOOKING_TIME (3 * SECOND)
 #define RECOVERY_TIME (2 * SECOND)
 
@@ -11,7 +9,7 @@ static void on_change(struct reflector *reflector)
     struct context *context = watcher->context;
     const struct table *clusters = &context->world.clusters;
     if (watcher->was_failing && clusters->synced) {
-        watcher->recovered_at = loop_now(context->loop);
+        watcher->recovered_at = uptime(&context->client);
         for (size_t i = 0; i < WATCH_COUNT; i++)
             reflector_hurry(&watcher->reflectors[i]);
     }
@@ -22,11 +20,9 @@ static void on_change(struct reflector *reflector)
 static void watch_cluster(struct watcher *watcher, const char *name)
 {
     struct reflector *reflectors = watcher->reflectors;
-    AUTO(text) by_name = {0};
-    AUTO(text) by_label = {0};
     watcher->cluster = duplicate(name);
-    text_printf(&by_name, "metadata.name=%s", name);
-    text_printf(&by_label, LABEL_CLUSTER "=%s", name);
+    AUTO(text) by_name = text_of("metadata.name=%s", name);
+    AUTO(text) by_label = text_of(LABEL_CLUSTER "=%s", name);
 
     /* A Role that names the cluster allows list and watch only with this selector. */
     reflector_start(&reflectors[WATCH_CLUSTER], "fieldSelector", by_name.data);
@@ -50,8 +46,7 @@ static void on_own_pod(struct kube_call *call)
     struct watcher *watcher = call->owner;
     struct context *context = watcher->context;
     struct error *trouble = &context->world.clusters.last_error;
-    const char *name =
-        json_text(json_object_get(json_at(call->answer, "metadata.labels"), LABEL_CLUSTER));
+    const char *name = json_label(call->answer, LABEL_CLUSTER);
     if (!failed(&call->error) && !*name)
         kube_call_fail(call, "raywarden's pod has no label " LABEL_CLUSTER "; set --cluster");
 
@@ -70,24 +65,16 @@ static void on_own_pod(struct kube_call *call)
 void watcher_start(struct watcher *watcher, struct context *context)
 {
     struct world *world = &context->world;
-    const struct {
-        const struct resource *resource;
-        struct table *table;
-    } watched[WATCH_COUNT] = {
-        [WATCH_CLUSTER] = {&rayclusters, &world->clusters}, [WATCH_PODS] = {&pods, &world->pods},
-        [WATCH_SERVICES] = {&services, &world->services},   [WATCH_PDBS] = {&pdbs, &world->pdbs},
-        [WATCH_NODES] = {&kube_nodes, &world->notices},
-    };
-
+    const struct resource *const resources[] = {&rayclusters, &pods, &services, &pdbs, &kube_nodes};
+    struct table *const tables[] = {&world->clusters, &world->pods, &world->services, &world->pdbs,
+                                    &world->notices};
     *watcher = (struct watcher){.context = context,
-                                .started_at = loop_now(context->loop),
+                                .started_at = uptime(&context->client),
                                 .lookup = {.owner = watcher, .on_done = on_own_pod}};
     for (size_t i = 0; i < WATCH_COUNT; i++)
-        watcher->reflectors[i] =
-            (struct reflector){&context->kube,   &context->log, watched[i].resource,
-                               watched[i].table, watcher,       .on_change = on_change};
-    uv_timer_init(context->loop, &watcher->timer);
-    watcher->timer.data = watcher;
+        watcher->reflectors[i] = (struct reflector){&context->kube, &context->log, resources[i],
+                                                    tables[i],      watcher,       on_change};
+    timer_init(&watcher->timer, &context->client, watcher);
     if (context->options->cluster)
         watch_cluster(watcher, context->options->cluster);
     else
@@ -103,28 +90,19 @@ void watcher_stop(struct watcher *watcher)
     free(watcher->cluster);
 }
 
-static bool has_untried(const struct watcher *watcher)
-{
-    for (size_t i = 0; i < WATCH_COUNT; i++) {
-        const struct reflector *reflector = &watcher->reflectors[i];
-        if ((reflector->started || i == WATCH_CLUSTER) && !reflector->table->synced &&
-            !failed(&reflector->table->last_error))
-            return true;
-    }
-    return false;
-}
-
 bool watcher_has_looked(const struct watcher *watcher)
 {
-    return !has_untried(watcher) ||
-           loop_now(watcher->context->loop) >= watcher->started_at + LOOKING_TIME;
+    bool looked = true;
+    EACH (reflector, watcher->reflectors)
+        if (reflector->started || reflector == &watcher->reflectors[WATCH_CLUSTER])
+            looked &= reflector->table->synced || failed(&reflector->table->last_error);
+    return looked || uptime(&watcher->context->client) >= watcher->started_at + LOOKING_TIME;
 }
 
 bool watcher_is_recovering(const struct watcher *watcher)
 {
-    struct error ignored;
-    return watcher->recovered_at && !watcher_is_well(watcher, &ignored) &&
-           loop_now(watcher->context->loop) < watcher->recovered_at + RECOVERY_TIME;
+    return watcher->recovered_at && !watcher_is_well(watcher, &(struct error){0}) &&
+           uptime(&watcher->context->client) < watcher->recovered_at + RECOVERY_TIME;
 }
 
 bool watcher_is_well(const struct watcher *watcher, struct error *error)
@@ -143,12 +121,11 @@ bool watcher_is_well(const struct watcher *watcher, struct error *error)
 
 void watcher_add_metrics(const struct watcher *watcher, struct text *page)
 {
-    struct watch_age ages[WATCH_COUNT];
-    size_t count = 0;
-    for (const struct reflector *r = watcher->reflectors; r < watcher->reflectors + WATCH_COUNT;
-         r++)
-        if (r->started)
-            ages[count++] = (struct watch_age){r->resource->name,
-                                               loop_now(watcher->context->loop) - r->heard_at};
-    metrics_add_watches(page, ages, count);
+    struct family family = begin_family(page, "watch_age_seconds",
+                                        "Time since the API server last sent anything on a watch.");
+    EACH (reflector, watcher->reflectors)
+        if (reflector->started)
+            SAMPLE(family,
+                   (double)(uptime(&watcher->context->client) - reflector->heard_at) / SECOND,
+                   "resource", reflector->resource->name);
 }

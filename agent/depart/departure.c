@@ -36,14 +36,6 @@ struct site worker_judge(const struct plan *plan, struct worker *worker,
     return site;
 }
 
-static void evacuate(struct plan *plan, struct worker *worker, const struct settings *settings)
-{
-    struct site site =
-        worker_judge(plan, worker, settings, ROOM_ON_OLD_WORKER, &(struct veto){~0U});
-    if (worker->nodes.count == 1 && worker->judgement.needs & settings->move)
-        work_evacuate(&plan->moves, &worker->judgement, &site);
-}
-
 /* Time that the clock skipped was not given to the work: after a jump the wait begins anew. */
 millis departure_timeout(const struct plan *plan, const struct replica *replica,
                          const struct settings *settings)
@@ -77,37 +69,36 @@ static bool is_empty(const struct worker *worker, unsigned left)
 /* A drain cannot be undone, so once one host of a replica has been drained, the others follow. */
 static bool is_past_return(const struct replica *replica)
 {
-    FOR_EACH (worker, replica->workers)
-        if (worker->presence == PRESENCE_CLOSED ||
-            (worker->pod->drain_annotated_at && worker_has_lost_its_node(worker)))
-            return true;
-    return !intent_is_revocable(&replica->intent);
+    return ANY(worker, replica->workers,
+               worker->presence == PRESENCE_CLOSED ||
+                   (worker->pod->drain_annotated_at && worker_has_lost_its_node(worker))) ||
+           !intent_is_revocable(&replica->intent);
 }
 
 static enum stage stage_of(const struct replica *replica)
 {
-    bool leaving = false;
-    bool empty = true;
-    FOR_EACH (worker, replica->workers) {
-        leaving |= worker_is_leaving(worker);
-        empty &= is_empty(worker, judgement_left(&worker->judgement));
-    }
-    if (!leaving)
+    if (!ANY(worker, replica->workers, worker_is_leaving(worker)))
         return replica->intent.replaces ? STAGE_DUE : STAGE_STAYING;
     if (replica_has(replica, TAKES_WORK))
         return is_past_return(replica) ? STAGE_CLOSING : STAGE_ADMITTED;
-    if (!empty)
+    if (ANY(worker, replica->workers, !is_empty(worker, judgement_left(&worker->judgement))))
         return STAGE_EMPTYING;
     return replica->intent.deletes ? STAGE_DELETING : STAGE_EMPTY;
 }
 
-void departure_assess(struct plan *plan, struct replica *replica, const struct settings *settings)
+void departure_assess(struct plan *plan, struct replica *replica, const struct settings *settings,
+                      bool may_move)
 {
     if (replica->admitted_at && replica->group && !replica->group->repeated)
         apply_timeout(plan, replica, settings);
-    FOR_EACH (worker, replica->workers)
-        if (worker_is_leaving(worker) || worker->presence == PRESENCE_AWAITED)
-            evacuate(plan, worker, settings);
+    FOR_EACH (worker, replica->workers) {
+        if (!worker_is_leaving(worker) && worker->presence != PRESENCE_AWAITED)
+            continue;
+        struct site site =
+            worker_judge(plan, worker, settings, ROOM_ON_OLD_WORKER, &(struct veto){~0U});
+        if (may_move && worker->nodes.count == 1 && worker->judgement.needs & settings->move)
+            work_evacuate(&plan->moves, &worker->judgement, &site);
+    }
     replica->stage = stage_of(replica);
 }
 
@@ -116,11 +107,9 @@ void departure_assess(struct plan *plan, struct replica *replica, const struct s
 /* A hold that was forgotten on a busy node does no harm until that has nothing else. */
 static bool may_have_hold(const struct worker *worker)
 {
-    FOR_EACH (node, worker->nodes)
-        if ((node->activity.reserved && !(work_on(node) & WORK_ACTIVITY)) ||
-            workloads_told(node)->resources.holds)
-            return true;
-    return false;
+    return ANY(node, worker->nodes,
+               (node->activity.reserved && !(work_on(node) & WORK_ACTIVITY)) ||
+                   workloads_told(node)->resources.holds);
 }
 
 static void watch(struct plan *plan, struct worker *worker)
@@ -145,9 +134,9 @@ static void close_worker(struct plan *plan, struct worker *worker)
     *APPEND(action->workers) = worker;
     action->cause = intent->words;
     /* An admitted replica was no last source, or was idle. */
-    FOR_EACH (node, worker->nodes)
-        if (!intent_is_revocable(intent) && sources_lacking(plan_sources(plan), node))
-            worker->order.veto.kinds = LAST_SOURCES_WORK;
+    if (!intent_is_revocable(intent) &&
+        ANY(node, worker->nodes, sources_lacking(plan_sources(plan), node)))
+        worker->order.veto.kinds = LAST_SOURCES_WORK;
 }
 
 /* The note is there only while it is true, and only once there is a hook to take it. */
@@ -161,11 +150,14 @@ static void tell_hook(struct worker *worker)
         worker->order.may_lose = replica->intent.may_lose & work_needing(CARE_PRECIOUS);
 }
 
+/* GCS learns of a drain from the raylet, so it cannot show that of one which is silent. */
 static bool drain_would_show(const struct world *world, const struct replica *replica)
 {
     const struct ray *ray = &world->ray;
     bool clock_went_back = replica->admitted_at > ray->seen_at + CLOCK_JUMP;
-    return !replica_has(replica, PRESENCE_CLOSING) &&
+    bool silent = ANY(worker, replica->workers,
+                      ANY(node, worker->nodes, !node->workloads || node->workloads->error));
+    return !silent && !replica_has(replica, PRESENCE_CLOSING) &&
            (clock_went_back || ray->seen_at >= replica->admitted_at + SETTLING_TIME) &&
            ray->polled_at >= ray->in_view_since + SETTLING_TIME;
 }

@@ -15,9 +15,10 @@
 
 #include "agent/depart/plan.h"
 
-/* Finds a replica's stage, and judges its work if it is leaving. Its intent must have every cause.
- */
-void departure_assess(struct plan *plan, struct replica *replica, const struct settings *settings);
+/* Finds a replica's stage, whose intent must have every cause. If it is leaving, its work is
+ * judged, and with `may_move` evacuated. */
+void departure_assess(struct plan *plan, struct replica *replica, const struct settings *settings,
+                      bool may_move);
 
 /* Does what the stage calls for, short of admitting and removing, which are the group's. Every
  * replica must have been assessed. Without `may_write`, it writes to no pod. */

@@ -26,7 +26,7 @@
 
 static void end(struct hook *hook, enum drain_result result)
 {
-    hook->result = hook->result ? hook->result : result;
+    hook->result = hook->result ?: result;
 }
 
 static void hear_from_gcs(struct hook *hook, const struct reply *reply, const char *error,
@@ -38,7 +38,7 @@ static void hear_from_gcs(struct hook *hook, const struct reply *reply, const ch
     lasted(&hook->unreachable_since, unconnected && !silent, now);
     lasted(&hook->unresolved_since, unconnected && reply->unresolved, now);
     lasted(&hook->failing_since, error && !unconnected && !silent, now);
-    fail(&hook->detail, "%s", error ? error : "");
+    fail(&hook->detail, "%s", error ?: "");
     hook->tried_at = now;
     hook->answered_at = error ? hook->answered_at : now;
 }
@@ -91,12 +91,11 @@ static const struct ray_node *find_node(const struct hook *hook)
 /* Another node that may have a hold may be going too, with a hook that counts on this one. */
 static bool is_last_source(const struct hook *hook, const struct ray_node *node)
 {
-    AUTO(sources) sources = {0};
-    sources_count(&sources, &hook->ray.nodes);
+    AUTO_JSON json_t *sources = sources_count(&hook->ray.nodes);
     FOR_EACH (each, hook->ray.nodes)
         if (each == node || each->activity.reserved)
-            sources_add(&sources, each, -1);
-    return sources_lacking(&sources, node);
+            sources_add(sources, each, -1);
+    return sources_lacking(sources, node);
 }
 
 static void take_node(struct hook *hook, const struct ray_node *node)

@@ -4,14 +4,6 @@
 
 #define MAX_WARNINGS 32
 
-void plan_drop_moves(struct plan *plan)
-{
-    FOR_EACH (move, plan->moves)
-        free(move->restarts.items);
-    free(plan->moves.items);
-    plan->moves = (struct evacuations){0};
-}
-
 void plan_clear(struct plan *plan)
 {
     FOR_EACH (action, plan->actions) {
@@ -19,22 +11,26 @@ void plan_clear(struct plan *plan)
         free(action->names.items);
         free(action->record);
     }
-    plan_drop_moves(plan);
+    FOR_EACH (move, plan->moves)
+        free(move->restarts.items);
+    free(plan->moves.items);
     free(plan->workers.items);
     free(plan->replicas.items);
     free(plan->actions.items);
     free(plan->groups.items);
     free(plan->warnings.items);
-    sources_clear(&plan->sources);
+    json_decref(plan->sources);
     *plan = (struct plan){0};
 }
 
 static struct action *find_or_add(struct plan *plan, enum action_kind kind,
                                   const struct group *group, const struct pod *retried)
 {
-    FOR_EACH (action, plan->actions)
-        if (action->kind == kind && action->group == group && action->retried == retried)
-            return action;
+    struct action *found =
+        FIND(each, plan->actions,
+             each->kind == kind && each->group == group && each->retried == retried);
+    if (found)
+        return found;
 
     struct action *place = APPEND(plan->actions);
     for (; place != plan->actions.items && place[-1].kind > kind; place--)
@@ -50,11 +46,9 @@ struct action *plan_action(struct plan *plan, enum action_kind kind, const struc
 
 struct action *plan_pod_action(struct plan *plan, enum action_kind kind, struct workers workers)
 {
-    const struct pod *retried = NULL;
-    FOR_EACH (worker, workers)
-        if (!retried && json_object_get(plan->world->failed_writes, worker->pod->object.name))
-            retried = worker->pod;
-    return find_or_add(plan, kind, workers.items->replica->group, retried);
+    const struct worker *retried =
+        FIND(each, workers, json_object_get(plan->world->failed_writes, each->pod->object.name));
+    return find_or_add(plan, kind, workers.items->replica->group, retried ? retried->pod : NULL);
 }
 
 void action_add_workers(struct action *action, struct workers workers)
@@ -71,29 +65,28 @@ void action_annotate(struct action *action, struct workers workers, const char *
         action_add_workers(action, workers);
 }
 
-struct sources *plan_sources(struct plan *plan)
+json_t *plan_sources(struct plan *plan)
 {
     const struct world *world = plan->world;
-    if (plan->sources.counts)
-        return &plan->sources;
-    sources_count(&plan->sources, &world->ray.nodes);
+    if (plan->sources)
+        return plan->sources;
+    plan->sources = sources_count(&world->ray.nodes);
     FOR_EACH (node, world->ray.nodes) /* its pod may be gone before GCS says so */
         if (node->alive && !node->head && !table_find(&world->pods, node->pod))
-            sources_add(&plan->sources, node, -1);
+            sources_add(plan->sources, node, -1);
     FOR_EACH (worker, plan->workers)
         if (worker_is_leaving(worker))
             FOR_EACH (node, worker->nodes)
-                sources_add(&plan->sources, node, -1);
-    return &plan->sources;
+                sources_add(plan->sources, node, -1);
+    return plan->sources;
 }
 
 void plan_warn(struct plan *plan, struct remark warning)
 {
-    FOR_EACH (earlier, plan->warnings)
-        if (earlier->about == warning.about && earlier->group == warning.group &&
-            (!warning.name || same(earlier->name, warning.name)))
-            return;
-    if (plan->warnings.count < MAX_WARNINGS)
+    bool repeated = ANY(earlier, plan->warnings,
+                        earlier->about == warning.about && earlier->group == warning.group &&
+                            (!warning.name || same(earlier->name, warning.name)));
+    if (!repeated && plan->warnings.count < MAX_WARNINGS)
         *APPEND(plan->warnings) = warning;
 }
 
@@ -105,30 +98,11 @@ void progress_wait(struct progress *progress, struct remark wait)
 
 millis plan_next_poll(const struct plan *plan, const struct ray *ray, bool head_is_well)
 {
-    bool watchful = plan->choosing || plan->draining || !head_is_well;
-    FOR_EACH (progress, plan->groups)
-        watchful |= !progress->done;
-    FOR_EACH (worker, plan->workers)
-        watchful |= worker->presence == PRESENCE_AWAITED && worker->pod->running_since;
+    bool watchful = plan->choosing || plan->draining || !head_is_well ||
+                    ANY(progress, plan->groups, !progress->done);
+    watchful |= ANY(worker, plan->workers,
+                    worker->presence == PRESENCE_AWAITED && worker->pod->running_since);
     if (!ray->seen_at)
         return ray->polled_at ? ray->polled_at + SECOND : 0;
     return ray->polled_at + MAX(ray_poll_period(ray), watchful ? 0 : 5 * SECOND);
-}
-
-const char *action_name(enum action_kind kind)
-{
-    static const char *const names[ACTION_KINDS] = {
-        [ACTION_DRAIN] = "drain",
-        [ACTION_DISOWN] = "disown",
-        [ACTION_PRUNE_DELETIONS] = "unlist",
-        [ACTION_REQUEST_DELETION] = "list",
-        [ACTION_EVICT] = "evict",
-        [ACTION_RECORD] = "record",
-        [ACTION_SCALE] = "scale",
-        [ACTION_CANCEL_DRAIN] = "unmark",
-        [ACTION_ANNOTATE_DRAIN] = "mark",
-        [ACTION_BEGIN_DRAIN] = "begin-drain",
-        [ACTION_ANNOTATE_REVISION] = "stamp",
-    };
-    return names[kind];
 }

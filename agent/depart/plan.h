@@ -64,7 +64,7 @@ struct plan {
     millis now;
     struct workers workers;
     struct replicas replicas;
-    struct sources sources;      /* see plan_sources() */
+    json_t *sources;             /* see plan_sources() */
     LIST(struct action) actions; /* most urgent first; each stands alone, so do one and plan anew */
     LIST(struct progress) groups;
     LIST(struct remark) warnings;
@@ -87,10 +87,8 @@ void action_add_workers(struct action *action, struct workers workers);
  * value and about BATCH pods, so any others wait for the next plan. */
 void action_annotate(struct action *action, struct workers workers, const char *value);
 
-void plan_drop_moves(struct plan *plan);
-
 /* The sources of each resource, without the workers that are leaving. */
-struct sources *plan_sources(struct plan *plan);
+json_t *plan_sources(struct plan *plan);
 
 /* A repeat, or any past a few dozen, is dropped. */
 void plan_warn(struct plan *plan, struct remark warning);
@@ -100,5 +98,3 @@ void progress_wait(struct progress *progress, struct remark wait);
 
 /* The uptime at which GCS is next to be polled. */
 millis plan_next_poll(const struct plan *plan, const struct ray *ray, bool head_is_well);
-
-const char *action_name(enum action_kind kind);

@@ -5,12 +5,9 @@
 /* How long a pod with no node is given to join, before it counts as broken. */
 #define JOIN_TIME (2 * MINUTE)
 
-static size_t count_living_workers(struct ray_nodes nodes)
+static int count_living_workers(struct ray_nodes nodes)
 {
-    size_t count = 0;
-    FOR_EACH (node, nodes)
-        count += node->alive && !node->head;
-    return count;
+    return COUNT(node, nodes, node->alive && !node->head);
 }
 
 static struct ray_nodes ended_nodes(const struct worker *worker)
@@ -24,35 +21,30 @@ static struct ray_nodes ended_nodes(const struct worker *worker)
 static bool enrol(struct workers *workers, const struct world *world, const struct ray_node *head)
 {
     struct ray_nodes rest = world->ray.nodes;
-    size_t strays = count_living_workers(rest);
+    int strays = count_living_workers(rest);
     workers->items = allocate_array(world->pods.objects.count, sizeof *workers->items);
     FOR_EACH_OBJECT (struct pod, pod, &world->pods) {
         struct ray_nodes nodes = ray_nodes_take_pod(&rest, pod->object.name);
         strays -= count_living_workers(nodes);
         if (pod->role != POD_WORKER || (head && same(head->pod, pod->object.name)))
             continue;
-        struct worker *worker = &workers->items[workers->count++];
-        *worker = (struct worker){pod, .nodes.items = nodes.items};
-        FOR_EACH (node, nodes) {
-            worker->nodes.count += node->alive;
-            worker->ended += !node->alive;
-        }
+        int living = COUNT(node, nodes, node->alive);
+        workers->items[workers->count++] = (struct worker){
+            pod, .nodes = {nodes.items, (size_t)living}, .ended = (int)nodes.count - living};
     }
     return strays;
 }
 
 static enum presence presence_of_living(const struct worker *worker, const struct ray *ray)
 {
-    bool open = false;
-    bool stirred = false;
+    if (!ANY(node, worker->nodes, !node->activity.draining))
+        return PRESENCE_CLOSED;
     FOR_EACH (node, worker->nodes) {
         millis stirred_at = workloads_told(node)->stirred_at;
-        open |= !node->activity.draining;
-        stirred |= stirred_at && ray->polled_at < stirred_at + SETTLING_TIME;
+        if (stirred_at && ray->polled_at < stirred_at + SETTLING_TIME)
+            return PRESENCE_CLOSING;
     }
-    if (!open)
-        return PRESENCE_CLOSED;
-    return stirred ? PRESENCE_CLOSING : PRESENCE_OPEN;
+    return PRESENCE_OPEN;
 }
 
 static void find_presence(struct worker *worker, const struct ray *ray, const struct ray_node *head,
@@ -82,9 +74,7 @@ static int by_replica(const void *left, const void *right)
 {
     const struct pod *a = ((const struct worker *)left)->pod;
     const struct pod *b = ((const struct worker *)right)->pod;
-    int order = strcmp(a->group, b->group);
-    order = order ? order : strcmp(a->replica, b->replica);
-    return order ? order : strcmp(a->object.name, b->object.name);
+    return strcmp(a->group, b->group) ?: strcmp(a->replica, b->replica) ?: strcmp(a->object.name, b->object.name);
 }
 
 static bool is_sorted(struct workers workers)
@@ -172,11 +162,8 @@ void roster_build(struct workers *workers, struct replicas *replicas, const stru
 
 struct replicas replicas_of_group(struct replicas replicas, const struct group *group)
 {
-    struct replicas slice = {0};
-    FOR_EACH (replica, replicas)
-        if (replica->group == group && !slice.count++)
-            slice.items = replica;
-    return slice;
+    return (struct replicas){FIND(replica, replicas, replica->group == group),
+                             (size_t)COUNT(replica, replicas, replica->group == group)};
 }
 
 struct workers workers_of(struct replicas replicas)
@@ -194,19 +181,12 @@ const char *replica_name(const struct replica *replica)
 
 bool replica_has(const struct replica *replica, unsigned presence)
 {
-    FOR_EACH (worker, replica->workers)
-        if (worker->presence & presence)
-            return true;
-    return false;
+    return ANY(worker, replica->workers, worker->presence & presence);
 }
 
 bool replica_is_idle(const struct replica *replica)
 {
-    FOR_EACH (worker, replica->workers)
-        FOR_EACH (node, worker->nodes)
-            if (!node->activity.idle)
-                return false;
-    return true;
+    return !ANY(worker, replica->workers, ANY(node, worker->nodes, !node->activity.idle));
 }
 
 bool worker_is_leaving(const struct worker *worker)
@@ -223,26 +203,18 @@ bool worker_is_draining(const struct worker *worker)
 
 bool worker_is_newborn(const struct worker *worker, millis now)
 {
-    FOR_EACH (node, worker->nodes)
-        if (ray_node_is_newborn(node, now))
-            return true;
-    return false;
+    return ANY(node, worker->nodes, ray_node_is_newborn(node, now));
 }
 
 bool worker_has_lost_its_node(const struct worker *worker)
 {
-    FOR_EACH (node, ended_nodes(worker))
-        if (!worker->nodes.count && node->started_at >= worker->pod->running_since)
-            return true;
-    return false;
+    return ANY(node, ended_nodes(worker),
+               !worker->nodes.count && node->started_at >= worker->pod->running_since);
 }
 
 bool worker_was_drained(const struct worker *worker)
 {
-    FOR_EACH (node, ended_nodes(worker))
-        if (node->drained)
-            return true;
-    return false;
+    return ANY(node, ended_nodes(worker), node->drained);
 }
 
 unsigned worker_work(const struct worker *worker)

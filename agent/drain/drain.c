@@ -14,8 +14,7 @@
 #define FORGOTTEN_TIME (10 * SECOND)
 
 /* A drain that no hold precedes forbids one. So even under a deadline a silent raylet is given this
- * long to come round, and the hook, which may reach it when the sidecar cannot, to place its own.
- */
+ * long to come round, and the hook, which may reach it better, to place its own. */
 #define HOLDS_TURN (15 * SECOND)
 
 /* The hook takes its note, and may fail to read what it took. */
@@ -110,7 +109,7 @@ static enum ray_call after_silent_raylet(struct drain *drain, struct ray_node *n
                                          const char *error, millis now)
 {
     /* A drained raylet ends a moment before GCS says so. */
-    drain->failing_since = drain->failing_since ? drain->failing_since : drain->began_at;
+    drain->failing_since = drain->failing_since ?: drain->began_at;
     millis failing = now - drain->failing_since;
     drain->quiet_since = 0;
     if (node->activity.draining && failing < SECOND) {
@@ -118,10 +117,8 @@ static enum ray_call after_silent_raylet(struct drain *drain, struct ray_node *n
         return CALL_NONE;
     }
     struct workloads *workloads = workloads_of(node);
-    struct error why;
-    fail(&why, "its raylet: %s", error);
     free(workloads->error);
-    workloads->error = duplicate(why.message);
+    workloads->error = text_of("its raylet: %s", error).data;
     workloads->seen_at = drain->began_at;
 
     const struct drain_order *order = &drain->order;
@@ -227,13 +224,6 @@ static enum drain_news after_drain(struct drain *drain, struct ray_node *node, m
     return begun ? DRAIN_BEGUN : DRAIN_NO_NEWS;
 }
 
-static enum ray_call after_commit(struct drain *drain)
-{
-    drain->resources.held = true;
-    drain->resources.holds |= (uint8_t)drain->hold;
-    return is_certain(&drain->order) && !drain->order.veto.kinds ? CALL_DRAIN : CALL_GET_RESOURCES;
-}
-
 static enum ray_call after_success(struct drain *drain, struct ray_node *node,
                                    const struct ray_answer *answer, enum drain_news *news,
                                    millis now)
@@ -250,12 +240,13 @@ static enum ray_call after_success(struct drain *drain, struct ray_node *node,
         drain->hurried = !answer->accepted;
         return answer->accepted ? CALL_COMMIT_HOLD : CALL_NONE;
     case CALL_COMMIT_HOLD:
-        return after_commit(drain);
-    case CALL_DRAIN:
-        *news = answer->accepted ? after_drain(drain, node, now) : DRAIN_NO_NEWS;
-        drain->hurried = true;
-        return CALL_NONE;
+        drain->resources.held = true;
+        drain->resources.holds |= (uint8_t)drain->hold;
+        return is_certain(&drain->order) && !drain->order.veto.kinds ? CALL_DRAIN
+                                                                     : CALL_GET_RESOURCES;
     default:
+        if (drain->call == CALL_DRAIN && answer->accepted)
+            *news = after_drain(drain, node, now);
         drain->hurried = true;
         return CALL_NONE;
     }

@@ -10,8 +10,7 @@
 
 #include "agent/work/work.h"
 
-/* What puts off the drain of a node that is going anyway, if it is the last source of a resource.
- */
+/* What puts off the drain of a resource's last source, even if that is going anyway. */
 #define LAST_SOURCES_WORK (WORK_SUBTASKS | WORK_DRIVERS)
 
 enum drain_goal {

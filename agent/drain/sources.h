@@ -9,16 +9,11 @@
 #include "agent/base/json.h"
 #include "agent/model/ray.h"
 
-struct sources {
-    json_t *counts; /* by name; NULL until they have been counted */
-};
-
-void sources_count(struct sources *sources, const struct ray_nodes *nodes);
+/* A new object of the counts, by name. */
+json_t *sources_count(const struct ray_nodes *nodes);
 
 /* Changes the counts by a schedulable node: -1 leaves it out, and 1 puts it back. */
-void sources_add(struct sources *sources, const struct ray_node *node, int times);
+void sources_add(json_t *sources, const struct ray_node *node, int times);
 
 /* A resource of a node that has been left out which no other offers, up to a newline; or NULL. */
-const char *sources_lacking(const struct sources *sources, const struct ray_node *node);
-
-void sources_clear(struct sources *sources);
+const char *sources_lacking(const json_t *sources, const struct ray_node *node);

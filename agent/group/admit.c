@@ -18,7 +18,7 @@ struct choice {
     struct budget budget;
     struct tally tally;
     int due;
-    struct sources *sources;
+    json_t *sources;
     struct disruptions *disruptions;
     const struct replica *picked[MAX_PICKED];
     int picked_count;
@@ -42,7 +42,7 @@ static const char *last_source_of(struct choice *choice, const struct replica *r
     add_sources(choice, replica, -1);
     FOR_EACH (worker, replica->workers)
         FOR_EACH (node, worker->nodes)
-            lacking = lacking ? lacking : sources_lacking(choice->sources, node);
+            lacking = lacking ?: sources_lacking(choice->sources, node);
     add_sources(choice, replica, 1);
     return lacking;
 }
@@ -138,7 +138,7 @@ static bool may_pick(struct choice *choice, const struct replica *replica)
         return false;
     }
     const struct pdb *pdb = disruptions_forbid(choice->disruptions, replica->workers);
-    choice->pdb = pdb ? pdb : choice->pdb;
+    choice->pdb = pdb ?: choice->pdb;
     return !pdb && work_allows(choice, replica);
 }
 
@@ -179,10 +179,9 @@ static void pick(struct choice *choice, struct replica *replica)
 static millis failed_at(const struct world *world, const struct replica *replica)
 {
     millis last = 0;
-    FOR_EACH (worker, replica->workers) {
-        const json_t *instant = json_object_get(world->failed_writes, worker->pod->object.name);
-        last = MAX(last, json_integer_value(instant));
-    }
+    FOR_EACH (worker, replica->workers)
+        last = MAX(last, json_integer_value(
+                             json_object_get(world->failed_writes, worker->pod->object.name)));
     return last;
 }
 

@@ -17,20 +17,12 @@ void progress_clocks_follow(struct progress_clocks *clocks, struct plan *plan, m
         enum about wait = progress->wait.about;
         if (progress->done || (wait >= WAIT_PROMOTION && wait != WAIT_LATE_WORKER))
             continue;
+        const struct progress_clock *before = FIND(each, earlier, stands_still(each, progress));
+        struct progress_clock fresh = {NULL,          progress->group->revision, progress->size,
+                                       progress->old, progress->score,           uptime};
         struct progress_clock *clock = APPEND(*clocks);
-        *clock = (struct progress_clock){duplicate(progress->group->name),
-                                         progress->group->revision,
-                                         progress->size,
-                                         progress->old,
-                                         progress->score,
-                                         uptime};
-        FOR_EACH (before, earlier) {
-            if (stands_still(before, progress)) {
-                clock->old = before->old;
-                clock->best_score = before->best_score;
-                clock->since = before->since;
-            }
-        }
+        *clock = before ? *before : fresh;
+        clock->group = duplicate(progress->group->name);
         progress->late = uptime > clock->since + progress->settings.progress_deadline;
     }
 }

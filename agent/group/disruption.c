@@ -18,18 +18,13 @@ static size_t pdb_count(const struct disruptions *disruptions)
 
 static void add_key(struct disruptions *disruptions, const char *key)
 {
-    FOR_EACH (known, disruptions->keys)
-        if (same(*known, key))
-            return;
-    *APPEND(disruptions->keys) = key;
+    if (!ANY(known, disruptions->keys, same(*known, key)))
+        *APPEND(disruptions->keys) = key;
 }
 
 static void find_keys(struct disruptions *disruptions, const struct pdb *pdb)
 {
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_t *labels = json_at(pdb->selector, "matchLabels");
-    json_object_foreach (labels, key, value)
+    JSON_FOR_EACH_MEMBER (key, value, json_at(pdb->selector, "matchLabels"))
         add_key(disruptions, key);
     JSON_FOR_EACH (expression, json_at(pdb->selector, "matchExpressions"))
         add_key(disruptions, json_text_at(expression, "key"));
@@ -42,13 +37,9 @@ static int by_labels(const void *class, const void *labels)
 
 static struct pod_class *class_of(struct disruptions *disruptions, const struct pod *pod)
 {
-    if (disruptions->last_pod == pod ||
-        (disruptions->last_pod && same(disruptions->last_pod->labels, pod->labels)))
-        return disruptions->last_class;
     text_truncate(&disruptions->labels, 0);
     FOR_EACH (key, disruptions->keys) {
-        const char *value = pod_label(pod, *key);
-        value = value ? value : "(none)\n";
+        const char *value = pod_label(pod, *key) ?: "(none)\n";
         text_add_bytes(&disruptions->labels, value, strcspn(value, "\n") + 1);
     }
 
@@ -60,8 +51,7 @@ static struct pod_class *class_of(struct disruptions *disruptions, const struct 
         for (size_t i = 0; i < pdb_count(disruptions); i++)
             class->covered[i] = pdb_covers(pdb_at(disruptions, i), pod);
     }
-    disruptions->last_pod = pod;
-    return disruptions->last_class = class;
+    return class;
 }
 
 /* Healthy pods beyond ours are other clusters', unless they are ours that have just gone. */

@@ -17,9 +17,7 @@ struct disruptions {
     LIST(struct pod_class) classes; /* sorted by labels */
     int *headroom;                  /* how many more Ready pods each budget can spare */
 
-    const struct pod *last_pod; /* that was classed; its neighbour is mostly labelled alike */
-    struct pod_class *last_class;
-    struct text labels;
+    struct text labels; /* of the pod that is being classed */
 };
 
 void disruptions_count(struct disruptions *disruptions, const struct world *world,

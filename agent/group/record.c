@@ -37,7 +37,7 @@ static bool read_group_state(struct group_state *state, const json_t *json)
 
 void record_read(struct record *record, const struct cluster *cluster)
 {
-    const char *stored = json_text(json_object_get(cluster->annotations, KEY_RECORD));
+    const char *stored = json_text_of(cluster->annotations, KEY_RECORD);
     const json_t *json = cluster->record;
     const json_t *groups = json_at(json, "groups");
 
@@ -65,11 +65,9 @@ void record_clear(struct record *record)
 
 static json_t *format_group_state(const struct group_state *state)
 {
-    json_t *json = json_pack("{ss}", "hash", state->revision.hash);
-    if (state->since)
-        json_object_set_new(json, "since", json_string(format_instant(state->since).text));
-    if (state->rolling)
-        json_object_set_new(json, "rolling", json_true());
+    json_t *json = json_pack("{ss ss* so*}", "hash", state->revision.hash, "since",
+                             state->since ? format_instant(state->since).text : NULL, "rolling",
+                             state->rolling ? json_true() : NULL);
     if (state->surges_undone)
         json_object_set_new(json, "surgesUndone", json_integer(state->surges_undone));
     if (state->surge.raised)
@@ -108,8 +106,7 @@ char *record_format(const struct record *record, const struct cluster *cluster)
             json, "head",
             json_pack("{ss ss}", "uid", record->head_uid, "hash", record->head_revision.hash));
 
-    struct text text = {0};
-    text_add(&text, FORMAT_VERSION);
+    struct text text = text_of(FORMAT_VERSION);
     text_add_json(&text, json);
     return text.data;
 }
@@ -117,8 +114,7 @@ char *record_format(const struct record *record, const struct cluster *cluster)
 /* "2.54" and "2.54.0-py311" both name the version 2.54.0. */
 static bool names_version(const char *declared, const char *running)
 {
-    const char *rest = after_prefix(running, declared);
-    rest = rest ? rest : after_prefix(declared, running);
+    const char *rest = after_prefix(running, declared) ?: after_prefix(declared, running);
     return !*declared || (rest && strchr(".-+", *rest));
 }
 

@@ -76,8 +76,8 @@ static void note_drain(struct rollout *rollout, const struct replica *replica)
     if (ours)
         progress_wait(rollout->progress, wait);
     FOR_EACH (worker, replica->workers) {
-        /* A further host that cannot be seen cannot be held, and so is not drained. */
-        if (replica->stage == STAGE_CLOSING && ours && worker->presence & TAKES_WORK &&
+        /* A host that cannot be seen cannot be held, and so is not drained. */
+        if (ours && worker->presence & TAKES_WORK &&
             judgement_seen(&worker->judgement) & WORK_UNSEEN)
             progress_wait(rollout->progress, (struct remark){WAIT_UNMOVED, .worker = worker});
         bool as_good_as_empty =
@@ -93,10 +93,8 @@ static void note_drain(struct rollout *rollout, const struct replica *replica)
 /* Returns whether the deletion is stuck. */
 static bool note_deletion(struct rollout *rollout, const struct replica *replica)
 {
-    bool terminating = false;
     FOR_EACH (worker, replica->workers) {
         const struct pod *pod = worker->pod;
-        terminating |= pod->deletion_timestamp != 0;
         if (!pod->deletion_timestamp || rollout->now < pod->deletion_timestamp + STUCK_TIME)
             continue;
         progress_wait(
@@ -105,7 +103,8 @@ static bool note_deletion(struct rollout *rollout, const struct replica *replica
                             pod->object.name, *pod->finalizer ? pod->finalizer : pod->host});
         return true;
     }
-    bool working = terminating && !replica_has_ended(replica);
+    bool working = ANY(worker, replica->workers, worker->pod->deletion_timestamp) &&
+                   !replica_has_ended(replica);
     progress_wait(
         rollout->progress,
         (struct remark){working ? WAIT_DELETION_OF_WORK : WAIT_DELETION, replica_name(replica)});

@@ -103,10 +103,8 @@ static void follow_rolling(struct rollout *rollout)
 /* Whether the pods of a multi-host group lack the label that tells which belong together. */
 static bool has_unknown_replicas(const struct rollout *rollout)
 {
-    FOR_EACH (worker, rollout->workers)
-        if (!same(worker->pod->replica, worker->pod->object.name))
-            return false;
-    return rollout->group->hosts > 1 && rollout->workers.count;
+    return !ANY(worker, rollout->workers, !same(worker->pod->replica, worker->pod->object.name)) &&
+           rollout->group->hosts > 1 && rollout->workers.count;
 }
 
 /* What forbids new drains in the group. Those already begun are still seen through. */

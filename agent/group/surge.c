@@ -133,9 +133,8 @@ void surge_give_way(struct rollout *rollout)
     const struct min_surge *surge = &rollout->state->min_surge;
     if (!surge->extra || surge->reset)
         return;
-    int idle = 0;
-    FOR_EACH (replica, rollout->replicas)
-        idle += replica->up && replica_is_idle(replica) && !replica_is_leaving(replica);
+    int idle = COUNT(replica, rollout->replicas,
+                     replica->up && replica_is_idle(replica) && !replica_is_leaving(replica));
     int needed = MAX(surge->base, rollout->size + rollout->extra - idle);
 
     /* The operator ignores a cluster with a minReplicas above its maxReplicas. */
@@ -153,11 +152,10 @@ bool surge_ends_by_autoscaler(const struct rollout *rollout)
 /* The autoscaler removes a spare replica once it is idle, but not one that never came up. */
 static bool all_have_started(const struct rollout *rollout)
 {
-    FOR_EACH (replica, rollout->replicas)
-        if (replica->stage == STAGE_STAYING &&
-            (replica_has(replica, PRESENCE_AWAITED) || replica_has_ended(replica)))
-            return false;
-    return (int)rollout->replicas.count >= rollout->size + rollout->extra;
+    return !ANY(replica, rollout->replicas,
+                replica->stage == STAGE_STAYING &&
+                    (replica_has(replica, PRESENCE_AWAITED) || replica_has_ended(replica))) &&
+           (int)rollout->replicas.count >= rollout->size + rollout->extra;
 }
 
 void surge_adjust(struct rollout *rollout, struct budget budget)

@@ -44,13 +44,10 @@ static millis up_since(const struct rollout *rollout, const struct worker *worke
 static void find_availability(const struct rollout *rollout, struct replica *replica)
 {
     millis min_ready = rollout->settings->min_ready;
-    bool proven = true;
-    replica->up = replica->workers.count >= (size_t)rollout->group->hosts;
-    FOR_EACH (worker, replica->workers) {
-        millis up_at = up_since(rollout, worker);
-        replica->up &= up_at != 0;
-        proven &= !min_ready || rollout->now >= up_at + min_ready;
-    }
+    replica->up = replica->workers.count >= (size_t)rollout->group->hosts &&
+                  !ANY(worker, replica->workers, !up_since(rollout, worker));
+    bool proven = !min_ready || !ANY(worker, replica->workers,
+                                     rollout->now < up_since(rollout, worker) + min_ready);
     replica->available = replica->up && proven && !replica_is_leaving(replica);
 }
 
@@ -135,8 +132,7 @@ void explain_unavailable(struct rollout *rollout)
             explain_worker(rollout, worker);
     }
 
-    const json_t *failure =
-        json_find(json_at(rollout->cluster->status, "conditions"), "type", "ReplicaFailure");
+    const json_t *failure = cluster_condition(rollout->cluster, "ReplicaFailure");
     if ((int)rollout->replicas.count < rollout->size + rollout->extra)
         progress_wait(rollout->progress,
                       (struct remark){WAIT_CREATION, .detail = json_text_at(failure, "message")});

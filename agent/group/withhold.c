@@ -18,21 +18,17 @@ static bool is_failing(const struct worker *worker)
 
 static bool has_failing_new_worker(const struct rollout *rollout)
 {
-    FOR_EACH (worker, rollout->workers)
-        if ((!worker->replica->intent.replaces || worker->cure == CURE_DUE) &&
-            worker->pod->created_at > rollout->since && !worker_is_leaving(worker) &&
-            is_failing(worker))
-            return true;
-    return false;
+    return ANY(worker, rollout->workers,
+               (!worker->replica->intent.replaces || worker->cure == CURE_DUE) &&
+                   worker->pod->created_at > rollout->since && !worker_is_leaving(worker) &&
+                   is_failing(worker));
 }
 
 /* Its drain may be raywarden's own, with an annotation that the watch has yet to deliver. */
 static bool is_half_drained(const struct replica *replica)
 {
-    FOR_EACH (worker, replica->workers)
-        if (worker_was_drained(worker) && !worker->nodes.count)
-            return replica_has(replica, TAKES_WORK);
-    return false;
+    return replica_has(replica, TAKES_WORK) &&
+           ANY(worker, replica->workers, worker_was_drained(worker) && !worker->nodes.count);
 }
 
 /* It counts the old replicas that must stay, and not the new ones that there are, so that a surge

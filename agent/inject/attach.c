@@ -1,5 +1,4 @@
-#include "agent/inject/attach.h"
-
+/* The objects that run raywarden beside a cluster whose head has no sidecar. */
 #include "agent/inject/target.h"
 
 #define KUBERNETES_TOKEN "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -90,9 +89,9 @@ static json_t *make_workload(const struct target *target, const json_t *head)
     json_t *pod = json_at(json_array_get(objects, 1), "spec.template.spec");
     copy_volumes(head, container, pod);
     copy_makers_of_files(head, container, pod);
-    for (size_t i = 0; i < LENGTH(shared); i++)
-        if (json_object_size(json_at(head, shared[i])) || json_array_size(json_at(head, shared[i])))
-            json_object_set(pod, shared[i], json_at(head, shared[i]));
+    EACH (key, shared)
+        if (json_object_size(json_at(head, *key)) || json_array_size(json_at(head, *key)))
+            json_object_set(pod, *key, json_at(head, *key));
     return objects;
 }
 
@@ -121,7 +120,7 @@ void attach(json_t *cluster, const json_t *head, const struct inject_options *op
     const char *namespace = json_text_at(cluster, "metadata.namespace");
     struct target target = {options, cluster, .kind = "RayCluster", .owns_account = true,
                             .notes = notes};
-    FORMAT(target.name, "%s", json_text_at(cluster, "metadata.name"));
+    FORMAT(target.name, "%s", json_name(cluster));
     FORMAT(target.operators_name, "%s", target.name);
     FORMAT(target.own_name, "%s-raywarden-attached", target.name);
     FORMAT(target.account, "%s", target.own_name);
@@ -141,7 +140,7 @@ void attach(json_t *cluster, const json_t *head, const struct inject_options *op
                                              "ownerReferences", "apiVersion", "ray.io/v1", "kind",
                                              target.kind, "name", target.name, "uid",
                                              json_text_at(cluster, "metadata.uid")));
-        text_separate(output, "---\n");
+        text_add(output, object_index ? "---\n" : "");
         text_add_yaml(output, object, false);
     }
     note_limits(&target, json_at(head, "spec"));

@@ -6,13 +6,6 @@ struct signs {
     bool chart, ray;
 };
 
-static bool names_ray_chart(const char *text)
-{
-    return has_word(text, "ray-cluster") || has_word(text, "raycluster") ||
-           has_word(text, "ray-job") || has_word(text, "rayjob") || has_word(text, "ray-service") ||
-           has_word(text, "rayservice");
-}
-
 /* A chart of the user's own is known by its values. */
 static bool are_ray_values(const json_t *values)
 {
@@ -23,11 +16,10 @@ static bool are_ray_values(const json_t *values)
 /* `naming` is whether the text in `node` names a chart. */
 static void find_signs(json_t *node, bool naming, struct signs *signs)
 {
-    const char *key = NULL;
-    json_t *member = NULL;
-    signs->ray |= naming && names_ray_chart(json_text(node));
+    signs->ray |= naming && ANY_WORD(has_word, json_text(node), "ray-cluster", "raycluster",
+                                     "ray-job", "rayjob", "ray-service", "rayservice");
     signs->chart |= naming && strstr(json_text(node), "chart");
-    json_object_foreach (node, key, member) {
+    JSON_FOR_EACH_MEMBER (key, member, node) {
         bool chart = has_word(key, "chart") || has_word(key, "charts") || same(key, "helm");
         if (strchr(key, '/') || strcasestr(key, "labels") || strcasestr(key, "namespace") ||
             same(key, "metadata") || same(key, "selector") || same(key, "headGroupSpec"))
@@ -46,7 +38,7 @@ bool note_chart(const json_t *object, struct text *notes)
 {
     struct signs signs = {0};
     struct target target = {.kind = json_text_at(object, "kind"), .notes = notes};
-    FORMAT(target.name, "%s", json_text_at(object, "metadata.name"));
+    FORMAT(target.name, "%s", json_name(object));
     find_signs(json_at(object, "spec"), false, &signs);
     if (signs.chart && signs.ray && notes)
         note(

@@ -102,12 +102,6 @@ static void run_as_ray(const struct target *target, const json_t *pod, const jso
         json_object_set_new(context, "runAsUser", json_integer(user));
 }
 
-static bool has_tls_turned_off(const json_t *values)
-{
-    const json_t *value = json_at(values, "RAY_USE_TLS");
-    return value && is_switch(value) && !is_on(value);
-}
-
 void credentials_carry(const struct target *target, const json_t *pod, json_t *sidecar)
 {
     const json_t *ray = ray_container(pod);
@@ -117,13 +111,16 @@ void credentials_carry(const struct target *target, const json_t *pod, json_t *s
     if (is_on(json_at(target->spec, "tlsOptions.enabled")))
         add_settings(sidecar, node_make(tls_template, NULL));
 
+    const json_t *tls = json_at(values, "RAY_USE_TLS");
+    bool tls_is_off = tls && is_switch(tls) && !is_on(tls);
     carry_file(ray, item_named(ray, "env", "RAY_AUTH_MODE") ? TOKEN_DIRECTORY "/token" : "",
                sidecar);
     for (size_t i = 0; i < LENGTH(variables); i++) {
         const json_t *variable = item_named(ray, "env", variables[i].name);
-        if (!variable || (strstr(variables[i].name, "_TLS_") && has_tls_turned_off(values)))
+        if (!variable || (strstr(variables[i].name, "_TLS_") && tls_is_off))
             continue;
-        carry_variable(ray, variables[i].name, sidecar);
+        AUTO(text) reference = text_of("$(%s)", variables[i].name);
+        carry_references(ray, reference.data, sidecar, variables[i].name);
         if (!variables[i].is_path)
             continue;
         const json_t *mount = carry_file(ray, json_text_at(values, variables[i].name), sidecar);

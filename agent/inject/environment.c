@@ -82,10 +82,3 @@ void carry_references(const json_t *ray, const char *text, json_t *sidecar, cons
         place = MIN(place, position_of(sidecar, name));
     }
 }
-
-void carry_variable(const json_t *ray, const char *name, json_t *sidecar)
-{
-    AUTO(text) reference = {0};
-    text_printf(&reference, "$(%s)", name);
-    carry_references(ray, reference.data, sidecar, name);
-}

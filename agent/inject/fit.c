@@ -10,11 +10,6 @@
 #define LIMITED_CPU "200m"
 #define LIMITED_MEMORY "128Mi"
 
-static bool is_own(const json_t *container)
-{
-    return after_prefix(json_text_at(container, "name"), "raywarden");
-}
-
 /* Kubernetes takes a zero for none. */
 static bool is_amount(const json_t *quantity)
 {
@@ -36,21 +31,19 @@ static bool has_cpu_or_memory(const json_t *resources)
 /* A pod that states none is BestEffort. One that states them as a whole shares them out. */
 static bool wants_resources(const json_t *pod)
 {
-    static const char *const lists[] = {"containers", "initContainers"};
     bool any = false;
-    for (size_t i = 0; i < LENGTH(lists); i++)
-        JSON_FOR_EACH (container, json_at(pod, lists[i]))
-            any |= !is_own(container) && has_cpu_or_memory(json_at(container, "resources"));
+    EACH (list, container_lists)
+        any |= JSON_ANY(each, json_at(pod, *list),
+                        !after_prefix(json_text_at(each, "name"), "raywarden") &&
+                            has_cpu_or_memory(json_at(each, "resources")));
     return any && !json_object_size(json_at(pod, "resources"));
 }
 
 /* Such a pod may be Guaranteed, or under a quota that demands the limits. */
 static bool limits_cpu(const json_t *pod)
 {
-    JSON_FOR_EACH (container, json_at(pod, "containers"))
-        if (!is_given(json_at(container, "resources.limits.cpu")))
-            return false;
-    return true;
+    return !JSON_ANY(container, json_at(pod, "containers"),
+                     !is_given(json_at(container, "resources.limits.cpu")));
 }
 
 static json_t *fixed_resources(const char *cpu, const char *memory)

@@ -1,41 +1,30 @@
 /* The sidecar, and the ServiceAccount that it runs under. */
 #include "agent/inject/target.h"
 #include "agent/model/hook.h"
+#include "agent/model/names.h"
 
-#define SIDECAR "raywarden"
 #define VOLUME "raywarden-token"
-#define USUAL_PORT 9265
 #define TOKEN_DIRECTORY "/var/run/secrets/kubernetes.io/serviceaccount"
 #define ACCOUNT "serviceAccountName"
 #define AUTOMOUNT "automountServiceAccountToken"
 
 static const char sidecar_template[] =
-    "name: " SIDECAR "\n"
+    "name: " SIDECAR_NAME "\n"
     "image: " DEFAULT_IMAGE "\n"
     "restartPolicy: Always\n"
     "args: [run]\n"
     "env:\n"
-    "- name: RAYWARDEN_POD\n"
-    "  valueFrom: {fieldRef: {fieldPath: metadata.name}}\n"
-    "- name: RAYWARDEN_NAMESPACE\n"
-    "  valueFrom: {fieldRef: {fieldPath: metadata.namespace}}\n"
+    "- {name: RAYWARDEN_POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}\n"
+    "- {name: RAYWARDEN_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}\n"
     "- name: RAYWARDEN_CLUSTER\n"
     "  valueFrom: {fieldRef: {fieldPath: \"metadata.labels['ray.io/cluster']\"}}\n"
-    "ports: [{name: " SIDECAR ", containerPort: *port}]\n"
-    "readinessProbe:\n"
-    "  httpGet: {path: /readyz, port: *port}\n"
-    "  periodSeconds: 1\n"
-    "  timeoutSeconds: 3\n"
-    "  failureThreshold: 2\n"
-    "livenessProbe:\n"
-    "  httpGet: {path: /livez, port: *port}\n"
-    "  periodSeconds: 10\n"
-    "  timeoutSeconds: 5\n"
-    "  failureThreshold: 6\n"
-    "resources: " SIDECAR_RESOURCES "\n" SECURITY_CONTEXT "volumeMounts:\n"
-    "- name: " VOLUME "\n"
-    "  mountPath: " TOKEN_DIRECTORY "\n"
-    "  readOnly: true\n";
+    "ports: [{name: " SIDECAR_NAME ", containerPort: *port}]\n"
+    "readinessProbe: {httpGet: {path: /readyz, port: *port},\n"
+    "                 periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 2}\n"
+    "livenessProbe: {httpGet: {path: /livez, port: *port},\n"
+    "                periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}\n"
+    "resources: " SIDECAR_RESOURCES "\n" SECURITY_CONTEXT "volumeMounts: [{name: " VOLUME
+    ", mountPath: " TOKEN_DIRECTORY ", readOnly: true}]\n";
 
 static const char volume_template[] =
     "name: " VOLUME "\n"
@@ -49,19 +38,19 @@ static const char *const filled[] = {"initContainers", "volumes", ACCOUNT, AUTOM
 
 static json_t *sidecar_of(const json_t *pod)
 {
-    json_t *sidecar = item_named(pod, "initContainers", SIDECAR);
+    json_t *sidecar = item_named(pod, "initContainers", SIDECAR_NAME);
     return same(json_text(json_array_get(json_at(sidecar, "args"), 0)), "run") ? sidecar : NULL;
 }
 
 static int port_of(const struct target *target)
 {
-    return target->options->port ? target->options->port : USUAL_PORT;
+    return target->options->port ?: SIDECAR_PORT;
 }
 
 static bool port_is_free(const struct target *target, const json_t *containers)
 {
     JSON_FOR_EACH (container, containers) {
-        if (!name_is_free(target, container, "ports", SIDECAR))
+        if (!name_is_free(target, container, "ports", SIDECAR_NAME))
             return false;
         JSON_FOR_EACH (port, json_at(container, "ports"))
             if (json_int_at(port, "containerPort", 0) == port_of(target))
@@ -75,18 +64,16 @@ static bool port_is_free(const struct target *target, const json_t *containers)
 
 static bool has_room(const struct target *target, const json_t *head, const json_t *pod)
 {
-    const char *key = NULL;
-    json_t *value = NULL;
     int port = 0;
-    json_object_foreach (json_at(head, "rayStartParams"), key, value)
+    JSON_FOR_EACH_MEMBER (key, value, json_at(head, "rayStartParams"))
         if (strstr(key, "port") && parse_integer(json_text(value), 0, UINT16_MAX, &port) &&
             port == port_of(target))
             return refuse(target, value,
                           "raywarden listens on port %d, which rayStartParams gives to %s; choose "
                           "another with --port",
                           port, key);
-    return name_is_free(target, pod, "initContainers", SIDECAR) &&
-           name_is_free(target, pod, "containers", SIDECAR) &&
+    return name_is_free(target, pod, "initContainers", SIDECAR_NAME) &&
+           name_is_free(target, pod, "containers", SIDECAR_NAME) &&
            name_is_free(target, pod, "volumes", VOLUME) &&
            port_is_free(target, json_at(pod, "containers")) &&
            port_is_free(target, json_at(pod, "initContainers"));
@@ -95,7 +82,7 @@ static bool has_room(const struct target *target, const json_t *head, const json
 static void set_port(json_t *sidecar, int port)
 {
     json_t *number = json_integer(port);
-    json_object_set(item_named(sidecar, "ports", SIDECAR), "containerPort", number);
+    json_object_set(item_named(sidecar, "ports", SIDECAR_NAME), "containerPort", number);
     json_object_set(json_at(sidecar, "readinessProbe.httpGet"), "port", number);
     json_object_set_new(json_at(sidecar, "livenessProbe.httpGet"), "port", number);
     item_replace(
@@ -114,11 +101,10 @@ static void carry_ports(const json_t *head, json_t *sidecar)
                                           "include-dashboard"};
     static const char variable[] = "KUBERAY_GEN_RAY_START_CMD";
     AUTO(text) flags = {0};
-    for (size_t i = 0; i < LENGTH(options); i++) {
-        const char *value = json_text(json_object_get(json_at(head, "rayStartParams"), options[i]));
-        if (*value)
-            text_printf(&flags, " --%s=%s", options[i], value);
-    }
+    const json_t *params = json_at(head, "rayStartParams");
+    EACH (option, options)
+        if (*json_text_of(params, *option))
+            text_printf(&flags, " --%s=%s", *option, json_text_of(params, *option));
     carry_references(ray_container(json_at(head, "template.spec")), text_string(&flags), sidecar,
                      variable);
     if (flags.length)
@@ -131,12 +117,9 @@ static void carry_ports(const json_t *head, json_t *sidecar)
 /* Whether a container of the user's names the directory that goes with the token. */
 static bool reads_token_directory(const json_t *pod)
 {
-    static const char *const lists[] = {"containers", "initContainers"};
-    bool reads = false;
-    for (size_t i = 0; i < LENGTH(lists); i++)
-        JSON_FOR_EACH (container, json_at(pod, lists[i]))
-            reads |= container != sidecar_of(pod) && mentions(container, "secrets/kubernetes.io");
-    return reads;
+    return ANY(list, ALL(container_lists),
+               JSON_ANY(each, json_at(pod, *list),
+                        each != sidecar_of(pod) && mentions(each, "secrets/kubernetes.io")));
 }
 
 static bool needs_token(const struct target *target, const json_t *pod)
@@ -222,7 +205,7 @@ static void find_nodes_namespace(struct target *target, const json_t *sidecar)
     AUTO_JSON json_t *originals = originals_of(sidecar);
     const char *flag = target->options->namespace;
     const char *stated = namespace_of(target);
-    const char *told = flag ? flag : json_text_at(originals, "namespace");
+    const char *told = flag ?: json_text_at(originals, "namespace");
     if (is_on(json_at(item_named(sidecar, "env", NODE_NOTICES), "value")))
         FORMAT(target->nodes_namespace, "%s", *stated ? stated : told);
 }
@@ -254,8 +237,9 @@ bool head_inject(struct target *target)
         blank_keep(originals, pod, filled[i]);
 
     /* It comes last, since an init container of the user's may make the TLS files. */
-    json_t *sidecar = item_ensure(
-        pod, "initContainers", node_make(sidecar_template, json_pack("{si}", "port", USUAL_PORT)));
+    json_t *sidecar =
+        item_ensure(pod, "initContainers",
+                    node_make(sidecar_template, json_pack("{si}", "port", SIDECAR_PORT)));
     item_ensure(pod, "volumes", node_make(volume_template, NULL));
     if (json_at(originals, BLANKS))
         originals_store(sidecar, originals);
@@ -305,7 +289,7 @@ bool head_remove(struct target *target)
             put_back(pod, AUTOMOUNT, automount);
     }
     token_relay_remove(pod, sidecar_of(pod));
-    item_remove(pod, "initContainers", SIDECAR);
+    item_remove(pod, "initContainers", SIDECAR_NAME);
     item_remove(pod, "volumes", VOLUME);
     for (size_t i = 0; i < LENGTH(filled); i++)
         blank_restore(originals, pod, filled[i]);

@@ -27,11 +27,10 @@ static void places_clear(struct places *places)
     json_decref(places->roles);
 }
 
-static void text_add_identity(struct text *text, const json_t *object)
+static struct text identity_of(const json_t *object)
 {
-    text_printf(text, "%s%c%s%c%s", json_text_at(object, "kind"), 0,
-                json_text_at(object, "metadata.namespace"), 0,
-                json_text_at(object, "metadata.name"));
+    return text_of("%s%c%s%c%s", json_text_at(object, "kind"), 0,
+                   json_text_at(object, "metadata.namespace"), 0, json_name(object));
 }
 
 static bool is_list(const json_t *object)
@@ -43,8 +42,7 @@ static bool is_list(const json_t *object)
 static void places_add(struct places *places, json_t *array)
 {
     JSON_FOR_EACH (object, array) {
-        AUTO(text) identity = {0};
-        text_add_identity(&identity, object);
+        AUTO(text) identity = identity_of(object);
         json_object_setn_new_nocheck(places->index, identity.data, identity.length,
                                      json_integer((json_int_t)places->all.count));
         *APPEND(places->all) = (struct place){json_incref(object), array};
@@ -55,8 +53,7 @@ static void places_add(struct places *places, json_t *array)
 
 static struct place *places_find(const struct places *places, const json_t *object)
 {
-    AUTO(text) identity = {0};
-    text_add_identity(&identity, object);
+    AUTO(text) identity = identity_of(object);
     const json_t *position = json_object_getn(places->index, identity.data, identity.length);
     return position ? &places->all.items[json_integer_value(position)] : NULL;
 }
@@ -77,7 +74,7 @@ static void places_apply(const struct places *places)
 static void edit_rbac(const struct target *target, struct place *own, const struct places *places)
 {
     AUTO_JSON json_t *objects = rbac_make(target);
-    own->added = own->added ? own->added : json_array();
+    own->added = own->added ?: json_array();
     JSON_FOR_EACH (object, objects) {
         struct place *present = places_find(places, object);
         if (present && target->options->remove) {
@@ -124,16 +121,16 @@ static bool edit_pods(struct target *target)
 /* Inside another kind a name may be missing, or a placeholder that its controller fills in. */
 static bool has_own_name(const struct target *target)
 {
-    const char *name = json_text_at(target->object, "metadata.name");
+    const char *name = json_name(target->object);
     return target->object == target->outer ||
-           (*name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.")]);
+           (*name && consists_of(name, LOWER_CASE_AND_DIGITS "-."));
 }
 
 /* `number` counts the clusters of one manifest, from 1. */
 static bool read_name(struct target *target, size_t number)
 {
     const json_t *named = has_own_name(target) ? target->object : target->outer;
-    const char *name = json_text_at(named, "metadata.name");
+    const char *name = json_name(named);
     const char *prefix = json_text_at(named, "metadata.generateName");
     size_t length = strlen(prefix);
     if (*name)
@@ -154,9 +151,9 @@ static bool read_name(struct target *target, size_t number)
 
 static bool claim_role(const struct target *target, const struct places *places)
 {
-    AUTO(text) role = {0};
-    text_printf(&role, "%s/%s%s", namespace_of(target), target->own_name,
-                *json_text_at(target->outer, "metadata.name") ? "" : "/generated");
+    AUTO(text)
+    role = text_of("%s/%s%s", namespace_of(target), target->own_name,
+                   *json_name(target->outer) ? "" : "/generated");
     const json_t *kind = json_at(json_object_get(places->roles, role.data), "kind");
     json_object_set_nocheck(places->roles, role.data, target->object);
     return !kind || refuse(target, kind, "a %s has this name too, and each needs its own Role %s",
@@ -240,9 +237,7 @@ bool inject(const struct text *input, const struct inject_options *options, stru
                         "of ray.io, and no cluster inside another kind\n");
     if (placeholder)
         text_add(notes, "nodes cannot pull " DEFAULT_IMAGE "; push it, and name it with --image\n");
-    const char *name = NULL;
-    json_t *seen = NULL;
-    json_object_foreach (no_hook, name, seen) {
+    JSON_FOR_EACH_MEMBER (name, seen, no_hook) {
         char shown[100];
         COPY_SANITIZED(shown, name);
         if (json_is_false(seen))

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "agent/base/error.h"
-#include "agent/base/time.h"
+#include "agent/base/json.h"
 
 #define DEFAULT_IMAGE "localhost/raywarden:dev"
 
@@ -29,3 +29,8 @@ struct inject_options {
  * line. On failure `output` is untouched, and the error begins with "LINE: ". */
 bool inject(const struct text *input, const struct inject_options *options, struct text *output,
             struct text *notes, struct error *error);
+
+/* The same for what runs raywarden beside a live cluster and its `head` pod. Of the options it
+ * takes the image, the resources and `node_notices`. */
+void attach(json_t *cluster, const json_t *head, const struct inject_options *options,
+            struct text *output, struct text *notes);

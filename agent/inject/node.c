@@ -1,9 +1,6 @@
 #include "agent/inject/node.h"
 
 #include <ctype.h>
-#include <strings.h>
-
-#include "agent/base/memory.h"
 
 /* The string's bytes are: text, NUL, tag, NUL, trailer. */
 struct trailer {
@@ -17,7 +14,7 @@ json_t *node_from_scalar(struct scalar scalar)
     struct trailer trailer = {scalar.length, scalar.line, scalar.style};
     AUTO(text) bytes = {0};
     text_add_bytes(&bytes, scalar.text, scalar.length);
-    text_printf(&bytes, "%c%s%c", 0, scalar.tag ? scalar.tag : "", 0);
+    text_printf(&bytes, "%c%s%c", 0, scalar.tag ?: "", 0);
     text_add_bytes(&bytes, &trailer, sizeof trailer);
     return json_stringn_nocheck(bytes.data, bytes.length);
 }
@@ -37,23 +34,18 @@ struct scalar node_scalar(const json_t *string)
 int node_line(const json_t *node)
 {
     int line = node_scalar(node).line;
-    const char *key = NULL;
-    json_t *member = NULL;
-    json_object_foreach ((json_t *)node, key, member)
-        line = line ? line : node_line(member);
+    JSON_FOR_EACH_MEMBER (key, member, node)
+        line = line ?: node_line(member);
     JSON_FOR_EACH (item, node)
-        line = line ? line : node_line(item);
+        line = line ?: node_line(item);
     return line;
 }
 
 bool is_surely_string(const char *text)
 {
-    static const char *const words[] = {"y",   "n",    "yes",   "no",  "on",
-                                        "off", "true", "false", "null"};
-    for (size_t i = 0; i < LENGTH(words); i++)
-        if (strcasecmp(text, words[i]) == 0)
-            return false;
-    return isalpha((unsigned char)*text) || *text == '/' || after_prefix(text, "--");
+    return !ANY_WORD(same_in_any_case, text, "y", "n", "yes", "no", "on", "off", "true", "false",
+                     "null") &&
+           (isalpha((unsigned char)*text) || *text == '/' || after_prefix(text, "--"));
 }
 
 static bool is_string(struct scalar scalar)
@@ -67,19 +59,14 @@ bool node_equal(const json_t *a, const json_t *b)
         struct scalar x = node_scalar(a);
         struct scalar y = node_scalar(b);
         return x.length == y.length && memcmp(x.text, y.text, x.length) == 0 &&
-               same(x.tag ? x.tag : "", y.tag ? y.tag : "") &&
-               (x.tag || is_string(x) == is_string(y));
+               same(x.tag ? x.tag : "", y.tag ?: "") && (x.tag || is_string(x) == is_string(y));
     }
     if (!json_object_size(a) && !json_array_size(a))
         return json_equal(a, b);
 
     bool equal =
         json_object_size(a) == json_object_size(b) && json_array_size(a) == json_array_size(b);
-    const char *key = NULL;
-    json_t *member = NULL;
-    json_object_foreach ((json_t *)a, key, member)
+    JSON_FOR_EACH_MEMBER (key, member, a)
         equal = equal && node_equal(member, json_object_get(b, key));
-    JSON_FOR_EACH (item, a)
-        equal = equal && node_equal(item, json_array_get(b, item_index));
-    return equal;
+    return equal && !JSON_ANY(item, a, !node_equal(item, json_array_get(b, item_index)));
 }

@@ -10,8 +10,7 @@
 #include "agent/base/error.h"
 #include "agent/base/json.h"
 
-/* Begins a key that was not quoted and may be no string, such as `8080` or `on`. No UTF-8 has it.
- */
+/* Begins an unquoted key that may be no string, such as `8080` or `on`. No UTF-8 has it. */
 #define BARE_KEY "\xff"
 
 struct scalar {

@@ -8,14 +8,9 @@ static const json_t *head_pod(const struct target *target)
     return json_at(target->spec, "headGroupSpec.template.spec");
 }
 
-static bool is_under_kueue(const json_t *object)
-{
-    return json_object_get(json_at(object, "metadata.labels"), "kueue.x-k8s.io/queue-name");
-}
-
 void note_consequences(const struct target *target)
 {
-    if (is_under_kueue(target->outer))
+    if (json_object_get(json_at(target->outer, "metadata.labels"), "kueue.x-k8s.io/queue-name"))
         note(target, "if Kueue has admitted it, this change makes Kueue suspend it, which deletes "
                      "all its pods, and so does any later change of a container; for a running "
                      "cluster use `raywarden attach`");
@@ -72,8 +67,8 @@ void note_old_ray(const struct target *target)
         version = is_old(version) ? version : version_of_image(json_at(group, "template.spec"));
     if (is_old(version))
         note(target,
-             "Ray %.*s is older than 2.39, the oldest that is tested, and its workers may "
-             "not be drained; upgrade it",
+             "Ray %.*s is older than 2.39, the oldest that is tested, and its workers may not be "
+             "drained; upgrade it",
              AT_MOST(MIN(strcspn(version, "@"), 20), version));
 }
 
@@ -131,8 +126,7 @@ void note_platform(const struct target *target)
     if (target->holder)
         note(target,
              "its account and Role stand beside the %s; if that makes clusters in another "
-             "namespace or "
-             "Kubernetes cluster, apply them there",
+             "namespace or Kubernetes cluster, apply them there",
              json_text_at(target->outer, "kind"));
     note_old_ray(target);
     note_head(target);

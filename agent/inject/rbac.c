@@ -19,51 +19,35 @@ static const char rules_template[] =
 static const char evict_template[] =
     "- {apiGroups: [''], resources: [pods/eviction], verbs: [create]}\n";
 
-static const char grant_template[] =
-    "- apiVersion: rbac.authorization.k8s.io/v1\n"
-    "  kind: Role\n"
-    "  metadata: {name: *name}\n"
-    "  rules: *rules\n"
-    "- apiVersion: rbac.authorization.k8s.io/v1\n"
-    "  kind: RoleBinding\n"
-    "  metadata: {name: *name}\n"
-    "  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: *name}\n"
-    "  subjects: [{kind: ServiceAccount, name: *account}]\n";
-
 static const char nodes_template[] =
-    "- apiVersion: rbac.authorization.k8s.io/v1\n"
-    "  kind: ClusterRole\n"
-    "  metadata: {name: *name}\n"
-    "  rules: [{apiGroups: [''], resources: [nodes], verbs: [list, watch]}]\n"
-    "- apiVersion: rbac.authorization.k8s.io/v1\n"
-    "  kind: ClusterRoleBinding\n"
-    "  metadata: {name: *name}\n"
-    "  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: *name}\n"
-    "  subjects: [{kind: ServiceAccount, name: *account, namespace: *namespace}]\n";
+    "- {apiGroups: [''], resources: [nodes], verbs: [list, watch]}";
 
-/* No namespace has a dot, so no two clusters get the same name. */
-static void grant_nodes(json_t *objects, const struct target *target)
-{
-    const char *namespace = target->nodes_namespace;
-    AUTO_JSON json_t *pair = node_make(
-        nodes_template, json_pack("{ss+++ ss ss}", "name", namespace, ".", target->own_name,
-                                  "-nodes", "account", target->account, "namespace", namespace));
-    json_array_extend(objects, pair);
-}
+static const char grant_template[] =
+    "- {apiVersion: &api rbac.authorization.k8s.io/v1, kind: *role, metadata: {name: *name},\n"
+    "   rules: *rules}\n"
+    "- {apiVersion: *api, kind: *binding, metadata: {name: *name},\n"
+    "   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: *role, name: *name},\n"
+    "   subjects: [*subject]}\n";
 
-static void grant(json_t *objects, const struct target *target, const char *suffix, json_t *rules)
+/* With the account's `namespace` it is a ClusterRole. No namespace has a dot, so no two clusters
+ * get the same name. */
+static void grant(json_t *objects, const struct target *target, const char *namespace,
+                  const char *suffix, json_t *rules)
 {
+    const char *role = namespace ? "ClusterRole" : "Role";
+    json_t *name =
+        json_sprintf("%s%s%s%s", namespace ?: "", namespace ? "." : "", target->own_name, suffix);
     AUTO_JSON json_t *pair =
-        node_make(grant_template, json_pack("{ss+ ss so}", "name", target->own_name, suffix,
-                                            "account", target->account, "rules", rules));
+        node_make(grant_template,
+                  json_pack("{so ss ss+ so s{ss ss ss*}}", "name", name, "role", role, "binding",
+                            role, "Binding", "rules", rules, "subject", "kind", "ServiceAccount",
+                            "name", target->account, "namespace", namespace));
     json_array_extend(objects, pair);
 }
 
 static bool evicts(const json_t *object)
 {
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (json_at(object, "metadata.annotations"), key, value)
+    JSON_FOR_EACH_MEMBER (key, value, json_at(object, "metadata.annotations"))
         if (strstr(key, "raywarden/removal") && strcasestr(json_text(value), "evict"))
             return true;
     return false;
@@ -81,63 +65,44 @@ json_t *rbac_make(const struct target *target)
     JSON_FOR_EACH (rule, rules)
         if (!*target->operators_name)
             json_object_del(rule, "resourceNames");
-    grant(objects, target, "", rules);
+    grant(objects, target, NULL, "", rules);
     if (target->options->remove || evicts(target->object) || evicts(target->holder))
-        grant(objects, target, "-evict", node_make(evict_template, NULL));
+        grant(objects, target, NULL, "-evict", node_make(evict_template, NULL));
 
     const char *namespace = namespace_of(target);
     JSON_FOR_EACH (object, objects)
         if (*namespace)
             json_object_set_new(json_at(object, "metadata"), "namespace", json_string(namespace));
     if (*target->nodes_namespace)
-        grant_nodes(objects, target);
+        grant(objects, target, target->nodes_namespace, "-nodes", node_make(nodes_template, NULL));
     return objects;
 }
 
 /* These give orders to a controller, such as to add a ClusterRole's rules to another's. */
 static bool is_an_order(const char *label)
 {
-    static const char *const prefixes[] = {"ray.io/", "raywarden/", "kueue.x-k8s.io/",
-                                           "applyset.kubernetes.io/"};
-    for (size_t i = 0; i < LENGTH(prefixes); i++)
-        if (after_prefix(label, prefixes[i]))
-            return true;
-    return strstr(label, "aggregate-to-");
+    return ANY_WORD(begins_with, label, "ray.io/", "raywarden/", "kueue.x-k8s.io/",
+                    "applyset.kubernetes.io/") ||
+           strstr(label, "aggregate-to-");
 }
 
 /* Whether an annotation says when its object is applied or deleted. */
 static bool is_about_order(const char *annotation)
 {
-    static const char *const prefixes[] = {"argocd.argoproj.io/sync-wave",
-                                           "argocd.argoproj.io/sync-options",
-                                           "argocd.argoproj.io/hook",
-                                           "helm.sh/hook",
-                                           "helm.sh/resource-policy",
-                                           "kustomize.toolkit.fluxcd.io/prune",
-                                           "kapp.k14s.io/change-group",
-                                           "kapp.k14s.io/change-rule",
-                                           "werf.io/weight"};
-    for (size_t i = 0; i < LENGTH(prefixes); i++)
-        if (after_prefix(annotation, prefixes[i]))
-            return true;
-    return false;
-}
-
-static void set_entry(json_t *metadata, const char *map, const char *key, json_t *value)
-{
-    if (!json_is_object(json_at(metadata, map)))
-        json_object_set_new(metadata, map, json_object());
-    json_object_set_nocheck(json_at(metadata, map), key, value);
+    return ANY_WORD(begins_with, annotation, "argocd.argoproj.io/sync-wave",
+                    "argocd.argoproj.io/sync-options", "argocd.argoproj.io/hook", "helm.sh/hook",
+                    "helm.sh/resource-policy", "kustomize.toolkit.fluxcd.io/prune",
+                    "kapp.k14s.io/change-group", "kapp.k14s.io/change-rule", "werf.io/weight");
 }
 
 void rbac_accompany(const struct target *target, json_t *object)
 {
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (json_at(target->outer, "metadata.labels"), key, value)
+    JSON_FOR_EACH_MEMBER (key, value, json_at(target->outer, "metadata.labels"))
         if (!is_an_order(key))
-            set_entry(json_at(object, "metadata"), "labels", key, value);
-    json_object_foreach (json_at(target->outer, "metadata.annotations"), key, value)
+            json_object_set_nocheck(mapping_ensure(json_at(object, "metadata"), "labels"), key,
+                                    value);
+    JSON_FOR_EACH_MEMBER (key, value, json_at(target->outer, "metadata.annotations"))
         if (is_about_order(key))
-            set_entry(json_at(object, "metadata"), "annotations", key, value);
+            json_object_set_nocheck(mapping_ensure(json_at(object, "metadata"), "annotations"), key,
+                                    value);
 }

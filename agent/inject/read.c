@@ -1,18 +1,17 @@
 /* From libyaml's events to nodes. */
-#include "agent/base/memory.h"
 #include "agent/inject/node.h"
 
 /* Of MAX_NODES, so many may come through aliases. A file with more is refused. */
 #define MAX_ALIASED_NODES 200000
 
 struct reader {
-    yaml_parser_t parser;
-    yaml_event_t event;
     const char *text;
-    int first_line;
     struct node_counts *counts;
     json_t *anchors;
     struct error *error;
+    int first_line;
+    yaml_parser_t parser;
+    yaml_event_t event;
     struct error repeated_key, lookalike; /* the first of each in this document */
 };
 
@@ -79,15 +78,11 @@ static bool can_afford(struct reader *reader, json_t *node, int depth)
 {
     reader->counts->aliased += 1 + json_string_length(node) / 256;
     bool can = reader->counts->aliased <= MAX_ALIASED_NODES && depth <= MAX_DEPTH;
-    const char *key = NULL;
-    json_t *member = NULL;
-    json_object_foreach (node, key, member) {
+    JSON_FOR_EACH_MEMBER (key, member, node) {
         reader->counts->aliased += strlen(key) / 256;
         can = can && can_afford(reader, member, depth + 1);
     }
-    JSON_FOR_EACH (item, node)
-        can = can && can_afford(reader, item, depth + 1);
-    return can;
+    return can && !JSON_ANY(item, node, !can_afford(reader, item, depth + 1));
 }
 
 /* A copy, so that a change to the head's template leaves alone the workers' that shared it. */
@@ -131,8 +126,8 @@ static bool read_member(struct reader *reader, json_t *mapping, json_t *written,
         return merge(mapping, value) ||
                fail_at(reader->error, line, "<< takes a mapping or a list of mappings");
 
-    AUTO(text) key = {0};
-    text_printf(&key, "%s%s", bare && !is_surely_string(scalar.text) ? BARE_KEY : "", scalar.text);
+    AUTO(text)
+    key = text_of("%s%s", bare && !is_surely_string(scalar.text) ? BARE_KEY : "", scalar.text);
     if (!json_is_string(name))
         text_add_json(&key, name);
     if (json_object_get(written, key.data) && !failed(&reader->repeated_key))
@@ -230,20 +225,13 @@ static json_t *read_documents(struct reader *reader, size_t length, bool only_ob
 json_t *node_read(const char *text, size_t length, int line, struct node_counts *counts,
                   struct error *error)
 {
-    AUTO(reader)
-    reader = {.text = text,
-              .first_line = line,
-              .counts = counts,
-              .anchors = json_object(),
-              .error = error};
+    AUTO(reader) reader = {text, counts, json_object(), error, line};
     return read_documents(&reader, length, true);
 }
 
 json_t *node_make(const char *template, json_t *values)
 {
-    struct error error;
-    struct node_counts counts = {0};
-    AUTO(reader) reader = {.text = template, .counts = &counts, .anchors = values, .error = &error};
+    AUTO(reader) reader = {template, &(struct node_counts){0}, values, &(struct error){""}};
     AUTO_JSON json_t *documents = read_documents(&reader, strlen(template), false);
     if (!documents)
         abort();

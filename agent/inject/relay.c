@@ -44,9 +44,8 @@ void token_relay(const struct target *target, json_t *pod, json_t *sidecar)
                 node_make("{name: " VOLUME ", mountPath: " DIRECTORY ", readOnly: true}", NULL));
     item_replace(sidecar, "env",
                  node_make("{name: " PATH_VARIABLE ", value: " DIRECTORY "/token}", NULL));
-    if (!is_given(json_at(ray, "lifecycle")))
-        json_object_set_new(ray, "lifecycle", json_object());
-    json_object_set_new(json_at(ray, "lifecycle"), "postStart", node_make(hook_template, NULL));
+    json_object_set_new(mapping_ensure(ray, "lifecycle"), "postStart",
+                        node_make(hook_template, NULL));
 }
 
 void token_relay_remove(json_t *pod, json_t *sidecar)

@@ -2,7 +2,6 @@
  *
  * libyaml keeps no comments, but it does say where each node begins and ends. The result is read
  * again and compared with what is wanted, so a layout that defeats this can do no harm. */
-#include "agent/base/memory.h"
 #include "agent/inject/node.h"
 
 #define MAX_PASSES 4
@@ -90,7 +89,6 @@ static void add_entries(struct text *text, const struct collection *collection, 
 /* Before the entry that is being read, or at the end of the collection. */
 static bool insert(struct splicer *splicer, const struct collection *collection, json_t *entries)
 {
-    AUTO(text) text = {0};
     if (!json_object_size(entries) && !json_array_size(entries))
         return true;
     if (collection->flow && collection->first && at_end(splicer))
@@ -100,7 +98,7 @@ static bool insert(struct splicer *splicer, const struct collection *collection,
         at = offset_of(splicer, collection->first ? collection->start : splicer->end);
     else if (collection->first)
         at = line_start(splicer, collection->start.line);
-    text_add(&text, collection->flow && !collection->first ? ", " : "");
+    AUTO(text) text = text_of("%s", collection->flow && !collection->first ? ", " : "");
     add_entries(&text, collection, entries);
     text_add(&text, collection->flow && collection->first ? ", " : "");
     replace(splicer, at, at, text.data);
@@ -201,19 +199,16 @@ static bool splice_mapping(struct splicer *splicer, json_t *old, json_t *new)
 {
     struct collection mapping = {is_flow_mapping(splicer), .first = true};
     AUTO_JSON json_t *missing = json_object();
-    const char *name = NULL;
-    json_t *member = NULL;
-    json_object_foreach (new, name, member)
+    JSON_FOR_EACH_MEMBER (name, member, new)
         if (splicer->expand ? !node_equal(member, json_object_get(old, name))
                             : !json_object_get(old, name))
             json_object_set_nocheck(missing, name, member);
 
     bool good = true;
     for (advance(splicer); !at_end(splicer);) {
-        AUTO(text) key = {0};
         bool plain = splicer->event.type == YAML_SCALAR_EVENT;
         const char *text = plain ? (const char *)splicer->event.data.scalar.value : "";
-        text_printf(&key, "%s%s", json_object_get(old, text) ? "" : BARE_KEY, text);
+        AUTO(text) key = text_of("%s%s", json_object_get(old, text) ? "" : BARE_KEY, text);
         begin_entry(splicer, &mapping);
         mapping.indent = mapping.start.column;
         skip_node(splicer);
@@ -224,8 +219,7 @@ static bool splice_mapping(struct splicer *splicer, json_t *old, json_t *new)
         bool dropped = before && !after;
         if (dropped && json_object_size(old) == 1 && json_object_size(new) == 1 &&
             is_flow_mapping(splicer)) {
-            /* One handler takes another's place and style, so that the way back leads to the same.
-             */
+            /* A handler takes another's place and style, so that the way back is the same. */
             skip_node(splicer);
             rewrite(splicer, &(struct collection){true, .start = mapping.start}, json_incref(new));
             json_object_clear(missing);
@@ -246,13 +240,9 @@ static bool splice_mapping(struct splicer *splicer, json_t *old, json_t *new)
 static bool is_same_item(json_t *a, json_t *b)
 {
     static const char *const keys[] = {"name", "kind", "metadata.name", "mountPath"};
-    bool named = false;
-    for (size_t i = 0; i < LENGTH(keys); i++) {
-        named |= json_at(a, keys[i]) != NULL;
-        if (!same(json_text_at(a, keys[i]), json_text_at(b, keys[i])))
-            return false;
-    }
-    return named || node_equal(a, b);
+    if (ANY(key, ALL(keys), !same(json_text_at(a, *key), json_text_at(b, *key))))
+        return false;
+    return ANY(key, ALL(keys), json_at(a, *key)) || node_equal(a, b);
 }
 
 /* Whether a list of words ends in another, as a hook's command does in the user's. An earlier word
@@ -260,11 +250,10 @@ static bool is_same_item(json_t *a, json_t *b)
 static bool ends_in(json_t *list, json_t *end)
 {
     size_t skipped = json_array_size(list) - json_array_size(end);
-    bool ends = json_array_size(list) > json_array_size(end);
-    JSON_FOR_EACH (word, end)
-        ends = ends && !json_is_object(word) &&
-               node_equal(word, json_array_get(list, skipped + word_index));
-    return ends;
+    return json_array_size(list) > json_array_size(end) &&
+           !JSON_ANY(word, end,
+                     json_is_object(word) ||
+                         !node_equal(word, json_array_get(list, skipped + word_index)));
 }
 
 static bool splice_sequence(struct splicer *splicer, json_t *old, json_t *new)
@@ -364,10 +353,9 @@ static bool is_only(const json_t *documents, const json_t *document)
 /* An alias may need no change once its anchor has had one, so the first pass leaves them alone. */
 bool text_add_spliced(struct text *text, const char *source, json_t *old, json_t *new)
 {
-    AUTO(text) present = {0};
     AUTO_JSON json_t *read = json_pack("[O]", old);
     bool ended = source[strlen(source) - 1] == '\n';
-    text_printf(&present, "%s%s", source, ended ? "" : "\n");
+    AUTO(text) present = text_of("%s%s", source, ended ? "" : "\n");
     for (int pass = 0; pass < MAX_PASSES && json_array_size(read) == 1; pass++) {
         AUTO(text) earlier = present;
         present = (struct text){0};

@@ -22,12 +22,9 @@ static bool term_asks_for_spot(const json_t *term)
     JSON_FOR_EACH (expression, json_at(term, "matchExpressions")) {
         const char *key = json_text_at(expression, "key");
         const char *test = json_text_at(expression, "operator");
-        bool names_spot = false;
-        bool names_on_demand = false;
-        JSON_FOR_EACH (value, json_at(expression, "values")) {
-            names_spot |= means_spot(key, value);
-            names_on_demand |= has_word(json_text(value), "demand");
-        }
+        const json_t *values = json_at(expression, "values");
+        bool names_spot = JSON_ANY(value, values, means_spot(key, value));
+        bool names_on_demand = JSON_ANY(value, values, has_word(json_text(value), "demand"));
         asks |= (same(test, "Exists") && means_spot(key, NULL)) ||
                 (same(test, "In") && names_spot) ||
                 (same(test, "NotIn") && names_on_demand && !names_spot);
@@ -38,18 +35,16 @@ static bool term_asks_for_spot(const json_t *term)
 static bool asks_for_spot(const json_t *pod)
 {
     const json_t *affinity = json_at(pod, "affinity.nodeAffinity");
-    const char *key = NULL;
-    json_t *value = NULL;
     bool asks = false;
-    json_object_foreach (json_at(pod, "nodeSelector"), key, value)
+    JSON_FOR_EACH_MEMBER (key, value, json_at(pod, "nodeSelector"))
         asks |= means_spot(key, value);
-    JSON_FOR_EACH (toleration, json_at(pod, "tolerations"))
-        asks |= means_spot(json_text_at(toleration, "key"), json_at(toleration, "value"));
+    asks |= JSON_ANY(toleration, json_at(pod, "tolerations"),
+                     means_spot(json_text_at(toleration, "key"), json_at(toleration, "value")));
     JSON_FOR_EACH (
         term, json_at(affinity, "requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"))
         asks |= term_asks_for_spot(term);
-    JSON_FOR_EACH (wish, json_at(affinity, "preferredDuringSchedulingIgnoredDuringExecution"))
-        asks |= term_asks_for_spot(json_at(wish, "preference"));
+    asks |= JSON_ANY(wish, json_at(affinity, "preferredDuringSchedulingIgnoredDuringExecution"),
+                     term_asks_for_spot(json_at(wish, "preference")));
     return asks;
 }
 
@@ -57,14 +52,11 @@ void note_spot(const struct target *target)
 {
     AUTO(text) groups = {0};
     JSON_FOR_EACH (group, json_at(target->spec, "workerGroupSpecs"))
-        if (asks_for_spot(json_at(group, "template.spec"))) {
-            text_separate(&groups, ", ");
-            text_add(&groups, json_text_at(group, "groupName"));
-        }
+        if (asks_for_spot(json_at(group, "template.spec")))
+            text_join(&groups, ", ", "%s", json_text_at(group, "groupName"));
     if (groups.data && !*target->nodes_namespace)
         note(target,
              "the workers of %.*s may run on spot nodes; with --node-notices raywarden empties "
-             "such a "
-             "node when its end is announced",
+             "such a node when its end is announced",
              AT_MOST(300, groups.data));
 }

@@ -191,7 +191,7 @@ static void add_documents(struct text *text, const struct stream *stream, struct
             document_index ? json_text(json_array_get(source, 3)) : text_string(&stream->opening);
         add_document(&yaml, document, source, notes);
         if (*yaml.data == '%')
-            text_separate(text, "...\n");
+            text_add(text, text->length ? "...\n" : "");
         else
             text_add(text, *gap || !document_index || is_marker(yaml.data) ? gap : "---\n");
         text_add(text, yaml.data);

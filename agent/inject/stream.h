@@ -1,7 +1,6 @@
 /* A file of manifests: YAML documents, or JSON values one after another. */
 #pragma once
 
-#include "agent/base/memory.h"
 #include "agent/inject/node.h"
 
 struct stream {

@@ -1,17 +1,13 @@
 #include "agent/inject/target.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 #include "agent/model/hook.h"
 
 bool refuse(const struct target *target, const json_t *where, const char *format, ...)
 {
     AUTO(text) cause = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vprintf(&cause, format, arguments);
-    va_end(arguments);
+    TEXT_ADD_ARGUMENTS(&cause, format);
     return fail(target->error, "%d: %s%s%s: %s",
                 node_line(node_line(where) ? where : json_at(target->object, "kind")), target->kind,
                 *target->name ? " " : "", target->name, cause.data);
@@ -19,12 +15,8 @@ bool refuse(const struct target *target, const json_t *where, const char *format
 
 void note(const struct target *target, const char *format, ...)
 {
-    AUTO(text) line = {0};
-    text_printf(&line, "%s %s: ", target->kind, target->name);
-    va_list arguments;
-    va_start(arguments, format);
-    text_vprintf(&line, format, arguments);
-    va_end(arguments);
+    AUTO(text) line = text_of("%s %s: ", target->kind, target->name);
+    TEXT_ADD_ARGUMENTS(&line, format);
     text_sanitize(&line, 600);
     text_printf(target->notes, "%s\n", line.data);
 }
@@ -32,9 +24,8 @@ void note(const struct target *target, const char *format, ...)
 static bool has_list(const struct target *target, const json_t *parent, const char *key)
 {
     const json_t *list = json_at(parent, key);
-    bool good = !is_given(list) || json_is_array(list);
-    JSON_FOR_EACH (item, list)
-        good &= json_is_object(item);
+    bool good =
+        !is_given(list) || (json_is_array(list) && !JSON_ANY(item, list, !json_is_object(item)));
     return good || refuse(target, list, "%s must be a list of mappings", key);
 }
 
@@ -73,6 +64,13 @@ bool name_is_free(const struct target *target, const json_t *parent, const char 
     return !item || refuse(target, json_at(item, "name"),
                            "raywarden needs the name \"%s\", which one of the %s has; rename that",
                            name, key);
+}
+
+json_t *mapping_ensure(json_t *parent, const char *key)
+{
+    if (!json_is_object(json_at(parent, key)))
+        json_object_set_new(parent, key, json_object());
+    return json_at(parent, key);
 }
 
 json_t *item_ensure(json_t *parent, const char *key, json_t *item)
@@ -133,12 +131,9 @@ static bool is_blank(const json_t *value)
 void blank_keep(json_t *originals, json_t *parent, const char *key)
 {
     json_t *value = json_at(parent, key);
-    if (!is_blank(value))
-        return;
-    if (!json_is_object(json_at(originals, BLANKS)))
-        json_object_set_new(originals, BLANKS, json_object());
-    json_object_set_new(json_at(originals, BLANKS), key,
-                        json_is_string(value) ? json_string("") : json_deep_copy(value));
+    if (is_blank(value))
+        json_object_set_new(mapping_ensure(originals, BLANKS), key,
+                            json_is_string(value) ? json_string("") : json_deep_copy(value));
 }
 
 void blank_restore(json_t *originals, json_t *parent, const char *key)
@@ -152,14 +147,14 @@ bool is_on(const json_t *value)
 {
     bool on = json_is_true(value);
     parse_boolean(json_text(value), &on);
-    return on || strcasecmp(json_text(value), "y") == 0;
+    return on || same_in_any_case(json_text(value), "y");
 }
 
 bool is_switch(const json_t *value)
 {
     return !is_given(value) || json_is_boolean(value) || is_on(value) ||
            parse_boolean(json_text(value), &(bool){false}) ||
-           strcasecmp(json_text(value), "n") == 0;
+           same_in_any_case(json_text(value), "n");
 }
 
 struct short_name shorten_name(const char *name)

@@ -1,7 +1,6 @@
 /* The object that is being changed, and the edits that its head, workers and RBAC share. */
 #pragma once
 
-#include "agent/base/memory.h"
 #include "agent/inject/inject.h"
 #include "agent/inject/node.h"
 
@@ -15,6 +14,8 @@
 
 #define SIDECAR_RESOURCES "{requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 128Mi}}"
 #define NODE_NOTICES "RAYWARDEN_NODE_NOTICES"
+
+static const char *const container_lists[] = {"containers", "initContainers"};
 
 struct target {
     const struct inject_options *options;
@@ -50,10 +51,9 @@ void token_relay_remove(json_t *pod, json_t *sidecar);
  * lacks those that have a valueFrom. */
 json_t *environment_of(const json_t *container);
 
-/* The first copies from Ray's container the variables that `text` needs for its $(NAME), to stand
- * before the variable `user`. The second copies one variable, with all that it needs. */
+/* Copies from Ray's container the variables that `text` needs for its $(NAME), to stand before the
+ * variable `user`. */
 void carry_references(const json_t *ray, const char *text, json_t *sidecar, const char *user);
-void carry_variable(const json_t *ray, const char *name, json_t *sidecar);
 
 /* Gives one of raywarden's containers the resources and the user that suit `pod`, unless they have
  * been edited. `usual_resources` is YAML. */
@@ -109,6 +109,9 @@ const char *namespace_of(const struct target *target);
 /* Refuses if `parent` has an item of that name in its list `key`. */
 bool name_is_free(const struct target *target, const json_t *parent, const char *key,
                   const char *name);
+
+/* The mapping under `key`, which is made if there is none. */
+json_t *mapping_ensure(json_t *parent, const char *key);
 
 /* These work on a list of named items, which they create or delete as needed. The first two take
  * over `item`, and differ in which of two items with one name stays. */

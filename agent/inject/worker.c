@@ -32,12 +32,10 @@ static bool is_seconds(const json_t *value)
            json_integer_value(value) <= LONGEST_GRACE;
 }
 
-static size_t count_given(json_t *object)
+static size_t count_given(const json_t *object)
 {
     size_t count = 0;
-    const char *key = NULL;
-    json_t *member = NULL;
-    json_object_foreach (object, key, member)
+    JSON_FOR_EACH_MEMBER (key, member, object)
         count += is_given(member);
     return count;
 }
@@ -137,9 +135,7 @@ bool worker_inject(struct target *target, json_t *group)
     json_t *ray = ray_container(pod);
     item_ensure(ray, "volumeMounts",
                 node_make("{name: " VOLUME ", mountPath: " DIRECTORY ", readOnly: true}", NULL));
-    if (!is_given(json_at(ray, "lifecycle")))
-        json_object_set_new(ray, "lifecycle", json_object());
-    json_object_set_new(json_at(ray, "lifecycle"), "preStop",
+    json_object_set_new(mapping_ensure(ray, "lifecycle"), "preStop",
                         json_pack("{s{sO}}", "exec", "command", command));
     return true;
 }

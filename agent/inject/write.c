@@ -1,5 +1,4 @@
 /* From nodes to libyaml's events. */
-#include "agent/base/memory.h"
 #include "agent/inject/node.h"
 
 /* What was read is valid, so only memory can run out. */
@@ -42,7 +41,7 @@ static bool needs_quotes(const char *key)
 static void write_key(yaml_emitter_t *emitter, const char *key)
 {
     const char *bare = after_prefix(key, BARE_KEY);
-    write_text(emitter, bare ? bare : key,
+    write_text(emitter, bare ?: key,
                bare && !needs_quotes(bare) ? YAML_PLAIN_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
 }
 
@@ -51,9 +50,7 @@ static void write_node(yaml_emitter_t *emitter, json_t *node, bool flow)
     if (json_is_object(node)) {
         EMIT(emitter, mapping_start, NULL, NULL, true,
              flow ? YAML_FLOW_MAPPING_STYLE : YAML_BLOCK_MAPPING_STYLE);
-        const char *key = NULL;
-        json_t *member = NULL;
-        json_object_foreach (node, key, member) {
+        JSON_FOR_EACH_MEMBER (key, member, node) {
             write_key(emitter, key);
             write_node(emitter, member, flow);
         }
@@ -69,7 +66,7 @@ static void write_node(yaml_emitter_t *emitter, json_t *node, bool flow)
     } else {
         AUTO(text) json = {0};
         text_add_json(&json, node);
-        write_text(emitter, text_string(&json), YAML_PLAIN_SCALAR_STYLE);
+        write_text(emitter, json.data, YAML_PLAIN_SCALAR_STYLE);
     }
 }
 

@@ -1,7 +1,5 @@
 #include "agent/io/grpc.h"
 
-#include "agent/base/memory.h"
-
 static const char *on_data(struct http_call *http, const char *data, size_t size)
 {
     struct grpc_call *call = http->owner;

@@ -2,56 +2,40 @@
 
 #include <errno.h>
 
-#include "agent/base/memory.h"
 #include "version.h"
 
 #define BODY_LIMIT (8 << 20) /* past it, a request whose answer is kept whole fails */
 #define BEARER "Authorization: Bearer "
 
-static enum outcome classify(CURLcode code)
-{
-    switch (code) {
-    case CURLE_OK:
-        return OUTCOME_ANSWERED;
-    case CURLE_COULDNT_CONNECT:
-    case CURLE_COULDNT_RESOLVE_HOST:
-        return OUTCOME_REFUSED;
-    case CURLE_OPERATION_TIMEDOUT:
-        return OUTCOME_SILENT;
-    case CURLE_SSL_CONNECT_ERROR:
-    case CURLE_SSL_CERTPROBLEM:
-    case CURLE_SSL_CACERT_BADFILE:
-    case CURLE_PEER_FAILED_VERIFICATION:
-    case CURLE_BAD_FUNCTION_ARGUMENT: /* a key file that cannot be used */
-        return OUTCOME_TLS;
-    case CURLE_OUT_OF_MEMORY:
-    case CURLE_URL_MALFORMAT:
-        return OUTCOME_LOCAL;
-    default:
-        return OUTCOME_BROKEN;
-    }
-}
-
 /* libcurl's own messages hold times and addresses, which would make each status differ. */
-static const char *describe(CURLcode code)
+static const struct ending {
+    enum outcome outcome;
+    const char *detail;
+    CURLcode codes[6];
+} endings[] = {
+    {OUTCOME_REFUSED, "connection refused", {CURLE_COULDNT_CONNECT}},
+    {OUTCOME_REFUSED, NULL, {CURLE_COULDNT_RESOLVE_HOST}},
+    {OUTCOME_SILENT, "no answer in time", {CURLE_OPERATION_TIMEDOUT}},
+    {OUTCOME_BROKEN,
+     "the connection broke",
+     {CURLE_GOT_NOTHING, CURLE_SEND_ERROR, CURLE_RECV_ERROR, CURLE_PARTIAL_FILE, CURLE_HTTP2,
+      CURLE_HTTP2_STREAM}},
+    {OUTCOME_TLS, "the TLS key cannot be used", {CURLE_BAD_FUNCTION_ARGUMENT}},
+    {OUTCOME_TLS,
+     NULL,
+     {CURLE_SSL_CONNECT_ERROR, CURLE_SSL_CERTPROBLEM, CURLE_SSL_CACERT_BADFILE,
+      CURLE_PEER_FAILED_VERIFICATION}},
+    {OUTCOME_LOCAL, NULL, {CURLE_OUT_OF_MEMORY, CURLE_URL_MALFORMAT}},
+};
+
+static void classify(struct reply *reply, CURLcode code)
 {
-    switch (code) {
-    case CURLE_COULDNT_CONNECT:
-        return "connection refused";
-    case CURLE_OPERATION_TIMEDOUT:
-        return "no answer in time";
-    case CURLE_GOT_NOTHING:
-    case CURLE_SEND_ERROR:
-    case CURLE_RECV_ERROR:
-    case CURLE_PARTIAL_FILE:
-    case CURLE_HTTP2:
-    case CURLE_HTTP2_STREAM:
-        return "the connection broke";
-    case CURLE_BAD_FUNCTION_ARGUMENT:
-        return "the TLS key cannot be used";
-    default:
-        return curl_easy_strerror(code);
-    }
+    struct ending ending = {code ? OUTCOME_BROKEN : OUTCOME_ANSWERED};
+    EACH (row, endings)
+        EACH (listed, row->codes)
+            ending = code && *listed == code ? *row : ending;
+    reply->outcome = ending.outcome;
+    reply->detail = ending.detail ?: curl_easy_strerror(code);
 }
 
 static void detach(struct http_call *call)
@@ -94,10 +78,8 @@ static void finish(struct http_call *call, CURLcode code)
     /* A gRPC server may reset the stream right after its status, which is still a whole answer. */
     if (call->has_grpc_status && (code == CURLE_HTTP2_STREAM || code == CURLE_SEND_ERROR))
         code = CURLE_OK;
-    if (code == CURLE_OK || !call->reply.detail) {
-        call->reply.outcome = classify(code);
-        call->reply.detail = describe(code);
-    }
+    if (code == CURLE_OK || !call->reply.detail)
+        classify(&call->reply, code);
     call->reply.unresolved &= !call->reply.connected && call->reply.outcome != OUTCOME_LOCAL;
     if (call->reply.status >= 300)
         hide_token(call);
@@ -137,9 +119,9 @@ static void free_handle(uv_handle_t *handle)
     free(handle);
 }
 
-static int set_poll(CURL *easy, curl_socket_t socket, int what, void *owner, void *socket_data)
+static int set_poll(UNUSED CURL *easy, curl_socket_t socket, int what, void *owner,
+                    void *socket_data)
 {
-    (void)easy;
     struct http_client *client = owner;
     uv_poll_t *poll = socket_data;
     if (what == CURL_POLL_REMOVE) {
@@ -149,7 +131,7 @@ static int set_poll(CURL *easy, curl_socket_t socket, int what, void *owner, voi
     }
     if (!poll) {
         poll = allocate(sizeof *poll);
-        if (uv_poll_init_socket(client->loop, poll, socket) < 0) {
+        if (uv_poll_init_socket(&client->loop, poll, socket) < 0) {
             free(poll);
             return 0; /* the call times out */
         }
@@ -162,13 +144,12 @@ static int set_poll(CURL *easy, curl_socket_t socket, int what, void *owner, voi
     return 0;
 }
 
-static int set_timer(CURLM *multi, long delay, void *owner)
+static int set_timer(UNUSED CURLM *multi, long delay, void *owner)
 {
-    (void)multi;
     struct http_client *client = owner;
     /* libuv's clock is the coarser, and libcurl does not ask again when it is woken too early. */
     if (delay > 0)
-        uv_update_time(client->loop);
+        uv_update_time(&client->loop);
     if (delay < 0)
         uv_timer_stop(&client->timer);
     else
@@ -176,34 +157,39 @@ static int set_timer(CURLM *multi, long delay, void *owner)
     return 0;
 }
 
-void http_client_start(struct http_client *client, uv_loop_t *loop)
+bool http_client_start(struct http_client *client, struct error *error)
 {
+    int result = uv_loop_init(&client->loop);
+    if (result < 0)
+        return fail(error, "make an event loop: %s", uv_strerror(result));
     curl_global_init_mem(CURL_GLOBAL_DEFAULT, allocate_raw, free, reallocate, duplicate,
                          allocate_array);
-    *client = (struct http_client){.loop = loop, .multi = curl_multi_init()};
+    client->multi = curl_multi_init();
     if (!client->multi)
         abort();
-    uv_timer_init(loop, &client->timer);
-    client->timer.data = client;
+    timer_init(&client->timer, client, client);
     curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, set_poll);
     curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
     curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
     curl_multi_setopt(client->multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
     curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, 24L);
+    return true;
 }
 
 void http_client_stop(struct http_client *client)
 {
     curl_multi_cleanup(client->multi);
     uv_close((uv_handle_t *)&client->timer, NULL);
+    uv_run(&client->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&client->loop);
     curl_global_cleanup();
 }
 
 /* libcurl reports a lack of descriptors as a refusal, which would condemn a healthy head. */
-static curl_socket_t open_socket(void *owner, curlsocktype purpose, struct curl_sockaddr *address)
+static curl_socket_t open_socket(void *owner, UNUSED curlsocktype purpose,
+                                 struct curl_sockaddr *address)
 {
-    (void)purpose;
     struct http_call *call = owner;
     int opened = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
     call->reply.unresolved = false;
@@ -212,19 +198,17 @@ static curl_socket_t open_socket(void *owner, curlsocktype purpose, struct curl_
     return opened;
 }
 
-/* libcurl tells of a connection only once its TLS handshake is over, which a frozen peer prevents.
- */
-static CURLcode on_handshake(CURL *easy, void *context, void *owner)
+/* libcurl tells of a connection only after its TLS handshake, which a frozen peer prevents. */
+static CURLcode on_handshake(UNUSED CURL *easy, UNUSED void *context, void *owner)
 {
-    (void)easy, (void)context;
     ((struct http_call *)owner)->reply.connected = true;
     return CURLE_OK;
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
-static int on_connected(void *owner, char *peer_ip, char *local_ip, int peer_port, int local_port)
+static int on_connected(void *owner, UNUSED char *peer_ip, char *local_ip, UNUSED int peer_port,
+                        UNUSED int local_port)
 {
-    (void)peer_ip, (void)peer_port, (void)local_port;
     struct http_call *call = owner;
     call->reply.connected = true;
     FORMAT(call->local_ip, "%s", local_ip);
@@ -268,8 +252,7 @@ static void add_header(struct http_call *call, const char *start, const char *va
 {
     if (!value)
         return;
-    AUTO(text) header = {0};
-    text_printf(&header, "%s%.*s", start, (int)strcspn(value, "\r\n"), value);
+    AUTO(text) header = text_of("%s%.*s", start, (int)strcspn(value, "\r\n"), value);
     call->headers = curl_slist_append(call->headers, header.data);
 }
 
@@ -333,7 +316,7 @@ void http_send(struct http_client *client, struct http_call *call,
                const struct http_request *request)
 {
     detach(call);
-    call->easy = call->easy ? call->easy : curl_easy_init();
+    call->easy = call->easy ?: curl_easy_init();
     if (!call->easy)
         abort();
     curl_easy_reset(call->easy);

@@ -5,12 +5,12 @@
 #include <curl/curl.h>
 #include <uv.h>
 
-#include "agent/base/text.h"
+#include "agent/base/error.h"
 #include "agent/base/time.h"
 #include "agent/model/reply.h"
 
 struct http_client {
-    uv_loop_t *loop;
+    uv_loop_t loop; /* which the rest of the program runs on too */
     CURLM *multi;
     uv_timer_t timer;
     const char *unix_socket; /* if set after the start, every request goes there */
@@ -58,10 +58,23 @@ struct http_call {
     struct curl_slist *headers;
 };
 
-void http_client_start(struct http_client *client, uv_loop_t *loop);
+/* `client` must be zeroed. On failure there is nothing to stop. */
+bool http_client_start(struct http_client *client, struct error *error);
 
-/* Every call must have been cleared first. */
+/* Every call must have been cleared first, and every other handle of the loop closed. */
 void http_client_stop(struct http_client *client);
+
+/* The loop's clock, which never jumps. */
+static inline millis uptime(const struct http_client *client)
+{
+    return (millis)uv_now(&client->loop);
+}
+
+static inline void timer_init(uv_timer_t *timer, struct http_client *client, void *owner)
+{
+    uv_timer_init(&client->loop, timer);
+    timer->data = owner;
+}
 
 /* Nothing in `request` need outlive this function. */
 void http_send(struct http_client *client, struct http_call *call,

@@ -2,16 +2,15 @@
 
 #include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "agent/base/json.h"
-#include "agent/base/memory.h"
 #include "agent/io/system.h"
 
 static void add_pair(struct text *line, bool json, const char *key, const char *value)
 {
-    AUTO(text) sanitized = {0};
-    text_add(&sanitized, value);
+    AUTO(text) sanitized = text_of("%s", value);
     text_sanitize(&sanitized, 1200);
     if (json)
         text_printf(line, "%s\"%s\":", line->length ? "," : "{", key);
@@ -46,8 +45,6 @@ void log_line(const struct log *log, const char *level, const char *event, ...)
     va_end(pairs);
     text_add(&line, log->json ? "}\n" : "\n");
 
-    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 1) {
-        ssize_t written = write(STDERR_FILENO, line.data, line.length);
-        (void)written; /* there is nowhere left to report a failure */
-    }
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 1)
+        fputs(line.data, stderr); /* in one write, since that stream has no buffer */
 }

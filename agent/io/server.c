@@ -2,11 +2,9 @@
 
 #include <llhttp.h>
 
-#include "agent/base/memory.h"
 #include "agent/io/system.h"
 
-/* Past this many connections the oldest is dropped, so that idle ones never keep the kubelet out.
- */
+/* Past this many the oldest is dropped, so that idle ones never keep the kubelet out. */
 #define MAX_CONNECTIONS 128
 #define REQUEST_LIMIT (16 << 10)     /* past it, the answer is 431 */
 #define CONNECTION_TIME (5 * SECOND) /* then it is closed */
@@ -90,9 +88,8 @@ static int on_headers_complete(llhttp_t *parser)
     return -1; /* nothing after the headers matters */
 }
 
-static void lend_buffer(uv_handle_t *socket, size_t suggested, uv_buf_t *buffer)
+static void lend_buffer(uv_handle_t *socket, UNUSED size_t suggested, uv_buf_t *buffer)
 {
-    (void)suggested;
     struct connection *connection = socket->data;
     *buffer = uv_buf_init(connection->buffer, sizeof connection->buffer);
 }
@@ -174,13 +171,13 @@ bool server_start(struct server *server, uv_loop_t *loop, const char *address,
 
     struct sockaddr_storage place = {0};
     int result = parse_listen_address(address, &place) ? 0 : UV_EINVAL;
-    result = result ? result : uv_tcp_bind(&server->listener, (struct sockaddr *)&place, 0);
+    result = result ?: uv_tcp_bind(&server->listener, (struct sockaddr *)&place, 0);
     if (result == UV_EAFNOSUPPORT && *address == ':') { /* a kernel without IPv6 */
         int port = ntohs(((struct sockaddr_in6 *)&place)->sin6_port);
         uv_ip4_addr("0.0.0.0", port, (struct sockaddr_in *)&place);
         result = uv_tcp_bind(&server->listener, (struct sockaddr *)&place, 0);
     }
-    result = result ? result : uv_listen((uv_stream_t *)&server->listener, 512, on_connection);
+    result = result ?: uv_listen((uv_stream_t *)&server->listener, 512, on_connection);
     return result == 0 || fail(error, "listen on %s: %s", address, uv_strerror(result));
 }
 

@@ -3,13 +3,10 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-
-#include "agent/base/memory.h"
 
 static millis read_clock(clockid_t clock)
 {
@@ -35,31 +32,34 @@ size_t descriptor_limit(void)
     return limit.rlim_cur;
 }
 
-double thread_cpu_seconds(void)
+millis thread_cpu_time(void)
 {
-    struct timespec used = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
 uint64_t random_number(void)
 {
-    uint64_t number = 0;
-    if (getrandom(&number, sizeof number, GRND_NONBLOCK) != sizeof number)
-        return (uint64_t)wall_clock();
-    return number;
+    return (uint64_t)arc4random() << 32 | arc4random();
 }
 
 const char *environment(const char *name)
 {
-    const char *value = getenv(name);
-    return value ? value : "";
+    return getenv(name) ?: "";
 }
 
 void close_descriptor(const int *descriptor)
 {
     if (*descriptor >= 0)
         close(*descriptor);
+}
+
+bool read_up_to(int file, size_t limit, struct text *content)
+{
+    char piece[4096];
+    ssize_t size = 0;
+    while (content->length <= limit && (size = read(file, piece, sizeof piece)) > 0)
+        text_add_bytes(content, piece, (size_t)size);
+    return size >= 0;
 }
 
 bool read_small_file(const char *path, struct text *content, struct error *error)
@@ -70,14 +70,10 @@ bool read_small_file(const char *path, struct text *content, struct error *error
         return fail(error, "read %s: %s", path, strerror(errno));
     if (!S_ISREG(about.st_mode) || about.st_size > 1 << 20)
         return fail(error, "read %s: not a regular file of at most 1 MiB", path);
-
-    AUTO_FREE char *bytes = allocate((size_t)about.st_size);
-    ssize_t size = read(file, bytes, (size_t)about.st_size);
-    if (size < 0)
+    text_set(content, "");
+    if (!read_up_to(file, 16 << 20, content))
         return fail(error, "read %s: %s", path, strerror(errno));
-    while (size > 0 && isspace((unsigned char)bytes[size - 1]))
-        size--;
-    text_truncate(content, 0);
-    text_add_bytes(content, bytes, (size_t)size);
+    while (content->length && isspace((unsigned char)content->data[content->length - 1]))
+        text_truncate(content, content->length - 1);
     return true;
 }

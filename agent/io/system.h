@@ -9,12 +9,16 @@ void close_descriptor(const int *descriptor);
 
 millis wall_clock(void);
 millis monotonic_clock(void);
-double thread_cpu_seconds(void);
+millis thread_cpu_time(void);
 uint64_t random_number(void);
 size_t descriptor_limit(void);
 
 /* The variable's value, or "". */
 const char *environment(const char *name);
+
+/* Adds a file's bytes, until its end or until there are more than `limit`. Sets errno on failure.
+ */
+bool read_up_to(int file, size_t limit, struct text *content);
 
 /* Replaces `content` with a regular file of at most 1 MiB, without the white space at its end.
  * Meant for tokens and certificates, which Kubernetes keeps in memory: it does not block. */

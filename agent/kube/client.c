@@ -8,15 +8,15 @@
 
 millis kube_now(const struct kube *kube)
 {
-    return kube->clock_offset ? loop_now(kube->client->loop) + kube->clock_offset : wall_clock();
+    return kube->clock_offset ? uptime(kube->client) + kube->clock_offset : wall_clock();
 }
 
 /* A Date is the server's time, cut to the second, at some moment between request and answer. Each
  * one therefore bounds the offset from both sides, and the best lower bound is kept. */
 static void follow_clock(struct kube *kube, const struct kube_call *call)
 {
-    uv_update_time(kube->client->loop);
-    millis lowest = call->http.date - loop_now(kube->client->loop);
+    uv_update_time(&kube->client->loop);
+    millis lowest = call->http.date - uptime(kube->client);
     millis highest = call->http.date + SECOND - call->sent_at;
     if (kube->clock_offset &&
         (kube->clock_offset < lowest - CLOCK_JUMP || kube->clock_offset > highest + CLOCK_JUMP))
@@ -40,26 +40,18 @@ static const char *on_data(struct http_call *http, const char *data, size_t size
     return call->on_data(call, data, size);
 }
 
-static void name_resource(char name[static 64], const struct kube_request *request)
-{
-    format_into(name, 64, "%s%s%s", request->resource->name, request->subresource ? "/" : "",
-                request->subresource ? request->subresource : "");
-}
-
 void kube_call_fail(struct kube_call *call, const char *why)
 {
-    char resource[64];
-    name_resource(resource, &call->request);
     if (call->request.resource->global)
-        fail(&call->error, "%s %s: %s", call->request.verb, resource, why);
+        fail(&call->error, "%s %s: %s", call->request.verb, call->resource, why);
     else
-        fail(&call->error, "%s %s in \"%s\": %s", call->request.verb, resource,
+        fail(&call->error, "%s %s in \"%s\": %s", call->request.verb, call->resource,
              call->kube->namespace, why);
 }
 
 millis kube_back_off(const struct kube_call *call, struct backoff *backoff, millis longest)
 {
-    millis now = loop_now(call->kube->client->loop);
+    millis now = uptime(call->kube->client);
     backoff_lengthen(backoff, longest, random_number(), now);
     backoff->until = MAX(backoff->until, now + call->http.retry_after);
     return backoff->until - now;
@@ -79,9 +71,7 @@ static void explain_refusal(struct kube_call *call)
 {
     const struct kube_request *request = &call->request;
     const char *message = json_text_at(call->answer, "message");
-    char resource[64];
     struct error why;
-    name_resource(resource, request);
 
     /* Without a token the request was anonymous, and the Role is not to blame. */
     bool anonymous = failed(&call->token_error) && (call->status == 401 || call->status == 403);
@@ -93,8 +83,8 @@ static void explain_refusal(struct kube_call *call)
         fail(&why,
              "403: the %sRole lacks %s/%s; add the rule "
              "{apiGroups: [\"%s\"], resources: [%s], verbs: [%s]}",
-             request->resource->global ? "Cluster" : "", resource, request->verb,
-             request->resource->group, resource, request->verb);
+             request->resource->global ? "Cluster" : "", call->resource, request->verb,
+             request->resource->group, call->resource, request->verb);
     else
         fail(&why, "%d: %s", call->status, *message ? message : "no reason given");
     kube_call_fail(call, why.message);
@@ -129,10 +119,9 @@ static void on_done(struct http_call *http)
 
 void kube_send(struct kube *kube, struct kube_call *call, const struct kube_request *request)
 {
-    AUTO(text) url = {0};
     AUTO(text) body = {0};
     AUTO(text) token = {0};
-    text_add(&url, kube->url);
+    AUTO(text) url = text_of("%s", kube->url);
     text_truncate(&url, url.length - (url.length && url.data[url.length - 1] == '/'));
     text_add_request_target(&url, request, kube->namespace);
     if (request->body)
@@ -140,9 +129,11 @@ void kube_send(struct kube *kube, struct kube_call *call, const struct kube_requ
 
     call->kube = kube;
     call->request = *request;
+    FORMAT(call->resource, "%s%s%s", request->resource->name, request->subresource ? "/" : "",
+           request->subresource ? request->subresource : "");
     call->error = call->token_error = (struct error){0};
     call->denied = false;
-    call->sent_at = loop_now(kube->client->loop);
+    call->sent_at = uptime(kube->client);
     call->http.owner = call;
     call->http.on_headers = on_headers;
     call->http.on_data = call->on_data ? on_data : NULL;
@@ -150,7 +141,7 @@ void kube_send(struct kube *kube, struct kube_call *call, const struct kube_requ
     if (kube->token_file)
         read_small_file(kube->token_file, &token, &call->token_error);
 
-    const char *content_type = request->patch_type ? request->patch_type : "application/json";
+    const char *content_type = request->patch_type ?: "application/json";
     http_send(kube->client, &call->http,
               &(struct http_request){
                   .method = request_method(request),
@@ -163,6 +154,6 @@ void kube_send(struct kube *kube, struct kube_call *call, const struct kube_requ
                   .body = body.data,
                   .body_size = body.length,
                   .tls.authority = kube->ca_file,
-                  .timeout = request->timeout ? request->timeout : USUAL_TIMEOUT,
+                  .timeout = request->timeout ?: USUAL_TIMEOUT,
               });
 }

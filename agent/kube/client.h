@@ -1,7 +1,6 @@
 /* Calls to the API server, and its clock. */
 #pragma once
 
-#include "agent/base/error.h"
 #include "agent/base/pace.h"
 #include "agent/io/http.h"
 #include "agent/wire/request.h"
@@ -32,6 +31,7 @@ struct kube_call {
     struct http_call http;
     struct kube *kube;
     struct kube_request request; /* its strings, other than constants, are gone */
+    char resource[64];           /* as a Role names it */
     struct error token_error;
     millis sent_at;
 };
@@ -47,8 +47,3 @@ millis kube_back_off(const struct kube_call *call, struct backoff *backoff, mill
 /* The time by the API server's clock, which sets every timestamp that raywarden compares. It is
  * never ahead, and at most about a second behind. Until the server answers it is the wall clock. */
 millis kube_now(const struct kube *kube);
-
-static inline millis loop_now(const uv_loop_t *loop)
-{
-    return (millis)uv_now(loop);
-}

@@ -50,12 +50,11 @@ void events_add(struct events *events, enum topic topic, bool warning, const cha
     millis now = kube_now(events->kube);
     const struct cluster *cluster = world_cluster(events->world);
     if (events->muted || !cluster || world_is_superseded(events->world) ||
-        !rate_allows(&events->rates[topic], BURST, INTERVAL, loop_now(events->kube->client->loop)))
+        !rate_allows(&events->rates[topic], BURST, INTERVAL, uptime(events->kube->client)))
         return;
 
     struct event *oldest = NULL;
-    for (struct event *event = events->recent; event < events->recent + LENGTH(events->recent);
-         event++) {
+    EACH (event, events->recent) {
         if (same(json_text_at(event->body, "reason"), reason) &&
             same(json_text_at(event->body, "message"), note) &&
             same(json_text_at(event->body, "involvedObject.uid"), cluster->object.uid) &&
@@ -78,8 +77,7 @@ static void on_done(struct kube_call *call)
     int status = call->status;
     events->sending = NULL;
 
-    if (failed(&call->error) && status && !same(call->error.message, events->denial.message) &&
-        status != 404 && status != 409)
+    if (error_news(&call->error, &events->denial) && status && status != 404 && status != 409)
         LOG(events->log, "warning", "Event not written", "error", call->error.message);
     if (status)
         events->denial = call->denied ? call->error : (struct error){0};
@@ -96,11 +94,10 @@ static void on_done(struct kube_call *call)
 
 void events_flush(struct events *events)
 {
-    if (events->sending || loop_now(events->kube->client->loop) < events->backoff.until)
+    if (events->sending || uptime(events->kube->client) < events->backoff.until)
         return;
     struct event *next = NULL;
-    for (struct event *event = events->recent; event < events->recent + LENGTH(events->recent);
-         event++)
+    EACH (event, events->recent)
         if (event->sent < event->count && (!next || event->last_at < next->last_at))
             next = event;
     if (!next)
@@ -108,7 +105,7 @@ void events_flush(struct events *events)
 
     AUTO_JSON json_t *body = make_body(next);
     struct kube_request request = {next->sent ? "patch" : "create", &kube_events,
-                                   next->sent ? json_text_at(next->body, "metadata.name") : NULL,
+                                   next->sent ? json_name(next->body) : NULL,
                                    .patch_type = next->sent ? MERGE_PATCH : NULL, .body = body};
     events->sending = next;
     events->sending_count = next->count;
@@ -120,6 +117,6 @@ void events_flush(struct events *events)
 void events_clear(struct events *events)
 {
     http_call_clear(&events->call.http);
-    for (size_t i = 0; i < LENGTH(events->recent); i++)
-        json_decref(events->recent[i].body);
+    EACH (event, events->recent)
+        json_decref(event->body);
 }

@@ -3,7 +3,6 @@
  * Events, since only those can have the time by which `kubectl describe` sorts. */
 #pragma once
 
-#include "agent/base/pace.h"
 #include "agent/io/log.h"
 #include "agent/kube/client.h"
 #include "agent/model/world.h"

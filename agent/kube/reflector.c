@@ -14,26 +14,15 @@
 #define MAX_OBJECTS 50000
 #define MAX_PAGES 1000
 
-static millis now_of(const struct reflector *reflector)
-{
-    return loop_now(reflector->kube->client->loop);
-}
-
-static void replace(struct text *text, const char *string)
-{
-    text_truncate(text, 0);
-    text_add(text, string);
-}
-
 static const char *take_object(struct reflector *reflector, const json_t *object, bool deleted)
 {
     struct table *table = reflector->table;
-    const char *name = json_text_at(object, "metadata.name");
+    const char *name = json_name(object);
     millis now = kube_now(reflector->kube);
     if (!*name)
         return "an object has no name";
     bool changed = deleted ? table_remove(table, name, now) : table_put(table, object, now);
-    if (changed && !reflector->splitter.list)
+    if (changed && !reflector->splitter.list && reflector->on_change)
         reflector->on_change(reflector);
     if (table->objects.count <= MAX_OBJECTS)
         return NULL;
@@ -52,7 +41,7 @@ static const char *take_event(struct reflector *reflector, const json_t *event)
         return NULL;
     }
     if (*json_text_at(object, "metadata.resourceVersion"))
-        replace(&reflector->version, json_text_at(object, "metadata.resourceVersion"));
+        text_set(&reflector->version, json_text_at(object, "metadata.resourceVersion"));
     if (!same(type, "ADDED") && !same(type, "MODIFIED") && !same(type, "DELETED"))
         return NULL;
     return take_object(reflector, object, same(type, "DELETED"));
@@ -72,37 +61,36 @@ static const char *take_item(void *owner, const char *bytes, size_t size)
 static const char *on_data(struct kube_call *call, const char *data, size_t size)
 {
     struct reflector *reflector = call->owner;
-    reflector->heard_at = now_of(reflector);
+    reflector->heard_at = uptime(reflector->kube->client);
     return splitter_feed(&reflector->splitter, data, size, take_item, reflector);
 }
 
 static void on_accepted(struct kube_call *call)
 {
     struct reflector *reflector = call->owner;
-    reflector->heard_at = now_of(reflector);
+    reflector->heard_at = uptime(reflector->kube->client);
     if (reflector->splitter.list || reflector->table->synced)
         return;
     if (failed(&reflector->table->last_error))
         LOG(reflector->log, "info", "watch restored", "resource", reflector->resource->name);
     reflector->table->synced = true;
     reflector->table->last_error = (struct error){0};
-    reflector->on_change(reflector);
+    if (reflector->on_change)
+        reflector->on_change(reflector);
 }
 
 static void send_request(struct reflector *reflector, bool list)
 {
-    AUTO(text) query = {0};
-    text_add(&query, text_string(&reflector->selector));
-    text_separate(&query, "&");
+    AUTO(text) query = text_of("%s", text_string(&reflector->selector));
     if (list) {
-        text_add(&query, reflector->next_page.length ? "limit=500&continue=" : "limit=500");
+        text_join(&query, "&", "limit=500%s", reflector->next_page.length ? "&continue=" : "");
         text_add_url_part(&query, text_string(&reflector->next_page));
     } else {
         reflector->watch_time =
             whole_seconds(SHORTEST_WATCH + (millis)(random_number() % SHORTEST_WATCH));
-        text_printf(&query,
-                    "watch=true&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=",
-                    (int)(reflector->watch_time / SECOND));
+        text_join(&query, "&",
+                  "watch=true&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=",
+                  (int)(reflector->watch_time / SECOND));
         text_add_url_part(&query, text_string(&reflector->version));
     }
     splitter_clear(&reflector->splitter);
@@ -130,7 +118,7 @@ static void begin_list(uv_timer_t *timer)
 static void list_again(struct reflector *reflector, const struct error *error)
 {
     struct table *table = reflector->table;
-    if (failed(error) && !same(error->message, table->last_error.message))
+    if (error_news(error, &table->last_error))
         LOG(reflector->log, "warning", "watch lost", "error", error->message);
     if (failed(error))
         table->last_error = *error;
@@ -138,7 +126,8 @@ static void list_again(struct reflector *reflector, const struct error *error)
 
     millis delay = kube_back_off(&reflector->call, &reflector->backoff, LONGEST_BACKOFF);
     uv_timer_start(&reflector->timer, begin_list, (uint64_t)delay, 0);
-    reflector->on_change(reflector);
+    if (reflector->on_change)
+        reflector->on_change(reflector);
 }
 
 static void end_page(struct reflector *reflector)
@@ -153,8 +142,8 @@ static void end_page(struct reflector *reflector)
         list_again(reflector, &reflector->call.error);
         return;
     }
-    replace(&reflector->version, json_text_at(envelope, "metadata.resourceVersion"));
-    replace(&reflector->next_page, json_text_at(envelope, "metadata.continue"));
+    text_set(&reflector->version, json_text_at(envelope, "metadata.resourceVersion"));
+    text_set(&reflector->next_page, json_text_at(envelope, "metadata.continue"));
     if (!reflector->next_page.length)
         table_end_list(reflector->table, kube_now(reflector->kube));
     send_request(reflector, reflector->next_page.length);
@@ -164,11 +153,9 @@ static void on_done(struct kube_call *call)
 {
     struct reflector *reflector = call->owner;
     bool watching = !reflector->splitter.list;
-    millis lasted = now_of(reflector) - call->sent_at;
+    millis lasted = uptime(reflector->kube->client) - call->sent_at;
     if (watching && lasted > SECOND)
         reflector->backoff = (struct backoff){0};
-    if (watching && lasted < reflector->watch_time - SECOND)
-        reflector->interruptions++;
 
     if (reflector->watch_error && reflector->watch_error != 410)
         kube_call_fail(call, "the server ended it with an error");
@@ -191,9 +178,8 @@ void reflector_start(struct reflector *reflector, const char *parameter, const c
     reflector->call = (struct kube_call){
         .owner = reflector, .on_done = on_done, .on_accepted = on_accepted, .on_data = on_data};
     reflector->started = true;
-    reflector->heard_at = now_of(reflector);
-    uv_timer_init(reflector->kube->client->loop, &reflector->timer);
-    reflector->timer.data = reflector;
+    reflector->heard_at = uptime(reflector->kube->client);
+    timer_init(&reflector->timer, reflector->kube->client, reflector);
     begin_list(&reflector->timer);
 }
 

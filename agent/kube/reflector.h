@@ -14,11 +14,10 @@ struct reflector {
     const struct resource *resource;
     struct table *table;
     void *owner;
-    void (*on_change)(struct reflector *reflector); /* of its objects, or of `synced` */
+    void (*on_change)(struct reflector *reflector); /* optional; of its objects, or of `synced` */
 
     bool started;
-    millis heard_at;        /* by the loop's clock */
-    unsigned interruptions; /* watches that ended early, as they do when a CRD is upgraded */
+    millis heard_at; /* by the loop's clock */
 
     struct text selector, version, next_page;
     struct kube_call call;

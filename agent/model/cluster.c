@@ -6,19 +6,11 @@
 
 #define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
 
-/* "raywarden/KEY", or "GROUP.raywarden/KEY". */
-static bool is_own_key(const char *key)
-{
-    return after_prefix(key, KEY_PREFIX) || strstr(key, "." KEY_PREFIX);
-}
-
 static json_t *own_annotations(json_t *annotations)
 {
     json_t *own = json_object();
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (annotations, key, value)
-        if (is_own_key(key))
+    JSON_FOR_EACH_MEMBER (key, value, annotations)
+        if (after_prefix(key, KEY_PREFIX) || strstr(key, "." KEY_PREFIX)) /* a group's */
             json_object_set(own, key, value);
     return own;
 }
@@ -27,14 +19,13 @@ static void parse_group(struct group *group, const json_t *json, const struct cl
                         millis now)
 {
     AUTO_JSON json_t *misplaced = own_annotations(json_at(json, "template.metadata.annotations"));
-    const char *misplaced_key = json_object_iter_key(json_object_iter(misplaced));
-    int hosts = json_int_at(json, "numOfHosts", 1);
+    const char *misplaced_key = json_key_after(misplaced, NULL);
     *group = (struct group){
         .name = duplicate(json_text_at(json, "groupName")),
         .replicas = json_int_at(json, "replicas", 0),
         .min_replicas = json_int_at(json, "minReplicas", 0),
         .max_replicas = json_int_at(json, "maxReplicas", INT_MAX),
-        .hosts = MAX(hosts, 1),
+        .hosts = MAX(json_int_at(json, "numOfHosts", 1), 1),
         .suspended = json_true_at(json, "suspend"),
         .revision = revision_of(json),
         .revision_seen_at = now,
@@ -91,8 +82,7 @@ static void find_applies(struct cluster *cluster, const json_t *metadata)
 
 static void parse_record(struct cluster *cluster)
 {
-    const char *stored = json_text(json_object_get(cluster->annotations, KEY_RECORD));
-    const char *body = after_prefix(stored, FORMAT_VERSION);
+    const char *body = after_prefix(json_text_of(cluster->annotations, KEY_RECORD), FORMAT_VERSION);
     json_decref(cluster->record);
     cluster->record = body ? json_loads(body, 0, NULL) : NULL;
 }
@@ -109,29 +99,27 @@ static void parse_cluster(void *object, const json_t *json, const void *previous
     const json_t *metadata = json_at(json, "metadata");
     const json_t *labels = json_at(metadata, "labels");
     const json_t *spec = json_at(json, "spec");
-    const json_t *suspending =
-        json_find(json_at(json, "status.conditions"), "type", "RayClusterSuspending");
 
+    cluster->status = json_incref(json_at(json, "status"));
     cluster->generation = json_integer_value(json_at(metadata, "generation"));
     cluster->deleting = *json_text_at(metadata, "deletionTimestamp");
     cluster->suspended =
-        json_true_at(spec, "suspend") || same(json_text_at(suspending, "status"), "True");
+        json_true_at(spec, "suspend") ||
+        same(json_text_at(cluster_condition(cluster, "RayClusterSuspending"), "status"), "True");
     cluster->autoscaled = json_true_at(spec, "enableInTreeAutoscaling");
     cluster->recreates = same(json_text_at(spec, "upgradeStrategy.type"), "Recreate");
     cluster->under_kueue = json_object_get(labels, "kueue.x-k8s.io/queue-name") ||
                            after_prefix(json_text_at(spec, "managedBy"), "kueue.x-k8s.io/");
     cluster->under_ray_service =
         json_find(json_at(metadata, "ownerReferences"), "kind", "RayService") ||
-        same(json_text(json_object_get(labels, "ray.io/originated-from-crd")), "RayService");
-    cluster->has_serve_service = cluster->under_ray_service ||
-                                 same(json_text(json_object_get(json_at(metadata, "annotations"),
-                                                                "ray.io/enable-serve-service")),
-                                      "true");
+        same(json_text_of(labels, "ray.io/originated-from-crd"), "RayService");
+    cluster->has_serve_service =
+        cluster->under_ray_service ||
+        same(json_text_of(json_at(metadata, "annotations"), "ray.io/enable-serve-service"), "true");
     cluster->ray_version = duplicate(json_text_at(spec, "rayVersion"));
     cluster->annotations = own_annotations(json_at(metadata, "annotations"));
     cluster->head_params = json_incref(json_at(spec, "headGroupSpec.rayStartParams"));
     cluster->head_revision = revision_of(json_at(spec, "headGroupSpec"));
-    cluster->status = json_incref(json_at(json, "status"));
     parse_record(cluster);
     parse_managed_fields(cluster, json_at(metadata, "managedFields"));
     JSON_FOR_EACH (group, json_at(spec, "workerGroupSpecs"))
@@ -163,6 +151,11 @@ static void clear_cluster(void *object)
 
 const struct kind cluster_kind = {sizeof(struct cluster), parse_cluster, clear_cluster};
 
+const json_t *cluster_condition(const struct cluster *cluster, const char *type)
+{
+    return json_find(json_at(cluster->status, "conditions"), "type", type);
+}
+
 int group_size(const struct group *group, int replicas)
 {
     return group->suspended ? 0 : CLAMP(replicas, group->min_replicas, group->max_replicas);
@@ -170,8 +163,5 @@ int group_size(const struct group *group, int replicas)
 
 const struct group *cluster_group(const struct cluster *cluster, const char *name)
 {
-    FOR_EACH (group, cluster->groups)
-        if (same(group->name, name))
-            return group;
-    return NULL;
+    return FIND(group, cluster->groups, same(group->name, name));
 }

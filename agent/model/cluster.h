@@ -39,6 +39,9 @@ extern const struct kind cluster_kind;
 /* Sets the annotation KEY_RECORD, in the model alone. */
 void cluster_set_record(struct cluster *cluster, const char *stored);
 
+/* NULL if the status lacks it. */
+const json_t *cluster_condition(const struct cluster *cluster, const char *type);
+
 /* How many replicas the operator makes when the spec asks for `replicas`. */
 int group_size(const struct group *group, int replicas);
 

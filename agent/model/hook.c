@@ -1,7 +1,5 @@
 #include "agent/model/hook.h"
 
-#include "agent/base/memory.h"
-
 /* The hook ends this long before the grace period does, so that Ray still gets its SIGTERM. */
 #define HOOK_MARGIN (2 * SECOND)
 
@@ -37,7 +35,7 @@ millis hook_grace(const json_t *container)
 
 millis hook_wait(millis grace, millis timeout)
 {
-    return timeout ? timeout : MAX(grace - HOOK_MARGIN, 1);
+    return timeout ?: MAX(grace - HOOK_MARGIN, 1);
 }
 
 millis hook_wait_of(const json_t *container)
@@ -82,7 +80,7 @@ bool hook_undo(json_t *pod)
             continue;
         AUTO_JSON json_t *chained = chained_hook(hook_command(container));
         json_t *stored = json_at(originals, "preStop");
-        put_back(json_at(container, "lifecycle"), "preStop", stored ? stored : chained);
+        put_back(json_at(container, "lifecycle"), "preStop", stored ?: chained);
         put_back(pod, GRACE_PERIOD, json_at(originals, GRACE_PERIOD));
         hooked = true;
     }

@@ -11,7 +11,8 @@
 
 #define DESPITE_PAUSE "despite-pause" /* a value of KEY_REPLACE */
 
-#define SIDECAR_NAME "raywarden"    /* of its container */
+#define SIDECAR_NAME "raywarden" /* of its container */
+#define SIDECAR_PORT 9265
 #define MOVER_JOB "raywarden-mover" /* in Ray's Jobs API */
 #define MOVER_NAMESPACE "raywarden" /* of that job's actors */
 

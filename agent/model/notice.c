@@ -1,7 +1,5 @@
 #include "agent/model/notice.h"
 
-#include <strings.h>
-
 #define OVERDUE_TIME (10 * MINUTE)
 
 #define AWS "aws-node-termination-handler/"
@@ -25,12 +23,10 @@ static const struct sign known_signs[] = {
 
 static bool parse_sign(char *word, struct sign *sign, struct error *error)
 {
-    static const char name_characters[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./";
-    char *rest = word + strspn(word, name_characters);
+    char *rest = word + strspn(word, LOWER_CASE_AND_DIGITS UPPER_CASE "-_./");
     const char *value = after_prefix(rest, "=");
     sign->name = word;
-    sign->ignored = value && strcasecmp(value, "off") == 0;
+    sign->ignored = value && same_in_any_case(value, "off");
     bool timed = value && parse_duration(value, &sign->time_left) && sign->time_left;
     if (rest == word || (*rest && !sign->ignored && !timed))
         return fail(error,
@@ -64,9 +60,9 @@ void signs_clear(struct signs *signs)
 
 static bool is_more_pressing(const struct sign *sign, const struct sign *other)
 {
-    if (sign->time_left == other->time_left)
-        return sign < other;
-    return sign->time_left && (!other->time_left || sign->time_left < other->time_left);
+    return sign->time_left == other->time_left
+               ? sign < other
+               : sign->time_left == earlier_deadline(sign->time_left, other->time_left);
 }
 
 static void consider(struct notice *notice, const struct signs *signs, const char *name,

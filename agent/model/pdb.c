@@ -1,9 +1,8 @@
 #include "agent/model/pdb.h"
 
-static void parse_pdb(void *object, const json_t *json, const void *previous, millis now)
+static void parse_pdb(void *object, const json_t *json, UNUSED const void *previous,
+                      UNUSED millis now)
 {
-    (void)previous;
-    (void)now;
     struct pdb *pdb = object;
     pdb->selector = json_incref(json_at(json, "spec.selector"));
     pdb->current = json_int_at(json, "status.observedGeneration", 0) >=
@@ -28,18 +27,13 @@ static bool meets(const struct pod *pod, const json_t *expression)
     const char *test = json_text_at(expression, "operator");
     if (same(test, "Exists") || same(test, "DoesNotExist"))
         return pod_has_label(pod, key, NULL) == same(test, "Exists");
-    JSON_FOR_EACH (value, json_at(expression, "values"))
-        if (pod_has_label(pod, key, json_text(value)))
-            return same(test, "In");
-    return !same(test, "In");
+    return JSON_ANY(value, json_at(expression, "values"),
+                    pod_has_label(pod, key, json_text(value))) == same(test, "In");
 }
 
 bool pdb_covers(const struct pdb *pdb, const struct pod *pod)
 {
-    json_t *labels = json_at(pdb->selector, "matchLabels");
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (labels, key, value)
+    JSON_FOR_EACH_MEMBER (key, value, json_at(pdb->selector, "matchLabels"))
         if (!pod_has_label(pod, key, json_text(value)))
             return false;
     JSON_FOR_EACH (expression, json_at(pdb->selector, "matchExpressions"))

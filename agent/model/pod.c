@@ -2,25 +2,6 @@
 
 #include "agent/model/names.h"
 
-static void add_labels(struct text *flat, json_t *labels)
-{
-    const char *key = NULL;
-    json_t *value = NULL;
-    text_add(flat, "\n");
-    json_object_foreach (labels, key, value)
-        text_printf(flat, "%s=%s\n", key, json_text(value));
-}
-
-/* KubeRay leaves its version only among the tags of Ray's usage statistics. */
-static char *find_operator_version(const json_t *variables)
-{
-    const json_t *tags = json_find(variables, "name", "RAY_USAGE_STATS_EXTRA_TAGS");
-    const char *tag = after_prefix(json_text_at(tags, "value"), "kuberay_version=");
-    char *version = duplicate(tag ? tag : "");
-    version[strcspn(version, ";")] = '\0';
-    return version;
-}
-
 /* Only the node controller calls a pod unready whose containers are ready and that has no gates. */
 static bool is_on_lost_node(const json_t *pod)
 {
@@ -28,6 +9,12 @@ static bool is_on_lost_node(const json_t *pod)
     return same(json_text_at(json_find(conditions, "type", "Ready"), "status"), "False") &&
            same(json_text_at(json_find(conditions, "type", "ContainersReady"), "status"), "True") &&
            !json_at(pod, "spec.readinessGates");
+}
+
+static const json_t *find_sidecar(const json_t *pod, const char *native, const char *plain)
+{
+    return json_find(json_at(pod, native), "name", SIDECAR_NAME)
+               ?: json_find(json_at(pod, plain), "name", SIDECAR_NAME);
 }
 
 static struct launch *parse_launch(const json_t *pod, const json_t *container)
@@ -44,10 +31,17 @@ static struct launch *parse_launch(const json_t *pod, const json_t *container)
 
     struct launch *launch = allocate(sizeof *launch);
     launch->command = duplicate(text_string(&command));
-    launch->operator_version = find_operator_version(variables);
+    /* KubeRay leaves its version only among the tags of Ray's usage statistics. */
+    const json_t *tags = json_find(variables, "name", "RAY_USAGE_STATS_EXTRA_TAGS");
+    const char *tag = after_prefix(json_text_at(tags, "value"), "kuberay_version=") ?: "";
+    FORMAT(launch->operator_version, "%.*s", (int)strcspn(tag, ";"), tag);
     launch->ports = json_incref(json_at(container, "ports"));
-    launch->has_sidecar = json_find(json_at(pod, "spec.initContainers"), "name", SIDECAR_NAME) ||
-                          json_find(json_at(pod, "spec.containers"), "name", SIDECAR_NAME);
+    const json_t *sidecar = find_sidecar(pod, "spec.initContainers", "spec.containers");
+    const json_t *port = json_array_get(json_at(sidecar, "ports"), 0);
+    launch->sidecar_port = sidecar ? json_int_at(port, "containerPort", SIDECAR_PORT) : 0;
+    launch->sidecar_runs =
+        json_at(find_sidecar(pod, "status.initContainerStatuses", "status.containerStatuses"),
+                "state.running");
     launch->node_lost = is_on_lost_node(pod);
     return launch;
 }
@@ -83,39 +77,38 @@ static void parse_strings(struct pod *pod, const json_t *json)
     const json_t *metadata = json_at(json, "metadata");
     const json_t *stuck = find_stuck_container(json_at(json, "status"));
     json_t *labels = json_at(metadata, "labels");
-    const char *replica = json_text(json_object_get(labels, "ray.io/worker-group-replica-name"));
+    const char *replica = json_text_of(labels, "ray.io/worker-group-replica-name");
     const char *failure = find_failure(json_at(json, "status"), stuck);
     const json_t *finalizers = pod->deletion_timestamp ? json_at(metadata, "finalizers") : NULL;
-    AUTO(text) flat_labels = {0};
-    add_labels(&flat_labels, labels);
+    AUTO(text) flat_labels = text_of("\n");
+    JSON_FOR_EACH_MEMBER (key, value, labels)
+        text_printf(&flat_labels, "%s=%s\n", key, json_text(value));
     const struct {
         char **field;
         const char *value;
     } strings[] = {
-        {&pod->group, json_text(json_object_get(labels, "ray.io/group"))},
+        {&pod->group, json_text_of(labels, "ray.io/group")},
         {&pod->replica, *replica ? replica : pod->object.name},
         {&pod->ip, json_text_at(json, "status.podIP")},
         {&pod->host, json_text_at(json, "spec.nodeName")},
         {&pod->labels, flat_labels.data},
-        {&pod->revision_annotation,
-         json_text(json_object_get(json_at(metadata, "annotations"), KEY_REVISION))},
+        {&pod->revision_annotation, json_text_of(json_at(metadata, "annotations"), KEY_REVISION)},
         {&pod->failure, failure},
         {&pod->failed_image, strstr(failure, "Image") ? json_text_at(stuck, "image") : ""},
         {&pod->finalizer, json_text(json_array_get(finalizers, 0))},
     };
     size_t size = 0;
-    for (size_t i = 0; i < LENGTH(strings); i++)
-        size += strlen(strings[i].value) + 1;
+    EACH (string, strings)
+        size += strlen(string->value) + 1;
     char *next = allocate_raw(size);
-    for (size_t i = 0; i < LENGTH(strings); i++)
-        next = stpcpy(*strings[i].field = next, strings[i].value) + 1;
+    EACH (string, strings)
+        next = stpcpy(*string->field = next, string->value) + 1;
 }
 
 /* Not every writer of a status gives times; the creation stands in for a missing one. */
 static millis instant_or_creation(const struct pod *pod, const json_t *json, const char *path)
 {
-    millis instant = json_instant_at(json, path);
-    return instant ? instant : MAX(pod->created_at, 1);
+    return json_instant_at(json, path) ?: MAX(pod->created_at, 1);
 }
 
 static void parse_status(struct pod *pod, const json_t *status, const char *ray_container)
@@ -134,8 +127,7 @@ static void parse_status(struct pod *pod, const json_t *status, const char *ray_
 static void parse_annotations(struct pod *pod, const json_t *annotations)
 {
     const json_t *replace = json_object_get(annotations, KEY_REPLACE);
-    const char *drain =
-        after_prefix(json_text(json_object_get(annotations, KEY_DRAIN)), FORMAT_VERSION);
+    const char *drain = after_prefix(json_text_of(annotations, KEY_DRAIN), FORMAT_VERSION);
     pod->replace = replace != NULL;
     pod->despite_pause = same(json_text(replace), DESPITE_PAUSE);
     parse_boolean(json_text(replace), &pod->replace);
@@ -159,14 +151,13 @@ static void parse_grace(struct pod *pod, const json_t *json, const json_t *conta
         pod->drain_ends_at = pod->deletion_timestamp - given + pod->wait;
 }
 
-static void parse_pod(void *object, const json_t *json, const void *previous, millis now)
+static void parse_pod(void *object, const json_t *json, UNUSED const void *previous,
+                      UNUSED millis now)
 {
-    (void)previous;
-    (void)now;
     struct pod *pod = object;
     json_t *labels = json_at(json, "metadata.labels");
     const json_t *container = json_array_get(json_at(json, "spec.containers"), 0);
-    const char *type = json_text(json_object_get(labels, LABEL_NODE_TYPE));
+    const char *type = json_text_of(labels, LABEL_NODE_TYPE);
 
     if (same(type, "worker"))
         pod->role = POD_WORKER;
@@ -188,7 +179,6 @@ static void clear_pod(void *object)
     free(pod->group);
     if (pod->launch) {
         free(pod->launch->command);
-        free(pod->launch->operator_version);
         json_decref(pod->launch->ports);
         free(pod->launch);
     }

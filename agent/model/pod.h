@@ -10,10 +10,11 @@ enum pod_role { POD_OTHER, POD_HEAD, POD_WORKER };
  * have changed since. */
 struct launch {
     char *command;
-    char *operator_version; /* of the KubeRay that made the pod, such as "v1.7.0"; or "" */
-    json_t *ports;          /* the Ray container's, or NULL */
-    bool has_sidecar;       /* raywarden's */
-    bool node_lost;         /* Kubernetes no longer hears from the pod's node */
+    char operator_version[64]; /* of the KubeRay that made the pod, such as "v1.7.0"; or "" */
+    json_t *ports;             /* the Ray container's, or NULL */
+    int sidecar_port;          /* 0 if the pod has no raywarden */
+    bool sidecar_runs;
+    bool node_lost; /* Kubernetes no longer hears from the pod's node */
 };
 
 struct pod {

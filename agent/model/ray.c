@@ -1,22 +1,15 @@
 #include "agent/model/ray.h"
 
-#include <strings.h>
-
 #include "agent/base/sorted.h"
 
 /* GCS's list trails the raylets by up to this. */
 #define SYNC_TIME SECOND
 
-static bool consists_of(const char *string, const char *characters)
-{
-    return !string[strspn(string, characters)];
-}
-
 /* `ray start --node-ip-address` takes a host name too. Nothing else may reach a URL. */
 void ray_node_name(struct ray_node *node, const char *pod, const char *host, const char *resources)
 {
     bool ip = consists_of(host, strchr(host, ':') ? "0123456789abcdefABCDEF.:" : "0123456789.");
-    bool name = consists_of(host, "abcdefghijklmnopqrstuvwxyz0123456789.-");
+    bool name = consists_of(host, LOWER_CASE_AND_DIGITS ".-");
     const char *address = ip || name ? host : "";
     node->pod = allocate(strlen(pod) + strlen(address) + strlen(resources) + 3);
     char *second = stpcpy(node->pod, pod) + 1;
@@ -25,19 +18,14 @@ void ray_node_name(struct ray_node *node, const char *pod, const char *host, con
     node->ip = ip && strlen(address) < 46 ? second : "";
 }
 
-void ray_node_clear(struct ray_node *node)
-{
-    if (node->workloads)
-        free(node->workloads->error);
-    free(node->workloads);
-    free(node->actor_class);
-    free(node->pod);
-}
-
 void ray_nodes_clear(struct ray_nodes *nodes)
 {
-    FOR_EACH (node, *nodes)
-        ray_node_clear(node);
+    FOR_EACH (node, *nodes) {
+        free(node->workloads ? node->workloads->error : NULL);
+        free(node->workloads);
+        free(node->actor_class);
+        free(node->pod);
+    }
     free(nodes->items);
     *nodes = (struct ray_nodes){0};
 }
@@ -46,8 +34,7 @@ static int by_pod(const void *left, const void *right)
 {
     const struct ray_node *a = left;
     const struct ray_node *b = right;
-    int order = strcmp(a->pod, b->pod);
-    return order ? order : b->alive - a->alive;
+    return strcmp(a->pod, b->pod) ?: b->alive - a->alive;
 }
 
 void ray_nodes_sort(struct ray_nodes *nodes)
@@ -96,10 +83,7 @@ struct ray_node *ray_nodes_find(const struct ray_nodes *nodes, const char *pod,
                                 const struct node_id *id)
 {
     struct ray_nodes of_pod = ray_nodes_of_pod(nodes, pod);
-    FOR_EACH (node, of_pod)
-        if (same_node(&node->id, id))
-            return node;
-    return NULL;
+    return FIND(node, of_pod, same_node(&node->id, id));
 }
 
 /* Keeps what the node's raylet has told, which may be later than the list. */
@@ -160,15 +144,14 @@ const char *move_name(unsigned moves)
 enum move move_named(const char *name)
 {
     for (enum move move = MOVE_SERVE; move & MOVES_ASKED_FOR; move *= 2)
-        if (strcasecmp(name, move_name(move)) == 0)
+        if (same_in_any_case(name, move_name(move)))
             return move;
     return 0;
 }
 
 bool parse_node_id(const char *hex, struct node_id *result)
 {
-    const size_t digits = 2 * sizeof result->bytes;
-    if (strlen(hex) != digits || strspn(hex, "0123456789abcdefABCDEF") != digits)
+    if (strlen(hex) != 2 * sizeof result->bytes || !consists_of(hex, "0123456789abcdefABCDEF"))
         return false;
     for (size_t i = 0; i < sizeof result->bytes; i++)
         result->bytes[i] = (uint8_t)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "agent/base/error.h"
-#include "agent/base/memory.h"
 #include "agent/model/workloads.h"
 
 /* An id of any other length crashes GCS, so no other length has a type. */
@@ -89,7 +88,6 @@ bool ray_is_in_view(const struct ray *ray, millis uptime);
 /* Sets `pod` and the strings that share its allocation. */
 void ray_node_name(struct ray_node *node, const char *pod, const char *host, const char *resources);
 
-void ray_node_clear(struct ray_node *node);
 void ray_nodes_clear(struct ray_nodes *nodes);
 void ray_nodes_sort(struct ray_nodes *nodes);
 

@@ -2,7 +2,6 @@
 
 #include <openssl/sha.h>
 
-#include "agent/base/memory.h"
 #include "agent/model/hook.h"
 #include "agent/model/quantity.h"
 
@@ -55,26 +54,18 @@ struct place {
     const char *grandparent, *parent, *key;
 };
 
-static bool is_one_of(const char *word, const char *const *words)
-{
-    while (*words && !same(*words, word))
-        words++;
-    return *words;
-}
-#define IS_ONE_OF(word, ...) is_one_of(word, (const char *const[]){__VA_ARGS__, NULL})
-
 /* In these maps the user names the keys, so an empty value is still an entry. */
 static bool in_users_map(struct place at)
 {
-    return IS_ONE_OF(at.parent, "labels", "annotations", "nodeSelector", "matchLabels",
-                     "rayStartParams", "volumeAttributes");
+    return ANY_WORD(same, at.parent, "labels", "annotations", "nodeSelector", "matchLabels",
+                    "rayStartParams", "volumeAttributes");
 }
 
 static bool holds_quantity(struct place at)
 {
-    return IS_ONE_OF(at.parent, "limits", "requests", "overhead") ||
+    return ANY_WORD(same, at.parent, "limits", "requests", "overhead") ||
            (same(at.grandparent, "group") && same(at.parent, "resources")) ||
-           (!in_users_map(at) && IS_ONE_OF(at.key, "sizeLimit", "divisor"));
+           (!in_users_map(at) && ANY_WORD(same, at.key, "sizeLimit", "divisor"));
 }
 
 static bool says_nothing(const json_t *value, struct place at)
@@ -84,17 +75,17 @@ static bool says_nothing(const json_t *value, struct place at)
     if (in_users_map(at))
         return false;
     if (json_is_object(value)) /* an empty selector selects everything, a missing one nothing */
-        return !json_object_size(value) && !IS_ONE_OF(at.key, "labelSelector", "namespaceSelector");
+        return !json_object_size(value) &&
+               !ANY_WORD(same, at.key, "labelSelector", "namespaceSelector");
     if (json_is_array(value))
         return !json_array_size(value);
 
     AUTO(text) json = {0};
     text_add_json(&json, value);
-    for (size_t i = 0; i < LENGTH(defaults); i++)
-        if (same(defaults[i].key, at.key) && same(defaults[i].json, text_string(&json)) &&
-            (!*defaults[i].parent || same(defaults[i].parent, at.parent)))
-            return true;
-    return same(text_string(&json), "\"\"");
+    return same(text_string(&json), "\"\"") ||
+           ANY(row, ALL(defaults),
+               same(row->key, at.key) && same(row->json, text_string(&json)) &&
+                   (!*row->parent || same(row->parent, at.parent)));
 }
 
 static json_t *canonical_quantity(json_t *value)
@@ -132,15 +123,13 @@ static json_t *canonical(json_t *value, struct place at)
         return holds_quantity(at) ? canonical_quantity(value) : json_incref(value);
 
     json_t *object = json_object();
-    const char *key = NULL;
-    json_t *member = NULL;
-    json_object_foreach (value, key, member) {
+    JSON_FOR_EACH_MEMBER (key, member, value) {
         struct place inside = {at.parent, at.key, key};
         AUTO_JSON json_t *kept = canonical(member, inside);
         if (!says_nothing(kept, inside))
             json_object_set(object, key, kept);
     }
-    if (IS_ONE_OF(at.key, "containers", "initContainers"))
+    if (ANY_WORD(same, at.key, "containers", "initContainers"))
         drop_default_pull_policy(object);
     return object;
 }
@@ -192,8 +181,7 @@ struct revision revision_of(const json_t *group)
 
 bool parse_revision(const char *hash, struct revision *result)
 {
-    const size_t length = sizeof result->hash - 1;
-    if (strlen(hash) != length || strspn(hash, "0123456789abcdef") != length)
+    if (strlen(hash) != sizeof result->hash - 1 || !consists_of(hash, "0123456789abcdef"))
         return false;
     memcpy(result->hash, hash, sizeof result->hash);
     return true;

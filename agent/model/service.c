@@ -1,9 +1,8 @@
 #include "agent/model/service.h"
 
-static void parse_service(void *object, const json_t *json, const void *previous, millis now)
+static void parse_service(void *object, const json_t *json, UNUSED const void *previous,
+                          UNUSED millis now)
 {
-    (void)previous;
-    (void)now;
     struct service *service = object;
     const char *ip = json_text_at(json, "spec.clusterIP");
     service->headless = same(ip, "None");

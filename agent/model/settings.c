@@ -1,7 +1,6 @@
 #include "agent/model/settings.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 #include "agent/model/names.h"
 #include "agent/model/ray.h"
@@ -29,10 +28,8 @@ static bool parse_amount(const char *value, void *result)
 
 static bool parse_canary(const char *value, void *result)
 {
-    if (strcasecmp(value, "none") != 0)
-        return parse_amount(value, result);
     *(struct amount *)result = (struct amount){.value = -1};
-    return true;
+    return same_in_any_case(value, "none") || parse_amount(value, result);
 }
 
 static bool parse_promoted(const char *value, void *result)
@@ -40,49 +37,20 @@ static bool parse_promoted(const char *value, void *result)
     return parse_revision(value, result);
 }
 
-static bool parse_when(const char *value, void *result)
-{
-    static const char *const words[] = {
-        [WHEN_IDLE] = "idle", [WHEN_NO_ACTORS] = "no-actors", [WHEN_ALWAYS] = "always"};
-    for (size_t i = 0; i < LENGTH(words); i++) {
-        if (strcasecmp(value, words[i]) == 0) {
-            *(enum when *)result = (enum when)i;
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool parse_move(const char *value, void *result)
 {
     static const char between[] = ", \t\r\n[]\"'"; /* as if it were a list in YAML, too */
     AUTO_FREE char *words = duplicate(value);
     char *rest = NULL;
-    unsigned moves = strcasecmp(value, move_name(0)) == 0 ? 0 : MOVE_LIBRARIES;
+    unsigned moves = same_in_any_case(value, move_name(0)) ? 0 : MOVE_LIBRARIES;
     for (char *word = strtok_r(words, between, &rest); word;
          word = strtok_r(NULL, between, &rest)) {
-        if (!move_named(word) && strcasecmp(value, move_name(0)) != 0)
+        if (!move_named(word) && !same_in_any_case(value, move_name(0)))
             return false;
         moves |= move_named(word);
     }
     *(unsigned *)result = moves;
     return true;
-}
-
-static bool parse_choice(const char *value, const char *no, const char *yes, bool *result)
-{
-    *result = strcasecmp(value, yes) == 0;
-    return *result || strcasecmp(value, no) == 0;
-}
-
-static bool parse_on_timeout(const char *value, void *result)
-{
-    return parse_choice(value, "wait", "force", result);
-}
-
-static bool parse_removal(const char *value, void *result)
-{
-    return parse_choice(value, "list", "evict", result);
 }
 
 static bool parse_switch(const char *value, void *result)
@@ -98,7 +66,7 @@ static bool parse_span(const char *value, void *result)
 static bool parse_heal_after(const char *value, void *result)
 {
     millis span = 0;
-    if (strcasecmp(value, "off") != 0 && !(parse_duration(value, &span) && span >= 10 * SECOND))
+    if (!same_in_any_case(value, "off") && !(parse_duration(value, &span) && span >= 10 * SECOND))
         return false;
     *(millis *)result = span;
     return true;
@@ -122,16 +90,17 @@ static const struct setting {
     size_t offset;
     bool (*parse)(const char *value, void *result);
     const char *allowed;
+    const char *words[3]; /* with no `parse`: the field is the index of one of these */
 } known[] = {
     {"max-unavailable", AT(max_unavailable), parse_amount, AMOUNT},
     {"max-surge", AT(max_surge), parse_amount, AMOUNT},
-    {"when", AT(when), parse_when, "idle, no-actors or always"},
+    {"when", AT(when), NULL, "idle, no-actors or always", {"idle", "no-actors", "always"}},
     {"move", AT(move), parse_move, "none, or any of serve, actors and objects, with commas"},
     {"drain-timeout", AT(drain_timeout), parse_span, SPAN},
-    {"on-timeout", AT(force), parse_on_timeout, "wait or force"},
+    {"on-timeout", AT(force), NULL, "wait or force", {"wait", "force"}},
     {"min-ready", AT(min_ready), parse_span, SPAN},
     {"progress-deadline", AT(progress_deadline), parse_span, SPAN},
-    {"removal", AT(evict), parse_removal, "list or evict"},
+    {"removal", AT(evict), NULL, "list or evict", {"list", "evict"}},
     {"paused", AT(paused), parse_switch, "true or false"},
     {"restart-at", AT(restart_at), parse_moment, "an RFC 3339 time, such as 2030-01-02T03:04:05Z"},
     {"canary", AT(canary), parse_canary, "none, or " AMOUNT},
@@ -155,10 +124,14 @@ static void apply(struct settings *settings, const struct setting *setting, cons
     FORMAT(value, "%s", written + strspn(written, " \t\r\n"));
     for (size_t length = strlen(value); length && isspace((unsigned char)value[length - 1]);)
         value[--length] = '\0';
-    if (strlen(written) < sizeof value && setting->parse(value, (char *)settings + setting->offset))
+    void *field = (char *)settings + setting->offset;
+    bool good = setting->parse && setting->parse(value, field);
+    EACH (word, setting->words)
+        if (*word && same_in_any_case(value, *word))
+            good = memcpy(field, &(int){(int)(word - setting->words)}, sizeof(int));
+    if (good && strlen(written) < sizeof value)
         return;
-    if (setting->parse == parse_removal)
-        settings->removal_known = false;
+    settings->removal_known &= field != &settings->evict;
     if (!failed(&settings->invalid))
         fail(&settings->invalid, "%s is \"%.*s\", but must be %s", key, AT_MOST(60, written),
              setting->allowed);
@@ -178,19 +151,16 @@ void settings_read(struct settings *settings, const struct cluster *cluster,
     };
 
     const char *keys[LENGTH(known)] = {0};
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (cluster->annotations, key, value) {
+    JSON_FOR_EACH_MEMBER (key, value, cluster->annotations) {
         const char *for_group = name_for_group(key, group);
-        const char *name = for_group ? for_group : after_prefix(key, KEY_PREFIX);
+        const char *name = for_group ?: after_prefix(key, KEY_PREFIX);
         for (size_t i = 0; name && i < LENGTH(known); i++)
             if (same(name, known[i].name) && (for_group || !keys[i]))
                 keys[i] = key;
     }
     for (size_t i = 0; i < LENGTH(known); i++)
         if (keys[i])
-            apply(settings, &known[i], keys[i],
-                  json_text(json_object_get(cluster->annotations, keys[i])));
+            apply(settings, &known[i], keys[i], json_text_of(cluster->annotations, keys[i]));
 
     if (failed(&settings->invalid))
         return;
@@ -206,15 +176,10 @@ void settings_read(struct settings *settings, const struct cluster *cluster,
 
 static const struct setting *nearest_setting(const char *name)
 {
-    /* Every key is looked up for every plan, and distances are dear. */
-    for (size_t i = 0; i < LENGTH(known); i++)
-        if (same(name, known[i].name))
-            return &known[i];
-
     const struct setting *nearest = known;
-    for (size_t i = 1; i < LENGTH(known); i++)
-        if (edit_distance(name, known[i].name) < edit_distance(name, nearest->name))
-            nearest = &known[i];
+    EACH (setting, known)
+        if (edit_distance(name, setting->name) < edit_distance(name, nearest->name))
+            nearest = setting;
     return nearest;
 }
 
@@ -227,11 +192,13 @@ bool settings_know_key(const struct cluster *cluster, const char *key, struct er
 
     const char *name = after_prefix(key, KEY_PREFIX);
     FOR_EACH (group, cluster->groups)
-        name = name ? name : name_for_group(key, group);
+        name = name ?: name_for_group(key, group);
     if (!name)
         return fail(error, "annotation %s names no worker group", key);
 
-    const char *nearest = nearest_setting(name)->name;
-    return same(name, nearest) || fail(error, "annotation %s is unknown; the nearest is %.*s%s",
-                                       key, (int)(name - key), key, nearest);
+    EACH (setting, known)
+        if (same(name, setting->name))
+            return true;
+    return fail(error, "annotation %s is unknown; the nearest is %.*s%s", key, (int)(name - key),
+                key, nearest_setting(name)->name);
 }

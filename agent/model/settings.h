@@ -24,7 +24,8 @@ struct settings {
     unsigned move; /* bits of `enum move` */
     millis drain_timeout, min_ready, progress_deadline;
     millis restart_at; /* in whole seconds, as pods' creation times are */
-    bool force, evict, paused;
+    int force, evict;  /* on-timeout and removal have their second word */
+    bool paused;
     bool removal_known;   /* `evict` is what the user meant, whatever else is invalid */
     struct error invalid; /* the first key that is wrong, its value, and what is allowed */
 };

@@ -36,9 +36,9 @@ bool table_put(struct table *table, const json_t *json, millis now)
     struct object *object = allocate(table->kind->size);
     if (table->kind->select && !table->kind->select(object, json, table->context)) {
         free(object);
-        return table_remove(table, json_text_at(json, "metadata.name"), now);
+        return table_remove(table, json_name(json), now);
     }
-    object->name = duplicate(json_text_at(json, "metadata.name"));
+    object->name = duplicate(json_name(json));
     object->uid = duplicate(json_text_at(json, "metadata.uid"));
     object->version = duplicate(json_text_at(json, "metadata.resourceVersion"));
 
@@ -54,12 +54,12 @@ bool table_put(struct table *table, const json_t *json, millis now)
 
 bool table_remove(struct table *table, const char *name, millis now)
 {
-    struct object **place = FIND_SORTED(name, table->objects, by_name);
-    if (!place)
+    struct object **slot = FIND_SORTED(name, table->objects, by_name);
+    if (!slot)
         return false;
-    size_t index = (size_t)(place - table->objects.items);
-    destroy(table, *place);
-    memmove(place, place + 1, (--table->objects.count - index) * sizeof *place);
+    destroy(table, *slot);
+    memmove(slot, slot + 1,
+            (--table->objects.count - (size_t)(slot - table->objects.items)) * sizeof *slot);
     table->shrunk_at = now;
     return true;
 }

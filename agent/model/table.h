@@ -3,7 +3,6 @@
 
 #include "agent/base/error.h"
 #include "agent/base/json.h"
-#include "agent/base/memory.h"
 
 /* The first member of every kind's struct. Strings in the model are never NULL. */
 struct object {

@@ -5,7 +5,6 @@
 #include "agent/model/cluster.h"
 #include "agent/model/notice.h"
 #include "agent/model/pdb.h"
-#include "agent/model/pod.h"
 #include "agent/model/report.h"
 #include "agent/model/service.h"
 

@@ -23,38 +23,35 @@ struct ray_access ray_access_to(const struct ray_access *access, const struct ta
 /* Looks where Ray looks. Without a token the request is sent bare, and Ray's refusal says why. */
 static const char *read_token(struct text *token)
 {
-    AUTO(text) in_home = {0};
-    text_printf(&in_home, "%s/.ray/auth_token", environment("HOME"));
+    AUTO(text) in_home = text_of("%s/.ray/auth_token", environment("HOME"));
     /* Ray 2.61 asks for a token even with no mode set. */
     const char *of_account =
         *environment("RAY_AUTH_MODE") ? "/var/run/secrets/ray.io/serviceaccount/token" : "";
     const char *const files[] = {environment("RAY_AUTH_TOKEN_PATH"), of_account, in_home.data};
-    struct error ignored;
 
     text_add(token, environment("RAY_AUTH_TOKEN"));
     for (size_t i = 0; i < LENGTH(files) && !token->length; i++)
         if (*files[i])
-            read_small_file(files[i], token, &ignored);
+            read_small_file(files[i], token, &(struct error){0});
     return token->length ? token->data + strspn(token->data, " \t\r\n") : NULL;
 }
 
-static const char *make_url(struct text *url, bool tls, const char *host, int port,
-                            const char *path)
+static struct text url_of(bool tls, const char *host, int port, const char *path)
 {
-    text_add(url, tls ? "https://" : "http://");
-    text_add_address(url, host, port);
-    text_add(url, path);
-    return url->data;
+    struct text url = text_of("http%s://", tls ? "s" : "");
+    text_add_address(&url, host, port);
+    text_add(&url, path);
+    return url;
 }
 
 void ray_send_grpc(const struct ray_access *access, struct grpc_call *call, int port,
                    const char *method, const void *message, size_t size, millis timeout)
 {
-    AUTO(text) url = {0};
+    AUTO(text) url = url_of(access->tls, access->host, port, method);
     AUTO(text) token = {0};
     grpc_send(access->client, call,
               (struct http_request){
-                  .url = make_url(&url, access->tls, access->host, port, method),
+                  .url = url.data,
                   .token = read_token(&token),
                   .body = message,
                   .body_size = size,
@@ -67,9 +64,9 @@ void ray_send_grpc(const struct ray_access *access, struct grpc_call *call, int 
 void ray_send_http(const struct ray_access *access, struct http_call *call, int port, bool token,
                    struct http_request request)
 {
-    AUTO(text) url = {0};
+    AUTO(text) url = url_of(false, access->host, port, request.url);
     AUTO(text) secret = {0};
-    request.url = make_url(&url, false, access->host, port, request.url);
+    request.url = url.data;
     request.token = token ? read_token(&secret) : NULL;
     http_send(access->client, call, &request);
 }

@@ -2,7 +2,6 @@
  * variables name. Files are read anew for each use, so they may rotate. */
 #pragma once
 
-#include "agent/base/error.h"
 #include "agent/io/grpc.h"
 #include "agent/wire/messages.h"
 #include "probes/checks.h"

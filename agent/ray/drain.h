@@ -8,8 +8,7 @@ struct drain_options {
     const char *host;
     int gcs_port;
     const char *node_ip; /* of this pod; NULL for the address that GCS is asked from */
-    /* Optional: what keeps the node has changed. */
-    void (*on_progress)(const char *work);
+    bool verbose;        /* print what keeps the node, whenever that changes */
 };
 
 /* `detail` says what was wrong with Ray, or what kept the node when the time was up. */

@@ -31,33 +31,33 @@ static const struct {
 
 static bool on_field(void *owner, const uint8_t *field, size_t size)
 {
-    struct mover_caller *caller = owner;
-    return decode_value(&caller->report, field, size);
+    struct jobs_client *client = owner;
+    return decode_value(&client->report, field, size);
 }
 
 static void on_grpc_done(struct grpc_call *call)
 {
-    struct mover_caller *caller = call->owner;
+    struct jobs_client *client = call->owner;
     struct error error;
-    AUTO_JSON json_t *body = parse_whole(text_string(&caller->report), caller->report.length);
-    text_clear(&caller->report);
-    caller->on_answer(
-        caller, &(struct mover_answer){ray_call_succeeded(call, &error) ? NULL : error.message,
+    AUTO_JSON json_t *body = parse_whole(text_string(&client->report), client->report.length);
+    text_clear(&client->report);
+    client->on_answer(
+        client, &(struct mover_answer){ray_call_succeeded(call, &error) ? NULL : error.message,
                                        .body = body});
 }
 
 static void on_http_done(struct http_call *call)
 {
-    struct mover_caller *caller = call->owner;
+    struct jobs_client *client = call->owner;
     const struct reply *reply = &call->reply;
     AUTO_JSON json_t *body = parse_whole(text_string(&call->body), call->body.length);
     text_clear(&call->body);
-    caller->on_answer(
-        caller, &(struct mover_answer){reply->outcome == OUTCOME_ANSWERED ? NULL : reply->detail,
+    client->on_answer(
+        client, &(struct mover_answer){reply->outcome == OUTCOME_ANSWERED ? NULL : reply->detail,
                                        reply->status, body});
 }
 
-static void ask_gcs(struct mover_caller *caller, const struct mover *mover)
+static void ask_gcs(struct jobs_client *client, const struct mover *mover)
 {
     bool put = mover->call == MOVER_PUT_ORDER;
     AUTO(text) order = {0};
@@ -65,18 +65,18 @@ static void ask_gcs(struct mover_caller *caller, const struct mover *mover)
     if (put)
         text_add_json(&order, mover->order);
     text_add_key_request(&request, put ? ORDER_KEY : REPORT_KEY, order.data);
-    caller->grpc.owner = caller;
-    caller->grpc.on_field = put ? NULL : on_field;
-    caller->grpc.on_done = on_grpc_done;
-    ray_send_grpc(caller->access, &caller->grpc, caller->access->gcs_port, calls[mover->call].path,
+    client->grpc.owner = client;
+    client->grpc.on_field = put ? NULL : on_field;
+    client->grpc.on_done = on_grpc_done;
+    ray_send_grpc(client->access, &client->grpc, client->access->gcs_port, calls[mover->call].path,
                   request.data, request.length, 10 * SECOND);
 }
 
-static void ask_dashboard(struct mover_caller *caller, enum mover_call call)
+static void ask_dashboard(struct jobs_client *client, enum mover_call call)
 {
-    const struct target *dashboard = caller->dashboard;
+    const struct target *dashboard = client->dashboard;
     if (dashboard->off) {
-        caller->on_answer(caller, &(struct mover_answer){dashboard->off});
+        client->on_answer(client, &(struct mover_answer){dashboard->off});
         return;
     }
     struct http_request request = {calls[call].method,
@@ -85,23 +85,23 @@ static void ask_dashboard(struct mover_caller *caller, enum mover_call call)
                                    .body = calls[call].body,
                                    .body_size = calls[call].body_size,
                                    .timeout = 20 * SECOND};
-    caller->http.owner = caller;
-    caller->http.on_done = on_http_done;
-    struct ray_access access = ray_access_to(caller->access, dashboard);
-    ray_send_http(&access, &caller->http, dashboard->port, true, request);
+    client->http.owner = client;
+    client->http.on_done = on_http_done;
+    struct ray_access access = ray_access_to(client->access, dashboard);
+    ray_send_http(&access, &client->http, dashboard->port, true, request);
 }
 
-void mover_caller_send(struct mover_caller *caller, const struct mover *mover)
+void jobs_client_send(struct jobs_client *client, const struct mover *mover)
 {
     if (calls[mover->call].method)
-        ask_dashboard(caller, mover->call);
+        ask_dashboard(client, mover->call);
     else
-        ask_gcs(caller, mover);
+        ask_gcs(client, mover);
 }
 
-void mover_caller_clear(struct mover_caller *caller)
+void jobs_client_clear(struct jobs_client *client)
 {
-    grpc_call_clear(&caller->grpc);
-    http_call_clear(&caller->http);
-    text_clear(&caller->report);
+    grpc_call_clear(&client->grpc);
+    http_call_clear(&client->http);
+    text_clear(&client->report);
 }

@@ -3,14 +3,13 @@
 
 #include "agent/apply/mover.h"
 #include "agent/ray/access.h"
-#include "probes/checks.h"
 
 /* The caller sets the first four fields. */
-struct mover_caller {
+struct jobs_client {
     const struct ray_access *access;
     const struct target *dashboard;
     void *owner;
-    void (*on_answer)(struct mover_caller *caller, const struct mover_answer *answer);
+    void (*on_answer)(struct jobs_client *client, const struct mover_answer *answer);
 
     struct grpc_call grpc;
     struct http_call http;
@@ -18,5 +17,5 @@ struct mover_caller {
 };
 
 /* Makes `mover->call`. If the head has no dashboard to ask, it answers at once. */
-void mover_caller_send(struct mover_caller *caller, const struct mover *mover);
-void mover_caller_clear(struct mover_caller *caller);
+void jobs_client_send(struct jobs_client *client, const struct mover *mover);
+void jobs_client_clear(struct jobs_client *client);

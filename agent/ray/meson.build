@@ -6,9 +6,9 @@ layers += {
                'agent/apply', 'probes', 'status', 'agent/io', 'agent/mover'],
   'sources': files(
     'access.c',
-    'caller.c',
     'drain.c',
     'jobs.c',
+    'node.c',
     'poller.c',
     'prober.c',
     'raylet.c',

@@ -18,11 +18,6 @@ static const struct question {
     {"actors", "/ray.rpc.ActorInfoGcsService/GetAllActorInfo", decode_actor, ACTOR_ALIVE},
 };
 
-static millis uptime(const struct gcs_poller *poller)
-{
-    return (millis)uv_now(poller->access->client->loop);
-}
-
 static void ask(struct gcs_poller *poller)
 {
     const struct question *question = &questions[poller->question];
@@ -55,7 +50,7 @@ static void publish(struct gcs_poller *poller, const struct error *error)
     struct ray *ray = poller->ray;
     enum outcome outcome = poller->call.http.reply.outcome;
     ray->polled_at = poller->began_uptime;
-    ray->poll_took = uptime(poller) - poller->began_uptime;
+    ray->poll_took = uptime(poller->access->client) - poller->began_uptime;
     ray->last_error = *error;
     ray->unreachable = outcome == OUTCOME_REFUSED || outcome == OUTCOME_SILENT;
     ray->has_actors = poller->question > ASK_NODES && !failed(error);
@@ -96,7 +91,7 @@ void gcs_poll(struct gcs_poller *poller, bool with_actors, millis now)
     poller->question = poller->ray->seen_at ? ASK_NODES : ASK_VERSION;
     poller->last_question = with_actors ? LENGTH(questions) - 1 : ASK_NODES;
     poller->began_at = now;
-    poller->began_uptime = uptime(poller);
+    poller->began_uptime = uptime(poller->access->client);
     ask(poller);
 }
 

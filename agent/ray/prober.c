@@ -10,7 +10,7 @@ millis prober_record(struct prober *prober, enum check_id id, enum finding findi
 {
     const struct check *check = &prober->health->checks[id];
     const struct check before = *check;
-    millis now = (millis)uv_now(prober->access->client->loop);
+    millis now = uptime(prober->access->client);
     millis delay = health_record(prober->health, id, finding, cause, now);
     if (check->state != before.state || !same(check->cause.message, before.cause.message))
         prober->on_change(prober->owner, id);
@@ -57,11 +57,9 @@ static void on_grpc_done(struct grpc_call *call)
     judge(call->owner, &call->http);
 }
 
-static const char *discard(struct http_call *call, const char *data, size_t size)
+static const char *discard(UNUSED struct http_call *call, UNUSED const char *data,
+                           UNUSED size_t size)
 {
-    (void)call;
-    (void)data;
-    (void)size;
     return NULL;
 }
 
@@ -80,9 +78,8 @@ static void on_http_done(struct http_call *call)
 
 static bool read_tls_file(const char *variable, struct text *content, struct error *error)
 {
-    if (!*environment(variable))
-        return fail(error, "RAY_USE_TLS is set, but %s is not", variable);
-    return read_small_file(environment(variable), content, error);
+    return *environment(variable) ? read_small_file(environment(variable), content, error)
+                                  : fail(error, "RAY_USE_TLS is set, but %s is not", variable);
 }
 
 static void check_certs(struct probe *probe)
@@ -157,8 +154,7 @@ void prober_start(struct prober *prober)
             .http = {probe, on_http_done, .on_data = discard},
         };
         probe->grpc.http.frequent = true;
-        uv_timer_init(prober->access->client->loop, &probe->timer);
-        probe->timer.data = probe;
+        timer_init(&probe->timer, prober->access->client, probe);
     }
 }
 
@@ -177,9 +173,9 @@ void prober_aim(struct prober *prober, const struct target targets[CHECK_COUNT])
 
 void prober_stop(struct prober *prober)
 {
-    for (enum check_id id = 0; id < LENGTH(prober->probes); id++) {
-        grpc_call_clear(&prober->probes[id].grpc);
-        http_call_clear(&prober->probes[id].http);
-        uv_close((uv_handle_t *)&prober->probes[id].timer, NULL);
+    EACH (probe, prober->probes) {
+        grpc_call_clear(&probe->grpc);
+        http_call_clear(&probe->http);
+        uv_close((uv_handle_t *)&probe->timer, NULL);
     }
 }

@@ -2,21 +2,17 @@
 
 #include <glob.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "agent/io/system.h"
 
 #define AUTO_GLOB __attribute__((cleanup(globfree))) glob_t
 
-/* A file in /proc has no size, and no byte of UTF-8 is 0xff. */
 static bool read_of(const char *folder, const char *name, struct text *content)
 {
-    char path[4096];
-    FORMAT(path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    ssize_t length = file ? getdelim(&content->data, &content->capacity, 0xff, file) : -1;
-    if (file)
-        fclose(file);
-    content->length = (size_t)MAX(length, 0);
-    return length > 0;
+    AUTO(text) path = text_of("%s/%s", folder, name);
+    return read_small_file(path.data, content, &(struct error){0}) && content->length;
 }
 
 static bool links_to(const char *link, const char *target)
@@ -97,9 +93,14 @@ void raylet_find(struct ray *ray, const char *pod, unsigned attempt)
             !argument(&words, "--node_ip_address="))
             continue;
 
+        /* The folder is made when someone first looks, so it is no older than the process. */
+        struct stat folder = {0};
+        stat(process, &folder);
         struct ray_node *node = APPEND(ray->nodes);
         *node = (struct ray_node){.id = id,
                                   .raylet_port = listening_port(process, attempt),
+                                  .started_at =
+                                      folder.st_mtime * SECOND + folder.st_mtim.tv_nsec / 1000000,
                                   .alive = true,
                                   .head = argument(&words, "--head")};
         ray_node_name(node, pod, argument(&words, "--node_ip_address="), "");

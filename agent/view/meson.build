@@ -4,10 +4,9 @@ layers += {
   'pure': true,
   'includes': ['agent/base', 'agent/model', 'agent/depart', 'agent/cluster', 'status'],
   'sources': files(
-    'head.c',
     'render.c',
     'report.c',
     'rollout.c',
-    'workers.c',
+    'outside.c',
   ),
 }

@@ -1,7 +1,5 @@
 #include "agent/view/render.h"
 
-#include "agent/base/memory.h"
-
 #define MAX_COLUMNS 8
 #define CELL_LIMIT 1100
 
@@ -12,8 +10,7 @@ struct column {
 
 void text_add_coloured(struct text *text, enum colour colour, const char *string)
 {
-    AUTO(text) sanitized = {0};
-    text_add(&sanitized, string);
+    AUTO(text) sanitized = text_of("%s", string);
     text_sanitize(&sanitized, CELL_LIMIT);
     if (colour)
         text_printf(text, "\033[%dm%s\033[0m", (int)colour, sanitized.data);
@@ -23,16 +20,11 @@ void text_add_coloured(struct text *text, enum colour colour, const char *string
 
 static enum colour judge(const char *word)
 {
-    static const struct {
-        const char *word;
-        enum colour colour;
-    } known[] = {{"ok", GREEN},       {"Ready", GREEN},    {"AllJoined", GREEN},
-                 {"UpToDate", GREEN}, {"NoDrains", GREEN}, {"absent", PLAIN},
-                 {"failed", RED},     {"Unhealthy", RED},  {"NotJoined", RED}};
-    for (size_t i = 0; i < LENGTH(known); i++)
-        if (same(word, known[i].word))
-            return known[i].colour;
-    return YELLOW;
+    if (ANY_WORD(same, word, "ok", "Ready", "AllJoined", "UpToDate", "NoDrains"))
+        return GREEN;
+    if (ANY_WORD(same, word, "failed", "Unhealthy", "NotJoined"))
+        return RED;
+    return same(word, "absent") ? PLAIN : YELLOW;
 }
 
 static void add_list(struct text *text, const json_t *words)
@@ -87,7 +79,7 @@ static void add_table(struct text *text, const json_t *rows, const struct column
         JSON_FOR_EACH (row, rows)
             widths[i] = MAX(widths[i], cell_width(row, &columns[i]));
     }
-    text_separate(text, "\n");
+    text_add(text, text->length ? "\n" : "");
     add_row(text, NULL, columns, widths, coloured);
     JSON_FOR_EACH (row, rows)
         add_row(text, row, columns, widths, coloured);
@@ -105,12 +97,8 @@ static void add_field(struct text *text, const char *label, enum colour colour, 
 static void add_summary(struct text *text, const json_t *report, bool coloured)
 {
     AUTO(text) endpoints = {0};
-    const char *name = NULL;
-    json_t *port = NULL;
-    json_object_foreach (json_at(report, "endpoints"), name, port) {
-        text_separate(&endpoints, ", ");
-        text_printf(&endpoints, "%s %s", name, json_text(port));
-    }
+    JSON_FOR_EACH_MEMBER (name, port, json_at(report, "endpoints"))
+        text_join(&endpoints, ", ", "%s %s", name, json_text(port));
     add_field(text, "Cluster:", PLAIN, json_text_at(report, "name"));
     add_field(text, "State:", PLAIN, json_text_at(report, "state"));
     add_field(text, "Head:", PLAIN, json_text_at(report, "head"));

@@ -1,7 +1,6 @@
 #include "agent/view/report.h"
 
 #include "agent/model/names.h"
-#include "agent/view/workers.h"
 
 /* NULL if it waits for nothing. Only the sidecar sees Ray, so its words come first. */
 static json_t *describe_wait(const struct cluster *cluster, const struct worker *worker,
@@ -48,7 +47,7 @@ static void add_workers(json_t *report, const struct world *world, const json_t 
 {
     const struct cluster *cluster = world_cluster(world);
     AUTO(plan) plan = {0};
-    preview_plan(&plan, world, now);
+    plan_make(&plan, world, now + LOOKAHEAD);
     FOR_EACH (progress, plan.groups) {
         const struct settings *settings = &progress->settings;
         json_array_append_new(
@@ -63,10 +62,9 @@ static void add_workers(json_t *report, const struct world *world, const json_t 
                                   json_string(settings->invalid.message));
     }
     FOR_EACH (worker, plan.workers) {
-        bool behind_canary = false;
-        FOR_EACH (progress, plan.groups)
-            behind_canary |= progress->group == worker->replica->group &&
-                             progress->old == progress->behind_canary;
+        bool behind_canary = ANY(progress, plan.groups,
+                                 progress->group == worker->replica->group &&
+                                     progress->old == progress->behind_canary);
         json_t *wait = describe_wait(cluster, worker, sidecar, behind_canary);
         if (wait)
             json_array_append_new(json_at(report, "waiting"),

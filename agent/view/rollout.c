@@ -1,8 +1,5 @@
 #include "agent/view/rollout.h"
 
-#include "agent/model/settings.h"
-#include "agent/view/workers.h"
-
 /* How long the sidecar may take to answer a change that does not raise the generation. */
 #define REACTION_TIME (5 * SECOND)
 
@@ -16,10 +13,8 @@ static bool is_stall(const char *reason)
     static const enum reason stalls[] = {REASON_DRAIN_TIMED_OUT, REASON_STALLED,
                                          REASON_DELETION_STUCK,  REASON_NO_BUDGET,
                                          REASON_UNSUPPORTED,     REASON_HEAD_OUTDATED};
-    for (size_t i = 0; i < LENGTH(stalls); i++)
-        if (same(reason, reason_name(stalls[i])))
-            return true;
-    return same(reason, ACTION_FAILED);
+    return same(reason, ACTION_FAILED) ||
+           ANY(stall, ALL(stalls), same(reason, reason_name(*stall)));
 }
 
 static bool condition_is_current(const struct cluster *cluster, const json_t *condition)
@@ -29,18 +24,15 @@ static bool condition_is_current(const struct cluster *cluster, const json_t *co
 
 static bool lacks_sidecar(const struct world *world)
 {
-    const struct pod_with_sidecar *head = find_head(world);
-    return why_stale(world) && head && !head->port && !head->pod.deletion_timestamp;
+    const struct pod *head = world_own_head(world);
+    return why_stale(world) && head && !head->launch->sidecar_port && !head->deletion_timestamp;
 }
 
 /* With a reason it is a stall. Returns true, for `return say(...)`. */
 PRINTF(3, 4)
 static bool say(struct rollout_status *status, const char *reason, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    text_vprintf(&status->message, format, arguments);
-    va_end(arguments);
+    TEXT_ADD_ARGUMENTS(&status->message, format);
     status->state = reason ? ROLLOUT_STALLED : ROLLOUT_WAITING;
     status->reason = reason;
     return true;
@@ -115,7 +107,7 @@ static void judge(struct rollout_status *status, const struct world *world, mill
     const struct cluster *cluster = world_cluster(world);
     int behind_canary = 0;
     AUTO(plan) plan = {0};
-    preview_plan(&plan, world, now);
+    plan_make(&plan, world, now + LOOKAHEAD);
     FOR_EACH (progress, plan.groups) {
         status->reached += progress_reached(progress);
         status->size += progress->size;

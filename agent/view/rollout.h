@@ -1,7 +1,7 @@
-/* Where a rollout stands, and what would keep one from moving. `world` is as head.h describes. */
+/* Where a rollout stands, and what would keep one from moving.   */
 #pragma once
 
-#include "agent/view/head.h"
+#include "agent/view/outside.h"
 
 enum rollout_state {
     ROLLOUT_WAITING,

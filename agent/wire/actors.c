@@ -28,20 +28,18 @@ struct name {
     char text[sizeof((struct brood *)0)->class_name];
 };
 
-static bool read_name_start(pb_istream_t *stream, const pb_field_t *field, void **argument)
+static bool read_name_start(pb_istream_t *stream, UNUSED const pb_field_t *field, void **argument)
 {
-    (void)field;
     struct name *name = *argument;
     return read_start(stream, name->text, sizeof name->text);
 }
 
 static enum move needs_of(const wire_Actor *actor, const char *module, const char *class_name)
 {
-    for (size_t i = 0; i < LENGTH(known); i++)
-        if (after_prefix(module, known[i].module) &&
-            after_prefix(class_name, known[i].class_name) &&
-            (actor->detached || !known[i].if_detached))
-            return known[i].needs;
+    EACH (row, known)
+        if (after_prefix(module, row->module) && after_prefix(class_name, row->class_name) &&
+            (actor->detached || !row->if_detached))
+            return row->needs;
     return actor->max_restarts ? MOVE_ACTORS : MOVE_IMPOSSIBLE;
 }
 
@@ -79,8 +77,7 @@ static int by_node_and_ties(const void *left, const void *right)
 {
     const struct brood *a = left;
     const struct brood *b = right;
-    int order = memcmp(&a->node, &b->node, sizeof a->node);
-    return order ? order : memcmp(&a->ties, &b->ties, sizeof a->ties);
+    return memcmp(&a->node, &b->node, sizeof a->node) ?: memcmp(&a->ties, &b->ties, sizeof a->ties);
 }
 
 static void add(struct actor_list *list, const struct brood *actor)

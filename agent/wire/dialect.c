@@ -2,26 +2,14 @@
 
 #include <limits.h>
 
-#include "agent/base/memory.h"
 #include "agent/base/text.h"
-
-static const struct {
-    int since; /* 2.since */
-    struct dialect dialect;
-} versions[] = {
-    {39, {FILTER_BY_NAME, .older_processes = true}},
-    {49, {FILTER_BY_ADDRESS, .older_processes = true}},
-    {50, {FILTER_BY_ADDRESS}},
-    {56, {FILTER_BY_ADDRESS, .removes_bundles = true}},
-};
 
 struct dialect dialect_of(const char *version)
 {
-    size_t row = LENGTH(versions) - 1;
-    while (row && version_is_before(version, 2, versions[row].since))
-        row--;
-    struct dialect dialect = versions[row].dialect;
+    enum node_filter filter =
+        version_is_before(version, 2, 49) ? FILTER_BY_NAME : FILTER_BY_ADDRESS;
     bool readable = version_is_before(version, LONG_MAX, 0);
-    dialect.filter = readable ? dialect.filter : FILTER_NONE;
-    return dialect;
+    return (struct dialect){.filter = readable ? filter : FILTER_NONE,
+                            .older_processes = version_is_before(version, 2, 50),
+                            .removes_bundles = !version_is_before(version, 2, 56)};
 }

@@ -79,9 +79,8 @@ void text_add_key_request(struct text *text, const char *key, const char *value)
     pb_encode(&(pb_ostream_t){write_text, text, SIZE_MAX}, wire_ValueRequest_fields, &request);
 }
 
-static bool read_value(pb_istream_t *stream, const pb_field_t *field, void **argument)
+static bool read_value(pb_istream_t *stream, UNUSED const pb_field_t *field, void **argument)
 {
-    (void)field;
     pb_byte_t chunk[1024]; /* nanopb calls again while bytes are left */
     size_t size = MIN(stream->bytes_left, sizeof chunk);
     if (!pb_read(stream, chunk, size))
@@ -115,9 +114,8 @@ bool decode_version(struct findings *findings, const uint8_t *field, size_t size
 }
 
 /* Ray gives a node's activity only as sentences. */
-static bool read_activity(pb_istream_t *stream, const pb_field_t *field, void **argument)
+static bool read_activity(pb_istream_t *stream, UNUSED const pb_field_t *field, void **argument)
 {
-    (void)field;
     struct activity *activity = *argument;
     char sentence[128];
     if (!read_start(stream, sentence, sizeof sentence))
@@ -131,9 +129,9 @@ static bool read_activity(pb_istream_t *stream, const pb_field_t *field, void **
     return true;
 }
 
-static bool read_resource_name(pb_istream_t *stream, const pb_field_t *field, void **argument)
+static bool read_resource_name(pb_istream_t *stream, UNUSED const pb_field_t *field,
+                               void **argument)
 {
-    (void)field;
     struct text *names = *argument;
     struct resource_amount resource;
     if (!read_resource(stream, &resource))

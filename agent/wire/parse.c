@@ -1,6 +1,5 @@
 #include "agent/wire/parse.h"
 
-#include "agent/base/memory.h"
 #include "agent/wire/splitter.h"
 
 #define MAX_BYTES 4000000
@@ -74,7 +73,7 @@ static json_t *salvage(struct span span, size_t *room)
         AUTO_JSON json_t *key = json_is_object(result) ? salvage(take_part(&rest), &left) : NULL;
         json_t *value = salvage(take_part(&rest), &left);
         if (json_is_array(result))
-            json_array_append_new(result, value ? value : json_null());
+            json_array_append_new(result, value ?: json_null());
         else /* which ignores a missing key or value */
             json_object_setn_new(result, json_string_value(key), json_string_length(key), value);
         used += MAX(*room / 3 - left, VALUE_WEIGHT);
@@ -94,6 +93,6 @@ json_t *parse_whole(const char *bytes, size_t size)
 
 json_t *parse_what_fits(const char *bytes, size_t size)
 {
-    json_t *whole = parse_whole(bytes, size);
-    return whole ? whole : salvage((struct span){bytes, bytes + size}, &(size_t){MAX_BYTES});
+    return parse_whole(bytes, size)
+               ?: salvage((struct span){bytes, bytes + size}, &(size_t){MAX_BYTES});
 }

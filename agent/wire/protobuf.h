@@ -38,9 +38,8 @@ struct resource_amount {
     double amount;
 };
 
-static inline bool read_name(pb_istream_t *stream, const pb_field_t *field, void **argument)
+static inline bool read_name(pb_istream_t *stream, UNUSED const pb_field_t *field, void **argument)
 {
-    (void)field;
     struct resource_amount *resource = *argument;
     return read_start(stream, resource->name, sizeof resource->name);
 }

@@ -50,9 +50,8 @@ struct message encode_release(struct dialect dialect, const struct ray_node *nod
     return encode(wire_RemoveBundleRequest_fields, &request);
 }
 
-static bool read_into_map(pb_istream_t *stream, const pb_field_t *field, void **argument)
+static bool read_into_map(pb_istream_t *stream, UNUSED const pb_field_t *field, void **argument)
 {
-    (void)field;
     struct resource_amount resource;
     if (!read_resource(stream, &resource))
         return false;
@@ -112,9 +111,7 @@ bool decode_resources(struct raylet_resources *resources, const struct ray_node 
 
     *resources = (struct raylet_resources){.draining = wire->draining,
                                            .idle = wire->idle_for >= TRULY_IDLE_TIME};
-    const char *name = NULL;
-    json_t *amount = NULL;
-    json_object_foreach (total, name, amount) {
+    JSON_FOR_EACH_MEMBER (name, amount, total) {
         double left = json_number_value(json_object_get(available, name));
         count_bundle(resources, node, name);
         count_use(resources, node, name, json_number_value(amount) - left, left);
@@ -155,26 +152,21 @@ static void count_process(struct raylet_processes *processes, const wire_Process
     }
 }
 
-static bool read_process(pb_istream_t *stream, const pb_field_t *field, void **argument)
+static bool read_process(pb_istream_t *stream, UNUSED const pb_field_t *field, void **argument)
 {
-    (void)field;
     wire_Process process = {0};
-    if (!stream->bytes_left) /* it ended as the raylet asked it */
-        return true;
-    if (!pb_decode(stream, wire_Process_fields, &process))
-        return false;
+    bool ended = !stream->bytes_left; /* as the raylet asked it */
+    bool decoded = ended || pb_decode(stream, wire_Process_fields, &process);
     count_process(*argument, &process);
-    return true;
+    return decoded;
 }
 
-static bool read_older_process(pb_istream_t *stream, const pb_field_t *field, void **argument)
+static bool read_older_process(pb_istream_t *stream, UNUSED const pb_field_t *field,
+                               void **argument)
 {
-    (void)field;
     wire_OlderProcess older = {0};
-    if (!stream->bytes_left)
-        return true;
-    if (!pb_decode(stream, wire_OlderProcess_fields, &older))
-        return false;
+    bool ended = !stream->bytes_left;
+    bool decoded = ended || pb_decode(stream, wire_OlderProcess_fields, &older);
     wire_Process process = {.type = older.type,
                             .owned_tasks = older.owned_tasks,
                             .owned_objects = older.owned_objects,
@@ -182,7 +174,7 @@ static bool read_older_process(pb_istream_t *stream, const pb_field_t *field, vo
                             .tasks = older.tasks};
     memcpy(&process.actor, &older.actor, sizeof process.actor);
     count_process(*argument, &process);
-    return true;
+    return decoded;
 }
 
 bool decode_process(struct raylet_processes *processes, struct dialect dialect,

@@ -2,11 +2,6 @@
 
 #define ENVELOPE_LIMIT (64 << 10)
 
-static size_t item_depth(const struct splitter *splitter)
-{
-    return splitter->list ? 2 : 0;
-}
-
 /* Takes bytes up to the end of the item or of the data, and returns how many. */
 static size_t take_item(struct splitter *splitter, const char *data, size_t size)
 {
@@ -18,7 +13,7 @@ static size_t take_item(struct splitter *splitter, const char *data, size_t size
         if (c == '{' || c == '[')
             splitter->depth++;
         else if (c == '}' || c == ']')
-            splitter->in_item = --splitter->depth > item_depth(splitter);
+            splitter->in_item = --splitter->depth > (splitter->list ? 2 : 0);
     }
     text_add_bytes(&splitter->item, data, taken);
     return taken;

@@ -79,16 +79,12 @@ struct ruling judge_actors(const struct site *site)
 
 static bool is_class_restarting(const struct evacuations *moves, const struct actor *actor)
 {
-    FOR_EACH (move, *moves)
-        FOR_EACH (other, move->restarts)
-            if (same((*other)->class_name, actor->class_name))
-                return true;
-    return false;
+    return ANY(move, *moves,
+               ANY(other, move->restarts, same((*other)->class_name, actor->class_name)));
 }
 
-void evacuate_actors(struct evacuations *moves, const struct site *site, unsigned wanted)
+void evacuate_actors(struct evacuations *moves, const struct site *site, UNUSED unsigned wanted)
 {
-    (void)wanted;
     if (site->report)
         FOR_EACH (actor, site->report->actors)
             if (actor->kind == MOVE_ACTORS && !actor->must_wait &&

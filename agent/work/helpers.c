@@ -12,16 +12,13 @@ struct ruling judge_helpers(const struct site *site)
 /* Any other process might make a new helper, tied to this node, where it could never start. */
 static bool has_only_helpers(const struct site *site)
 {
-    FOR_EACH (actor, site->report->actors)
-        if (actor->way != WAY_END)
-            return false;
-    return !site->node->workloads->processes.tasks && !count_drivers(site->node) &&
+    return !ANY(actor, site->report->actors, actor->way != WAY_END) &&
+           !site->node->workloads->processes.tasks && !count_drivers(site->node) &&
            !count_unseen(site->node);
 }
 
-void evacuate_helpers(struct evacuations *moves, const struct site *site, unsigned wanted)
+void evacuate_helpers(struct evacuations *moves, const struct site *site, UNUSED unsigned wanted)
 {
-    (void)wanted;
     if (site->report)
         FOR_EACH (actor, site->report->actors)
             if (actor->kind == MOVE_LIBRARIES && judge_actor(site, actor).verdict == VERDICT_MOVE &&

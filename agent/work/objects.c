@@ -29,8 +29,7 @@ struct ruling judge_objects(const struct site *site)
     return ruling;
 }
 
-void evacuate_objects(struct evacuations *moves, const struct site *site, unsigned wanted)
+void evacuate_objects(struct evacuations *moves, UNUSED const struct site *site, unsigned wanted)
 {
-    (void)site;
     LAST(*moves)->objects = wanted & MOVE_OBJECTS;
 }

@@ -18,37 +18,37 @@ struct ruling judge_serve(const struct site *site)
 }
 
 /* In a drain the parts are just waited for, since for a moment they outlive their replica. */
+static struct ruling judge_parts(const struct site *site, int count, unsigned needs)
+{
+    if (!count || site->draining || !needs)
+        return (struct ruling){count ? VERDICT_WAIT : VERDICT_CLEAR};
+    return ruling_of_mover(site, needs & MOVE_SERVE);
+}
+
 struct ruling judge_drivers(const struct site *site)
 {
-    const struct node_report *report = site->report;
     int count = count_drivers(site->node);
-    if (!count || site->draining || !(actors_needs(site) & MOVE_SERVE))
-        return (struct ruling){count ? VERDICT_WAIT : VERDICT_CLEAR};
-    struct ruling ruling = ruling_of_mover(site, MOVE_SERVE);
+    struct ruling ruling = judge_parts(site, count, actors_needs(site) & MOVE_SERVE);
     if (ruling.verdict != VERDICT_MOVE)
         return ruling;
-    if (count > report->serve_drivers + report->unknown_drivers)
+    if (count > site->report->serve_drivers + site->report->unknown_drivers)
         return ruling_worse(ruling, (struct ruling){VERDICT_BLOCKED, WHY_FOREIGN_DRIVER});
-    ruling.movable = report->serve_drivers;
+    ruling.movable = site->report->serve_drivers;
     ruling.verdict = count > ruling.movable ? VERDICT_UNKNOWN : VERDICT_MOVE;
     return ruling;
 }
 
 struct ruling judge_bundles(const struct site *site)
 {
-    const struct node_report *report = site->report;
-    int count = count_bundles(site->node);
-    if (!count || site->draining || !actors_needs(site))
-        return (struct ruling){count ? VERDICT_WAIT : VERDICT_CLEAR};
-    struct ruling ruling = ruling_of_mover(site, actors_needs(site) & MOVE_SERVE);
+    struct ruling ruling = judge_parts(site, count_bundles(site->node), actors_needs(site));
     if (ruling.verdict != VERDICT_MOVE)
         return ruling;
-    if (count > report->serve_bundles)
+    if (count_bundles(site->node) > site->report->serve_bundles)
         return ruling_worse(ruling, (struct ruling){VERDICT_BLOCKED, WHY_FOREIGN_BUNDLE});
-    if (*report->serve_error)
+    if (*site->report->serve_error)
         return ruling_worse(ruling, (struct ruling){VERDICT_BLOCKED, WHY_BUNDLE_ERROR,
-                                                    .detail = report->serve_error});
-    ruling.movable = report->serve_bundles;
+                                                    .detail = site->report->serve_error});
+    ruling.movable = site->report->serve_bundles;
     return ruling;
 }
 

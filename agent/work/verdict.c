@@ -24,5 +24,5 @@ struct ruling ruling_of_mover(const struct site *site, unsigned move)
 const struct workloads *workloads_told(const struct ray_node *node)
 {
     static const struct workloads nothing;
-    return node->workloads ? node->workloads : &nothing;
+    return node->workloads ?: &nothing;
 }

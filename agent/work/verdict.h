@@ -1,5 +1,4 @@
-/* What the kinds of work have in common: the site that each judges, and the ruling that it gives.
- */
+/* What the kinds of work share: the site that each judges, and the ruling that it gives. */
 #pragma once
 
 #include "agent/model/report.h"

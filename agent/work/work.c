@@ -24,15 +24,10 @@ static const struct work_kind {
     {WORK_HELPERS, CARE_LASTING, NULL, judge_helpers, evacuate_helpers},
 };
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `kind` is a declarator */
-#define FOR_EACH_KIND(kind) \
-    for (const struct work_kind *kind = kinds; kind < kinds + WORK_KINDS; kind++)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 unsigned work_needing(enum care care)
 {
     unsigned work = 0;
-    FOR_EACH_KIND (kind)
+    EACH (kind, kinds)
         work |= kind->care >= care ? kind->bit : 0;
     return work;
 }
@@ -40,7 +35,7 @@ unsigned work_needing(enum care care)
 unsigned work_vetoes(const struct veto *veto, const struct ray_node *node)
 {
     unsigned work = 0;
-    FOR_EACH_KIND (kind)
+    EACH (kind, kinds)
         if (veto->kinds & kind->bit && kind->count &&
             kind->count(node) > veto->movable[kind - kinds])
             work |= kind->bit;
@@ -65,13 +60,6 @@ unsigned judgement_seen(const struct judgement *judgement)
     return judgement_left(judgement) & ~(judgement->kinds[VERDICT_UNKNOWN] & WORK_UNSEEN);
 }
 
-static struct ruling rule_on(const struct work_kind *kind, const struct site *site)
-{
-    if (kind->judge)
-        return kind->judge(site);
-    return (struct ruling){kind->count(site->node) ? VERDICT_WAIT : VERDICT_CLEAR};
-}
-
 void work_judge(struct judgement *judgement, struct veto *veto, struct site *site)
 {
     const struct ray_node *node = site->node;
@@ -81,10 +69,12 @@ void work_judge(struct judgement *judgement, struct veto *veto, struct site *sit
                   !(work_on(node) & ~(unsigned)WORK_OBJECTS);
     judgement->allowed = (uint8_t)site->allowed;
 
-    FOR_EACH_KIND (kind) {
+    EACH (kind, kinds) {
         if (!(veto->kinds & kind->bit))
             continue;
-        struct ruling ruling = rule_on(kind, site);
+        struct ruling ruling =
+            kind->judge ? kind->judge(site)
+                        : (struct ruling){kind->count(node) ? VERDICT_WAIT : VERDICT_CLEAR};
         veto->movable[kind - kinds] = (uint16_t)CLAMP(ruling.movable, 0, UINT16_MAX);
         judgement->kinds[ruling.verdict] |= (uint16_t)kind->bit;
         judgement->needs |= (uint8_t)ruling.needs;
@@ -105,7 +95,7 @@ void work_evacuate(struct evacuations *moves, const struct judgement *judgement,
     *APPEND(*moves) =
         (struct evacuation){site->node->id, .quiet = site->quiet,
                             .asks_room = site->draining || judgement->why <= WHY_NO_ROOM};
-    FOR_EACH_KIND (kind)
+    EACH (kind, kinds)
         if (site->draining && kind->evacuate)
             kind->evacuate(moves, site, judgement->needs & site->allowed);
 }

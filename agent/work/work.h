@@ -64,7 +64,6 @@ unsigned judgement_seen(const struct judgement *judgement);
 /* Adds the rulings on `veto->kinds`, and lets pass in `veto` what could be moved. */
 void work_judge(struct judgement *judgement, struct veto *veto, struct site *site);
 
-/* Adds a move for a site that has been judged. Off a node that is not draining, nothing is moved.
- */
+/* Adds a move for a site that has been judged. Nothing is moved until its node drains. */
 void work_evacuate(struct evacuations *moves, const struct judgement *judgement,
                    const struct site *site);

@@ -29,8 +29,10 @@ static void find_raylet(struct sim *sim, struct fake_hook *hook)
     ray_nodes_clear(nodes);
     if (!node)
         return;
+    struct ray_node listed = ray_describe(sim, node);
     sim->reach->feats[FEAT_RAYLET_FOUND]++;
-    *APPEND(*nodes) = (struct ray_node){.id = ray_describe(sim, node).id, .alive = true};
+    *APPEND(*nodes) =
+        (struct ray_node){.id = listed.id, .started_at = listed.started_at, .alive = true};
     ray_node_name(nodes->items, hook->pod->name, "", "");
 }
 

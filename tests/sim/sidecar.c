@@ -78,11 +78,11 @@ bool sidecar_is_about_to_drain(const struct sim *sim, const struct fake_node *no
 static void read_journal(struct sim *sim)
 {
     FOR_EACH (entry, sim->sidecar.warden.journal.entries) {
-        TRACE(sim, "raywarden: says \"%s\"", entry->message);
+        TRACE(sim, "raywarden: says \"%s\"", entry->message.data);
         sim->reach->actions[entry->action] += entry->kind == ENTRY_DONE;
         if (entry->kind == ENTRY_WARNING &&
             (same(entry->reason, "WorkCutShort") || same(entry->reason, "DrainNotHeld")))
-            note_event(sim, entry->pods);
+            note_event(sim, entry->pods.data);
         sim->reach->feats[FEAT_DRAIN_DECLINED] += entry->kind == ENTRY_DECLINED;
     }
     journal_clear(&sim->sidecar.warden.journal);

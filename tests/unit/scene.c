@@ -167,7 +167,7 @@ const char *replan(struct scene *scene)
     progress_clocks_follow(&scene->clocks, &scene->plan, scene->now);
     text_truncate(&scene->actions, 0);
     FOR_EACH (action, scene->plan.actions) {
-        text_separate(&scene->actions, "; ");
+        text_add(&scene->actions, scene->actions.length ? "; " : "");
         text_add(&scene->actions, action_name(action->kind));
         FOR_EACH (worker, action->workers)
             text_printf(&scene->actions, " %s", (*worker)->pod->object.name);

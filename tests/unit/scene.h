@@ -2,6 +2,7 @@
  * workers w0, w1 and so on, all an hour old at noon. Edits are JSON merge patches. */
 #pragma once
 
+#include "agent/apply/journal.h"
 #include "agent/cluster/planner.h"
 #include "agent/group/deadline.h"
 #include "probes/health.h"

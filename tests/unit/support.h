@@ -15,11 +15,6 @@
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `row` is a declarator */
-#define EACH(row, rows) \
-    for (const __typeof__((rows)[0]) *row = (rows); row != (rows) + LENGTH(rows); row++)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 /* Fails the test, and says which row of a table it was at. */
 #define CHECK(condition, ...) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, __VA_ARGS__))
 __attribute__((noreturn))

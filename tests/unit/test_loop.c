@@ -163,7 +163,7 @@ TEST(a_call_that_fails_says_how_far_it_came)
                 {"http://a..b", CLOSED, .unresolved = true}};
     EACH (row, rows) {
         struct site site = {0};
-        struct http_client client;
+        struct http_client client = {0};
         struct http_call call = {.on_done = ignore_call};
         char url[64];
         int listener = reserve_port(&site.port);
@@ -171,15 +171,14 @@ TEST(a_call_that_fails_says_how_far_it_came)
             listen(listener, row->backlog);
         int queued = row->backlog == FULL ? dial(&site, "") : dup(listener);
         FORMAT(url, "%s:%d/", row->start, site.port);
-        uv_loop_init(&site.loop);
-        http_client_start(&client, &site.loop);
+        assert_true(http_client_start(&client, &(struct error){0}));
 
         http_send(&client, &call,
                   &(struct http_request){.url = url,
                                          .http2 = true,
                                          .timeout = row->timeout,
                                          .connect_timeout = row->connect_timeout});
-        RUN_UNTIL(&site.loop, !http_call_is_busy(&call));
+        RUN_UNTIL(&client.loop, !http_call_is_busy(&call));
 
         CHECK(call.reply.unresolved == row->unresolved && call.reply.connected == row->connected,
               "%s, backlog %d: %s", url, row->backlog, call.reply.detail);
@@ -187,7 +186,6 @@ TEST(a_call_that_fails_says_how_far_it_came)
             assert_string_equal(call.local_ip, "127.0.0.1");
         http_call_clear(&call);
         http_client_stop(&client);
-        close_loop(&site.loop);
         close(queued);
         close(listener);
     }
@@ -210,13 +208,13 @@ static void note_table(struct reflector *reflector)
 static void reflect(const char *const *script, const char *expected, struct text *requests)
 {
     struct site site = {.script = script};
-    struct http_client client;
+    struct http_client client = {0};
     AUTO(table) table = {.kind = &service_kind};
     AUTO(text) history = {0};
     char url[32];
     site_start(&site);
     FORMAT(url, "http://127.0.0.1:%d", site.port);
-    http_client_start(&client, &site.loop);
+    assert_true(http_client_start(&client, &(struct error){0}));
     struct kube kube = {.client = &client, .url = url, .namespace = "ml"};
     struct reflector reflector = {.kube = &kube,
                                   .log = &(struct log){0},
@@ -226,7 +224,8 @@ static void reflect(const char *const *script, const char *expected, struct text
                                   .on_change = note_table};
     reflector_start(&reflector, "labelSelector", "a=b");
     RUN_UNTIL(&site.loop,
-              strstr(text_string(&history), expected) || strstr(text_string(&history), "500"));
+              (uv_run(&client.loop, UV_RUN_NOWAIT),
+               strstr(text_string(&history), expected) || strstr(text_string(&history), "500")));
 
     if (requests)
         text_add(requests, text_string(&site.requests));

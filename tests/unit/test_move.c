@@ -458,7 +458,8 @@ TEST(the_job_is_run_while_it_is_needed_and_then_deleted)
     assert_int_equal(converse(s, &mover, "", done), MOVER_GET_JOB);
     assert_int_equal(converse(s, &mover, "", done), MOVER_NO_CALL);
     assert_int_equal(journal.moved[MOVE_ACTORS], 1);
-    assert_contains(journal.entries.items->message, "Pool away from w0; what it had in memory");
+    assert_contains(journal.entries.items->message.data,
+                    "Pool away from w0; what it had in memory");
 }
 
 TEST(the_job_outlasts_the_last_worker_until_its_actor_is_back)

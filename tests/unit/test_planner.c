@@ -61,6 +61,16 @@ TEST(restart_between_annotation_and_drain_replaces_no_second_pod)
     EXPECT(s, "unmark w1", "RollingOut", "");
 }
 
+TEST(a_drain_is_not_taken_back_while_the_raylet_that_would_show_it_is_silent)
+{
+    SCENE(s, 3);
+    change_template(s);
+    annotate_drain(s, "w1");
+    workloads_of(s, "w1")->error = duplicate("its raylet: no answer");
+    s->now += MINUTE;
+    EXPECT(s, "", "WorkersBusy", "w1 is held by work that cannot be seen");
+}
+
 TEST(a_rollback_keeps_the_pods_of_that_revision)
 {
     SCENE(s, 3);
@@ -787,6 +797,7 @@ int test_planner(void)
         cmocka_unit_test(adoption_replaces_nothing),
         cmocka_unit_test(a_worker_is_listed_only_once_dead_and_the_next_waits_for_its_heir),
         cmocka_unit_test(restart_between_annotation_and_drain_replaces_no_second_pod),
+        cmocka_unit_test(a_drain_is_not_taken_back_while_the_raylet_that_would_show_it_is_silent),
         cmocka_unit_test(a_rollback_keeps_the_pods_of_that_revision),
         cmocka_unit_test(restart_at_and_replace_are_triggers_too),
         cmocka_unit_test(it_stands_down_and_says_why),

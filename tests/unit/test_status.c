@@ -1,7 +1,7 @@
 #include "status/addresses.h"
+#include "status/conditions.h"
 #include "status/metrics.h"
 #include "status/patch.h"
-#include "status/waiting.h"
 #include "tests/unit/scene.h"
 
 /* Stores the status patch, and returns whether there was one. */
@@ -175,7 +175,7 @@ static const char *lost(struct scene *s, struct losses *losses)
     losses_follow(losses, &s->plan, &journal);
     text_truncate(&s->actions, 0);
     FOR_EACH (entry, journal.entries)
-        text_printf(&s->actions, "%s: %s\n", entry->pods, entry->message);
+        text_printf(&s->actions, "%s: %s\n", entry->pods.data, entry->message.data);
     return text_string(&s->actions);
 }
 
@@ -275,6 +275,19 @@ TEST(each_other_loss_is_reported_with_its_own_cause)
     }
 }
 
+TEST(a_loss_that_only_the_last_inspection_saw_is_reported)
+{
+    SCENE(s, 1);
+    AUTO(losses) losses = {0};
+    annotate_drain(s, "w0");
+    assert_string_equal(lost(s, &losses), "");
+
+    workloads_of(s, "w0")->processes.drivers = 1;
+    node_of(s, "w0")->alive = false;
+    node_of(s, "w0")->drained = true;
+    assert_contains(lost(s, &losses), "w0 was removed with 1 job driver");
+}
+
 TEST(every_remark_has_words_and_a_known_reason)
 {
     SCENE(s, 1);
@@ -350,6 +363,7 @@ int test_status(void)
         cmocka_unit_test(a_groups_name_stays_text_in_metrics),
         cmocka_unit_test(
             a_kill_is_reported_by_what_the_dead_node_was_doing_and_a_finished_drain_is_not),
+        cmocka_unit_test(a_loss_that_only_the_last_inspection_saw_is_reported),
         cmocka_unit_test(every_remark_has_words_and_a_known_reason),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-#include "agent/ray/caller.h"
+#include "agent/ray/node.h"
 
 #include "agent/wire/raylet.h"
 
@@ -23,43 +23,37 @@ static const struct {
     [CALL_RELEASE_HOLD] = {RAYLET "CancelResourceReserve", 5 * SECOND},
 };
 
-static const char *method_of(enum ray_call call, struct dialect dialect)
-{
-    bool removes = call == CALL_RELEASE_HOLD && dialect.removes_bundles;
-    return removes ? RAYLET "RemovePlacementGroupBundles" : calls[call].method;
-}
-
 static bool on_field(void *owner, const uint8_t *field, size_t size)
 {
-    struct drain_caller *caller = owner;
-    switch (caller->kind) {
+    struct node_client *client = owner;
+    switch (client->kind) {
     case CALL_GET_NODE:
-        return decode_node(&caller->findings, field, size) && caller->findings.nodes.count <= 1;
+        return decode_node(&client->findings, field, size) && client->findings.nodes.count <= 1;
     case CALL_GET_DEADLINE:
-        return decode_deadline(&caller->answer.deadline, &caller->node.id, field, size);
+        return decode_deadline(&client->answer.deadline, &client->node.id, field, size);
     case CALL_PUT_NOTE:
         return true;
     case CALL_TAKE_NOTE:
-        return decode_deleted(&caller->answer.accepted, field, size);
+        return decode_deleted(&client->answer.accepted, field, size);
     case CALL_GET_RESOURCES:
-        return decode_resources(&caller->answer.resources, &caller->node, field, size);
+        return decode_resources(&client->answer.resources, &client->node, field, size);
     case CALL_GET_PROCESSES:
-        return decode_process(&caller->answer.processes, caller->dialect, field, size);
+        return decode_process(&client->answer.processes, client->dialect, field, size);
     default:
-        return decode_accepted(&caller->answer.accepted, field, size);
+        return decode_accepted(&client->answer.accepted, field, size);
     }
 }
 
 static void on_done(struct grpc_call *call)
 {
-    struct drain_caller *caller = call->owner;
+    struct node_client *client = call->owner;
     struct error error;
-    AUTO(findings) findings = caller->findings;
-    struct ray_answer answer = caller->answer;
-    caller->findings = (struct findings){0};
+    AUTO(findings) findings = client->findings;
+    struct ray_answer answer = client->answer;
+    client->findings = (struct findings){0};
     answer.error = ray_call_succeeded(call, &error) ? NULL : error.message;
     answer.node = findings.nodes.items;
-    caller->on_answer(caller, &answer);
+    client->on_answer(client, &answer);
 }
 
 static struct message request_of(const struct drain *drain, const struct ray_node *node,
@@ -84,30 +78,31 @@ static struct message request_of(const struct drain *drain, const struct ray_nod
     }
 }
 
-void drain_caller_send(struct drain_caller *caller, const struct drain *drain,
-                       const struct ray_node *node)
+void node_client_send(struct node_client *client, const struct drain *drain,
+                      const struct ray_node *node)
 {
-    FORMAT(caller->ip, "%s", node->ip);
-    caller->kind = drain->call;
-    caller->dialect = dialect_of(caller->ray->version);
-    caller->node = (struct ray_node){.id = node->id, .ip = caller->ip};
-    caller->answer = (struct ray_answer){0};
-    caller->findings.only = &caller->node.id;
-    caller->call.owner = caller;
-    caller->call.on_field = on_field;
-    caller->call.on_done = on_done;
+    FORMAT(client->ip, "%s", node->ip);
+    client->kind = drain->call;
+    client->dialect = dialect_of(client->ray->version);
+    client->node = (struct ray_node){.id = node->id, .ip = client->ip};
+    client->answer = (struct ray_answer){0};
+    client->findings.only = &client->node.id;
+    client->call.owner = client;
+    client->call.on_field = on_field;
+    client->call.on_done = on_done;
 
-    struct ray_access access = *caller->access;
-    struct message request = request_of(drain, node, caller->dialect);
+    struct ray_access access = *client->access;
+    struct message request = request_of(drain, node, client->dialect);
+    bool removes = drain->call == CALL_RELEASE_HOLD && client->dialect.removes_bundles;
     bool of_gcs = is_call_of_gcs(drain->call);
     access.host = of_gcs ? access.host : node->address;
-    ray_send_grpc(&access, &caller->call, of_gcs ? access.gcs_port : node->raylet_port,
-                  method_of(drain->call, caller->dialect), request.bytes, request.size,
-                  calls[drain->call].timeout);
+    ray_send_grpc(&access, &client->call, of_gcs ? access.gcs_port : node->raylet_port,
+                  removes ? RAYLET "RemovePlacementGroupBundles" : calls[drain->call].method,
+                  request.bytes, request.size, calls[drain->call].timeout);
 }
 
-void drain_caller_clear(struct drain_caller *caller)
+void node_client_clear(struct node_client *client)
 {
-    grpc_call_clear(&caller->call);
-    findings_clear(&caller->findings);
+    grpc_call_clear(&client->call);
+    findings_clear(&client->findings);
 }

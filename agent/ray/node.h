@@ -5,10 +5,10 @@
 #include "agent/ray/access.h"
 
 /* The caller owns it and sets the first four fields. It makes one call at a time. */
-struct drain_caller {
+struct node_client {
     const struct ray_access *access;
     void *owner;
-    void (*on_answer)(struct drain_caller *caller, const struct ray_answer *answer);
+    void (*on_answer)(struct node_client *client, const struct ray_answer *answer);
     const struct ray *ray; /* for its version */
 
     struct dialect dialect;
@@ -20,6 +20,6 @@ struct drain_caller {
     struct findings findings;
 };
 
-void drain_caller_send(struct drain_caller *caller, const struct drain *drain,
-                       const struct ray_node *node);
-void drain_caller_clear(struct drain_caller *caller);
+void node_client_send(struct node_client *client, const struct drain *drain,
+                      const struct ray_node *node);
+void node_client_clear(struct node_client *client);
