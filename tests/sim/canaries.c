@@ -25,7 +25,7 @@ bool may_be_healed(struct sim *sim, const struct spec *spec, const struct fake_p
 
 static bool is_surely_new(const struct group_spec *group, const struct fake_pod *pod)
 {
-    return pod->template == group->template && !pod->doubtful &&
+    return pod->template == group->template && !pod->doubtful && !(pod->adoptable && *pod->stamp) &&
            pod->born_at > group->recorded_at + BOUNDARY_SLACK;
 }
 

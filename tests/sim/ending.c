@@ -80,8 +80,9 @@ static struct obstacles find_obstacles(struct sim *sim, const struct group_spec 
         bool due = may_be_due(sim, &sim->spec, pod) || is_surged(sim, group);
         found.work |= node && (due || node->draining) && is_kept_by_work(sim, pod, node);
         found.stuck_pod |= pod->stored.deletion_timestamp != 0;
+        bool paused = setting(&sim->spec, group->id, PAUSED)->value && !pod->stored.despite_pause;
         found.due_and_idle |= node && !node_has_work(node) && !pod->unwritable &&
-                              pod->stored.replace && !pod->stored.drain_annotated_at;
+                              pod->stored.replace && !paused && !pod->stored.drain_annotated_at;
         found.asked_for |= pod->stored.replace;
         found.held_drain |= node && node->draining;
         found.missing_worker |= !node || !pod_is_healthy(pod);

@@ -2,6 +2,8 @@
  * less and less often while nothing happens. */
 #include "tests/sim/sim.h"
 
+#define LONGEST_SLEEP_OF_HOOK (4 * SECOND)
+
 static handler tick, take_answer;
 
 /* An event carries which pod it is for, so that it lapses with that one's hook. */
@@ -62,9 +64,12 @@ static void end(struct sim *sim, struct fake_hook *hook)
     const struct fake_node *node = node_of(sim, pod);
     REQUIRE(sim, result != DRAIN_RELEASED || !node || node->born_at >= pod->hook_looked_at,
             "P1: the hook of %s returns while its node lives", pod->name);
+    /* It learns of an owner's end at its next look, and of its dismissal at the one after. */
+    bool owner =
+        node && (node->since[OWNED] || sim->now < node->owned_until + 2 * LONGEST_SLEEP_OF_HOOK);
     REQUIRE(sim,
             result != DRAIN_TIMED_OUT || !pod->forced_calmly || !node ||
-                (node->since[OWNED] && !(node->forfeited & 1U << OWNED)),
+                (owner && !(node->forfeited & 1U << OWNED)),
             "P9: the hook of %s waits, though on-timeout is force", pod->name);
     pod->hook_result = result;
     pod->hook_left_at = sim->now;
@@ -102,7 +107,7 @@ static void tick(struct sim *sim, int pod)
     struct fake_hook *hook = hook_of(sim, pod);
     if (!hook)
         return;
-    hook->sleep = MIN(2 * hook->sleep, 4 * SECOND);
+    hook->sleep = MIN(2 * hook->sleep, LONGEST_SLEEP_OF_HOOK);
     hook_check_time(&hook->hook, sim->now);
     enum hook_poll poll = hook->hook.result ? POLL_NONE : hook_poll(&hook->hook, sim->now);
     if (poll)

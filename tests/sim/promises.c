@@ -538,7 +538,7 @@ void check_drain_annotation(struct sim *sim, struct fake_pod *pod)
         bool doomed = false;
         for (int host = 0; host < sim->hosts[pod->group]; host++) {
             const struct fake_pod *other = &sim->pods[pod->replica + host];
-            doomed |= other->ever_doomed;
+            doomed |= other->ever_doomed || other->deleted_at; /* which takes its replica along */
             /* It follows a host that was chosen, and shares its timeout. */
             if (other != pod && other->chosen_at) {
                 pod->chosen_at = other->chosen_at;

@@ -162,6 +162,7 @@ void ray_end_work(struct sim *sim, struct fake_node *node, enum load load)
     node->since[load] = 0;
     node->seen &= ~(1U << load);
     node->shed_at = load >= ACTORS && load <= BUNDLES ? sim->now : node->shed_at;
+    node->owned_until = load == OWNED ? sim->now : node->owned_until;
     node->idle_since = load <= OBJECTS ? sim->now : node->idle_since;
     ray_reap(sim, node);
 }

@@ -182,6 +182,7 @@ struct fake_node {
     bool awaits_event, warned;
     millis unanswered_at;
     millis inspected_at, died_at;
+    millis owned_until;        /* when it last ceased to be an owner */
     millis shed_at;            /* when it last lost an actor or a bundle */
     millis born_at, closed_at; /* when GCS first showed it, and when as draining or dead */
 };
