@@ -7,6 +7,8 @@
 /* Ray may get its SIGTERM this long before the grace period ends. */
 #define LAST_MOMENTS (5 * SECOND)
 
+#define UNKNOWN_TO_DRAINS (WORK_DRIVERS | WORK_OWNED)
+
 static int by_node(const void *entry, const void *node)
 {
     return memcmp(&((const struct endangered *)entry)->node, node, sizeof(struct node_id));
@@ -34,6 +36,14 @@ static struct endangered *entry_for(struct losses *losses, const struct ray_node
     return entry;
 }
 
+static void remember(struct endangered *entry, const struct ray_node *node)
+{
+    entry->work = work_of(node);
+    text_truncate(&entry->what, 0);
+    if (entry->work)
+        text_add_work(&entry->what, node);
+}
+
 /* The copies outlive the mover's report of them, which ends when the raylet stops answering. */
 static void note_work(struct endangered *entry, const struct world *world, struct ray_node node)
 {
@@ -48,12 +58,8 @@ static void note_work(struct endangered *entry, const struct world *world, struc
     entry->work &= ~(unsigned)(entry->copied ? WORK_OBJECTS : 0);
     /* While Ray is being stopped its processes end before its node does, so then work that vanishes
      * has not been finished. */
-    if (entry->stopping && !(work_of(&node) & ~entry->work))
-        return;
-    entry->work = work_of(&node);
-    text_truncate(&entry->what, 0);
-    if (entry->work)
-        text_add_work(&entry->what, &node);
+    if (!entry->stopping || work_of(&node) & ~entry->work)
+        remember(entry, &node);
 }
 
 static void note_removal(struct losses *losses, const struct plan *plan,
@@ -126,9 +132,9 @@ static bool was_cut_short(struct endangered *entry, const struct ray_node *node)
     if (node->drained && (!told->deadline || node->ended_at < told->deadline) &&
         entry->cause != LOSS_FORCED) {
         entry->cause = LOSS_NO_HOLD;
-        text_truncate(&entry->what, 0);
-        text_add_work(&entry->what, node);
-        return !told->held && work_on(node) & (WORK_DRIVERS | WORK_OWNED);
+        if (work_on(node) & UNKNOWN_TO_DRAINS)
+            remember(entry, node);
+        return !told->held && entry->work & UNKNOWN_TO_DRAINS;
     }
     if (entry->cause == LOSS_GRACE && !node->drained &&
         node->ended_at < entry->grace_ends_at - LAST_MOMENTS)
@@ -136,10 +142,8 @@ static bool was_cut_short(struct endangered *entry, const struct ray_node *node)
 
     /* A kill at short notice leaves only its last inspection, and what GCS keeps of it. */
     unsigned last = work_of(node) & ~(unsigned)(entry->copied ? WORK_OBJECTS : 0);
-    if (!entry->work && !node->drained && last) {
-        entry->work = last;
-        text_add_work(&entry->what, node);
-    }
+    if (!entry->work && !node->drained && last)
+        remember(entry, node);
     return entry->work;
 }
 

@@ -33,11 +33,14 @@ json_t *pod_of(const struct target *target, const json_t *group, const char *lab
 {
     json_t *pod = json_at(group, "template.spec");
     const json_t *ray = ray_container(pod);
+    const json_t *lifecycle = json_at(ray, "lifecycle");
     bool good =
         has_list(target, pod, "containers") &&
         (ray || refuse(target, group, "%s has no container in template.spec.containers", label)) &&
         has_list(target, pod, "initContainers") && has_list(target, pod, "volumes") &&
-        has_list(target, ray, "env") && has_list(target, ray, "volumeMounts");
+        has_list(target, ray, "env") && has_list(target, ray, "volumeMounts") &&
+        (!is_given(lifecycle) || json_is_object(lifecycle) ||
+         refuse(target, lifecycle, "lifecycle must be a mapping"));
     return good ? pod : NULL;
 }
 

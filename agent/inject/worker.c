@@ -47,8 +47,6 @@ static bool chain(const struct target *target, const char *group, const json_t *
     json_t *hook = json_at(lifecycle, "preStop");
     json_t *words = json_at(hook, "exec.command");
     json_t *seconds = json_at(hook, "sleep.seconds");
-    if (is_given(lifecycle) && !json_is_object(lifecycle))
-        return refuse(target, lifecycle, "lifecycle must be a mapping");
     if (!is_given(hook) || (json_is_object(hook) && !count_given(hook)))
         return true;
 

@@ -21,5 +21,6 @@ const char *environment(const char *name);
 bool read_up_to(int file, size_t limit, struct text *content);
 
 /* Replaces `content` with a regular file of at most 1 MiB, without the white space at its end.
- * Meant for tokens and certificates, which Kubernetes keeps in memory: it does not block. */
+ * One in /proc has no size, and is cut after 16 MiB. Meant for files in memory: it does not block.
+ */
 bool read_small_file(const char *path, struct text *content, struct error *error);

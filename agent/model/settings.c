@@ -124,12 +124,13 @@ static void apply(struct settings *settings, const struct setting *setting, cons
     FORMAT(value, "%s", written + strspn(written, " \t\r\n"));
     for (size_t length = strlen(value); length && isspace((unsigned char)value[length - 1]);)
         value[--length] = '\0';
+    bool whole = strlen(written) < sizeof value;
     void *field = (char *)settings + setting->offset;
-    bool good = setting->parse && setting->parse(value, field);
+    bool good = whole && setting->parse && setting->parse(value, field);
     EACH (word, setting->words)
-        if (*word && same_in_any_case(value, *word))
+        if (whole && *word && same_in_any_case(value, *word))
             good = memcpy(field, &(int){(int)(word - setting->words)}, sizeof(int));
-    if (good && strlen(written) < sizeof value)
+    if (good)
         return;
     settings->removal_known &= field != &settings->evict;
     if (!failed(&settings->invalid))

@@ -1,4 +1,4 @@
-/* Where a rollout stands, and what would keep one from moving.   */
+/* Where a rollout stands, and what would keep one from moving. */
 #pragma once
 
 #include "agent/view/outside.h"

@@ -40,6 +40,12 @@ TEST(every_key_means_what_it_plainly_says)
     assert_true(settings.force && settings.evict && settings.paused);
 }
 
+TEST(the_start_of_a_value_that_is_too_long_has_no_effect)
+{
+    AUTO(text) entry = text_of("'raywarden/move':'actors%100s'", "x");
+    assert_int_equal(settings_from(entry.data).move, settings_from("").move);
+}
+
 TEST(a_group_overrides_the_cluster_in_any_order_and_only_for_itself)
 {
     assert_int_equal(settings_from("'g.raywarden/when':'idle','raywarden/when':'always'").when,
@@ -118,6 +124,7 @@ int test_settings(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_are_cautious),
         cmocka_unit_test(every_key_means_what_it_plainly_says),
+        cmocka_unit_test(the_start_of_a_value_that_is_too_long_has_no_effect),
         cmocka_unit_test(a_group_overrides_the_cluster_in_any_order_and_only_for_itself),
         cmocka_unit_test(an_invalid_value_is_named_with_its_key_and_what_is_allowed),
         cmocka_unit_test(an_unknown_key_is_answered_with_the_nearest),

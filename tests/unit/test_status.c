@@ -288,6 +288,22 @@ TEST(a_loss_that_only_the_last_inspection_saw_is_reported)
     assert_contains(lost(s, &losses), "w0 was removed with 1 job driver");
 }
 
+TEST(a_driver_that_ends_just_before_its_unheld_node_is_reported)
+{
+    SCENE(s, 1);
+    AUTO(losses) losses = {0};
+    drain(s, "w0");
+    edit_pod(s, "w0", TERMINATING);
+    workloads_of(s, "w0")->processes.drivers = 1;
+    assert_string_equal(lost(s, &losses), "");
+
+    workloads_of(s, "w0")->processes.drivers = 0;
+    assert_string_equal(lost(s, &losses), "");
+    node_of(s, "w0")->alive = false;
+    node_of(s, "w0")->drained = true;
+    assert_contains(lost(s, &losses), "w0 was removed with 1 job driver");
+}
+
 TEST(every_remark_has_words_and_a_known_reason)
 {
     SCENE(s, 1);
@@ -364,6 +380,7 @@ int test_status(void)
         cmocka_unit_test(
             a_kill_is_reported_by_what_the_dead_node_was_doing_and_a_finished_drain_is_not),
         cmocka_unit_test(a_loss_that_only_the_last_inspection_saw_is_reported),
+        cmocka_unit_test(a_driver_that_ends_just_before_its_unheld_node_is_reported),
         cmocka_unit_test(every_remark_has_words_and_a_known_reason),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
