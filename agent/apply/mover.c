@@ -29,8 +29,10 @@ static json_t *pack_order(const struct plan *plan, bool ending)
 {
     json_t *avoid = json_array();
     json_t *nodes = json_array();
-    FOR_EACH (move, plan->moves)
-        json_array_append_new(nodes, pack_move(move));
+    for (int yields = 0; yields <= 1; yields++)
+        FOR_EACH (move, plan->moves)
+            if (move->yields == yields)
+                json_array_append_new(nodes, pack_move(move));
     FOR_EACH (worker, plan->workers)
         if (plan->moves.count && (worker->replica->intent.replaces || worker_is_leaving(worker)))
             FOR_EACH (node, worker->nodes)

@@ -73,6 +73,8 @@ static unsigned judge_candidate(struct choice *choice, struct worker *worker, un
         worker->nodes.count != 1 || rollout->situation->candidates++ >= MAX_CANDIDATES)
         return lasting;
     work_evacuate(&rollout->plan->moves, judgement, &site);
+    LAST(rollout->plan->moves)->yields =
+        json_object_get(rollout->world->failed_writes, worker->pod->object.name);
     return judgement->kinds[VERDICT_BLOCKED];
 }
 

@@ -66,7 +66,7 @@ struct evacuation {
     millis serve_deadline;               /* 0 leaves Serve alone */
     LIST(const struct actor *) restarts; /* a helper is ended instead */
     bool objects;
-    bool asks_room;
+    bool asks_room, yields; /* it takes only the room that all others leave */
     bool quiet;
 };
 
