@@ -83,10 +83,13 @@ static void add_rest(struct text *message, int count)
 }
 
 /* Whether it has run for long enough that it should be a live Ray node, and is none. */
-static bool worker_is_unjoined(const struct worker *worker, const struct ray *ray)
+static bool worker_is_unjoined(const struct worker *worker, const struct world *world)
 {
     const struct pod *pod = worker->pod;
-    if (!pod->running_since || worker->nodes.count || worker_is_leaving(worker))
+    const struct ray *ray = &world->ray;
+    bool scaled_down = world_cluster(world)->autoscaled && worker_was_drained(worker) &&
+                       ray->seen_at < worker->unjoined_since + AUTOSCALERS_TURN;
+    if (!pod->running_since || worker->nodes.count || worker_is_leaving(worker) || scaled_down)
         return false;
     return worker_has_lost_its_node(worker) || worker->cure == CURE_PUT_OFF ||
            ray->seen_at > pod->running_since + USUAL_JOIN_TIME ||
@@ -101,8 +104,7 @@ static void describe_joined(struct condition *condition, const struct world *wor
     int count = 0;
     text_add(&condition->message, "running, but not a live Ray node: ");
     FOR_EACH (worker, plan->workers)
-        if (worker_is_unjoined(worker, &world->ray) &&
-            name_another(&condition->message, &count, ", "))
+        if (worker_is_unjoined(worker, world) && name_another(&condition->message, &count, ", "))
             text_add(&condition->message, worker->pod->object.name);
     add_rest(&condition->message, count);
     if (ANY(worker, plan->workers, worker->cure == CURE_PUT_OFF))
@@ -161,7 +163,7 @@ static void add_progress(struct text *message, const struct progress *progress)
     AUTO(text) wait = {0};
     text_add_wait(&wait, progress);
     text_join(message, "; ", "%s: %d of %d up to date", progress->group->name,
-              progress_reached(progress), progress->size);
+              progress_reached(progress), progress_total(progress));
     if (wait.length)
         text_printf(message, ", %s", wait.data);
 }
@@ -203,7 +205,7 @@ json_t *waiting_workers(const struct plan *plan, const struct ray *ray)
             text_add_drain_wait(&what, worker, ray);
         else if (worker->kept_by && kept++ < MAX_WAITING)
             text_add_worker_work(&what, worker);
-        else if (worker_is_unjoined(worker, ray) && unjoined++ < MAX_WAITING)
+        else if (worker_is_unjoined(worker, plan->world) && unjoined++ < MAX_WAITING)
             text_add(&what, "its Ray node to join");
         text_sanitize(&what, MESSAGE_LIMIT);
         if (what.length && ray->seen_at)

@@ -147,9 +147,29 @@ static bool was_cut_short(struct endangered *entry, const struct ray_node *node)
     return entry->work;
 }
 
+/* The head goes with the workers, so GCS will not tell how they end. */
+static void report_suspension(struct losses *losses, const struct plan *plan,
+                              struct journal *journal)
+{
+    const struct worker *busy = FIND(each, plan->workers, worker_work(each) & WORK_TASKS);
+    int count = COUNT(each, plan->workers, worker_work(each) & WORK_TASKS);
+    losses->counts[LOSS_SUSPENDED] += (uint64_t)count;
+    if (busy)
+        journal_warn(
+            journal, "WorkCutShort", busy->pod->object.name,
+            text_of(
+                "the cluster was suspended with tasks or actors on %d worker%s, such as %s; a "
+                "suspension deletes the head too, which ends every job, so let them finish first",
+                count, count == 1 ? "" : "s", busy->pod->object.name));
+}
+
 void losses_follow(struct losses *losses, const struct plan *plan, struct journal *journal)
 {
     const struct world *world = plan->world;
+    bool suspended = world_cluster(world)->suspended;
+    if (suspended && !losses->suspended)
+        report_suspension(losses, plan, journal);
+    losses->suspended = suspended;
     FOR_EACH (worker, plan->workers)
         if (worker_is_leaving(worker))
             note_removal(losses, plan, worker);
@@ -166,7 +186,7 @@ void losses_follow(struct losses *losses, const struct plan *plan, struct journa
             losses->endangered.items[kept++] = *entry;
             continue;
         }
-        if (node && !node->alive && was_cut_short(entry, node)) {
+        if (node && !node->alive && !suspended && was_cut_short(entry, node)) {
             struct text message = text_of("%s was removed with %s; ", entry->pod, entry->what.data);
             add_remedy(&message, entry);
             losses->counts[entry->cause]++;
@@ -186,7 +206,7 @@ void losses_clear(struct losses *losses)
 
 const char *loss_cause_name(enum loss_cause cause)
 {
-    static const char *const names[LOSS_CAUSES] = {"no-hook", "grace-period", "forced", "stopped",
-                                                   "no-hold"};
+    static const char *const names[LOSS_CAUSES] = {"no-hook", "grace-period", "forced",
+                                                   "stopped", "no-hold",      "suspended"};
     return names[cause];
 }

@@ -10,6 +10,7 @@ enum loss_cause {
     LOSS_FORCED,
     LOSS_STOPPED, /* by someone else, before any deadline */
     LOSS_NO_HOLD, /* its drain ended, but nothing made that wait for a driver or an owner */
+    LOSS_SUSPENDED,
     LOSS_CAUSES,
 };
 
@@ -29,6 +30,7 @@ struct endangered {
 struct losses {
     LIST(struct endangered) endangered; /* sorted by node */
     millis pods_shrunk_at;              /* as of the last call */
+    bool suspended;                     /* likewise */
     uint64_t counts[LOSS_CAUSES];
 };
 

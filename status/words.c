@@ -7,6 +7,7 @@
 #define SEE_MOVER "see the log of the job " MOVER_JOB
 #define SEE_OPERATOR "check that KubeRay's operator is running, and see its log"
 #define SEE_POD "see `kubectl describe pod` and its log, and correct the template or roll it back"
+#define END_ACTOR "a detached actor never ends by itself, so ask its owner to end it"
 #define SEE_WORK "WorkersDraining names its work"
 
 #define KEPT "{pod} stays open for {work}"
@@ -79,6 +80,9 @@ static const struct phrase {
     [WAIT_UNLABELLED_HOSTS] = {REASON_UNSUPPORTED, "the operator does not label multi-host "
                                                    "replicas; turn on its RayMultiHostIndexing"},
     [WAIT_NEWER_RECORD] = {REASON_UNSUPPORTED, NEWER_RECORD},
+    [WAIT_OTHER_RAY] = {REASON_HEAD_OUTDATED,
+                        "the workers' image is tagged {name} but the head runs {detail}, so they "
+                        "could not join; give both the same, and restart the head"},
     [WAIT_HEAD_OUTDATED] = {REASON_HEAD_OUTDATED,
                             "rayVersion is {name} but the head runs {detail}, so new workers could "
                             "not join; restart the head"},
@@ -193,6 +197,8 @@ static void add_remark(struct text *text, const struct remark *remark)
 enum reason progress_reason(const struct progress *progress)
 {
     const struct phrase *phrase = &phrases[progress->wait.about];
+    if (progress->late && progress->endless)
+        return REASON_STALLED;
     if (!phrase->advice || progress->late)
         return phrase->reason;
     return progress->done ? REASON_UP_TO_DATE : REASON_ROLLING_OUT;
@@ -200,7 +206,7 @@ enum reason progress_reason(const struct progress *progress)
 
 void text_add_wait(struct text *text, const struct progress *progress)
 {
-    const char *advice = phrases[progress->wait.about].advice;
+    const char *advice = progress->endless ? END_ACTOR : phrases[progress->wait.about].advice;
     add_remark(text, &progress->wait);
     if (advice && progress->late)
         text_printf(text, "%sno progress for %s%s%s", progress->wait.about ? ", with " : "",

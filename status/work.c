@@ -41,6 +41,17 @@ static void add_count(struct text *work, int count, const char *noun, const char
         text_join(work, " and ", "%d %s%s%s", count, noun, count == 1 ? "" : "s", rest);
 }
 
+/* Enough to find it in `ray list actors`, and whose it is. */
+static void add_actor(struct text *work, const struct named_actor *actor, bool of_several)
+{
+    text_printf(work, " (%s%s%s%s%s%s", actor->class_name, *actor->name ? ", named " : "",
+                actor->name, actor->detached ? ", detached" : "", *actor->job ? ", of job " : "",
+                actor->job);
+    if (actor->started_at)
+        text_printf(work, ", since %s", format_instant(actor->started_at).text);
+    text_add(work, of_several ? "; ...)" : ")");
+}
+
 void text_add_work(struct text *text, const struct ray_node *node)
 {
     const struct workloads *workloads = workloads_told(node);
@@ -49,8 +60,8 @@ void text_add_work(struct text *text, const struct ray_node *node)
     int actors = count_actors(node);
     int others = MAX(0, actors - node->keepers);
     add_count(&work, others, "actor", "");
-    if (others && node->actor_class)
-        text_printf(&work, " (%s%s)", node->actor_class, others > 1 ? ", ..." : "");
+    if (others && node->actor)
+        add_actor(&work, node->actor, others > 1);
     add_if(&work, node->keepers, "copies of another worker's objects");
     add_count(&work, workloads->resources.bundles, "placement group bundle", "");
     add_count(&work, processes->drivers, "job driver", "");
@@ -59,6 +70,11 @@ void text_add_work(struct text *text, const struct ray_node *node)
            node->activity.busy && (processes->tasks || (!actors && !workloads->resources.bundles)),
            "running tasks");
     add_if(&work, node->activity.objects, "objects in its store");
+    /* While tasks run the figures would change, and with them the status, at every look. */
+    if (node->activity.objects && processes->stored_objects && !processes->tasks)
+        text_printf(&work, " (%d, %s%d MiB in all)", processes->stored_objects,
+                    processes->stored_mebibytes ? "" : "under ",
+                    MAX(processes->stored_mebibytes, 1));
     if (processes->outlive_task) {
         add_count(&work, processes->owned_objects, "object", " that it owns");
         add_count(&work, processes->owned_actors, "actor", " that it owns");

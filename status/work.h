@@ -3,7 +3,7 @@
 
 #include "agent/depart/roster.h"
 
-/* Adds what is on a living node, such as "2 actors (Trainer, ...) and objects in its store". */
+/* Adds what is on a living node, such as "1 actor (Cache, detached) and running tasks". */
 void text_add_work(struct text *text, const struct ray_node *node);
 
 /* The same for all its nodes, with any news of a move. */

@@ -8,6 +8,7 @@
 /* Long enough for a login in a browser, which kubectl begins on the first request. */
 #define USUAL_TIMEOUT (2 * MINUTE)
 #define TICK (SECOND / 5)
+#define LEASE_PERIOD (2 * SECOND)
 #define TIMED_OUT "no answer within --timeout; the login or the API server is slow"
 #define MAX_NAMED 5
 
@@ -195,6 +196,23 @@ void session_find_head(struct session *session)
     JSON_FOR_EACH (pod, json_at(list, "items"))
         table_put(table, pod, session->call.date);
     table->synced = list;
+    session_read_lease(session);
+}
+
+void session_read_lease(struct session *session)
+{
+    struct world *world = &session->world;
+    const struct pod *head = world_own_head(world);
+    const struct cluster *cluster = world_cluster(world);
+    AUTO(text) name = text_of("%s", cluster ? json_text_at(cluster->record, "lease") : "");
+    session->lease_read_at = monotonic_clock();
+    world->lease_lapsed = false;
+    if (!name.length || !head || head->launch->sidecar_port)
+        return;
+    AUTO_JSON json_t *lease = session_get(session, &leases, name.data);
+    millis ends_at = json_instant_at(lease, "spec.renewTime") +
+                     json_int_at(lease, "spec.leaseDurationSeconds", 0) * SECOND;
+    world->lease_lapsed = lease ? session->call.date > ends_at : session->call.reply.status == 404;
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -231,11 +249,14 @@ bool session_watch(struct session *session, const char *name)
         uv_timer_start(&session->tick, on_tick, TICK, 0);
         uv_run(&session->client.loop, UV_RUN_ONCE);
     }
+    session_read_lease(session);
     return true;
 }
 
 void session_wait(struct session *session)
 {
+    if (monotonic_clock() > session->lease_read_at + LEASE_PERIOD)
+        session_read_lease(session);
     uv_timer_start(&session->tick, on_tick, TICK, 0);
     uv_run(&session->client.loop, UV_RUN_DEFAULT);
 }

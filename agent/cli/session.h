@@ -17,6 +17,7 @@ struct session {
     struct http_client client;
     struct http_call call; /* the last one */
     struct reflector clusters, pods;
+    millis lease_read_at;
     struct log log;
     uv_timer_t tick;
 };
@@ -55,6 +56,9 @@ json_t *session_find_cluster(struct session *session, const char *name);
 
 /* Puts that cluster's head pod into the world. The pods stay unsynced if they cannot be listed. */
 void session_find_head(struct session *session);
+
+/* Sets `lease_lapsed` of a world that has its cluster and head. If in doubt, it is false. */
+void session_read_lease(struct session *session);
 
 /* Fills the world with a cluster and its pods, which session_wait() then keeps up to date. */
 bool session_watch(struct session *session, const char *name);

@@ -47,6 +47,8 @@ static int print_all(struct session *session, bool as_json)
             if (same(json_text_at(head, "metadata.namespace"), namespace) &&
                 same(json_label(head, LABEL_CLUSTER), world_cluster(world)->object.name))
                 table_put(&world->pods, head, session->call.date);
+        session->kube.namespace = namespace;
+        session_read_lease(session);
         json_array_append_new(summaries, summary_make(world, namespace));
     }
     if (!json_array_size(summaries) && !as_json)

@@ -83,6 +83,8 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
     plan->world = world;
     plan->now = now;
     record_read(record, cluster);
+    record->changed |= !same(record->lease, world->lease ?: "");
+    FORMAT(record->lease, "%s", world->lease ?: "");
     roster_build(&plan->workers, &plan->replicas, world, now);
     JSON_FOR_EACH_MEMBER (key, value, cluster->annotations)
         if (!settings_know_key(cluster, key, &(struct error){0}))

@@ -254,6 +254,7 @@ static void start(struct sidecar *sidecar, const struct sidecar_options *options
         (struct events){&context->kube, &context->log, &context->world, .muted = options->dry_run};
     context->wake = wake;
     world_init(&context->world, options->pod && !options->lease ? options->pod : "");
+    context->world.lease = options->lease;
     context->world.notices.context = options->signs;
     warden_init(&context->warden, &context->world, options->dry_run, random_number());
     context->warden.lease = (struct lease){options->lease, options->pod};

@@ -48,11 +48,18 @@ struct progress {
     int behind_canary;      /* those of the old that wait for a promotion */
     int score;              /* it rises with each step of the rollout */
     bool done;              /* no rollout is due or under way */
+    bool endless;           /* what it waits for will not end by itself */
     bool late;              /* the score has stood still for the progress deadline */
     struct remark wait;     /* the most pressing */
 };
 
-/* How many of `size` are up to date. A surge's replica counts only once an old one has gone. */
+/* Old pods count even in a group that is to have none. */
+static inline int progress_total(const struct progress *progress)
+{
+    return MAX(progress->size, progress->old);
+}
+
+/* How many of those are up to date. A surge's replica counts only once an old one has gone. */
 static inline int progress_reached(const struct progress *progress)
 {
     return MAX(0, MIN(progress->current, progress->size - progress->old));

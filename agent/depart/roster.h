@@ -9,6 +9,9 @@
 /* How long after a drain was sent GCS is sure to show it. */
 #define SETTLING_TIME (3 * SECOND)
 
+/* The autoscaler drains a node, and may take this long to list its pod. */
+#define AUTOSCALERS_TURN (5 * MINUTE)
+
 /* What Ray shows of a pod, as bits. */
 enum presence {
     PRESENCE_AWAITED = 1, /* no living node, but one may still appear */

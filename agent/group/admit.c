@@ -239,8 +239,12 @@ static void explain(const struct choice *choice)
                       (int)rollout->replicas.count < rollout->size + rollout->extra;
     /* Only GCS's list of actors shows whether they can be moved. */
     bool awaits_actors = rollout->settings->move && !rollout->world->ray.has_actors;
-    if (choice->kept.about == WAIT_KEEPER || (!moving && !awaits_pod && !awaits_actors))
-        progress_wait(rollout->progress, choice->kept);
+    if (choice->kept.about != WAIT_KEEPER && (moving || awaits_pod || awaits_actors))
+        return;
+    progress_wait(rollout->progress, choice->kept);
+    rollout->progress->endless =
+        rollout->progress->wait.worker == choice->kept.worker &&
+        ANY(node, choice->kept.worker->nodes, node->actor && node->actor->detached);
 }
 
 void admit_replicas(struct rollout *rollout, struct budget budget)

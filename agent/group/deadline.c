@@ -15,7 +15,8 @@ void progress_clocks_follow(struct progress_clocks *clocks, struct plan *plan, m
     *clocks = (struct progress_clocks){0};
     FOR_EACH (progress, plan->groups) {
         enum about wait = progress->wait.about;
-        if (progress->done || (wait >= WAIT_PROMOTION && wait != WAIT_LATE_WORKER))
+        if (progress->done ||
+            (wait >= WAIT_PROMOTION && wait != WAIT_LATE_WORKER && !progress->endless))
             continue;
         const struct progress_clock *before = FIND(each, earlier, stands_still(each, progress));
         struct progress_clock fresh = {NULL,          progress->group->revision, progress->size,

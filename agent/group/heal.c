@@ -4,9 +4,6 @@
  * the first round and never joined is known to be a replacement that failed, even after a crash. */
 #include "agent/group/rollout.h"
 
-/* The autoscaler drains a node before it lists the pod, and must not find that replaced. */
-#define AUTOSCALERS_TURN (5 * MINUTE)
-
 #define MAX_FAILURES 10
 
 static bool is_failed_replacement(const struct healing *healing, const struct worker *worker)

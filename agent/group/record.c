@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "agent/model/image.h"
 #include "agent/model/names.h"
 
 static bool is_later_format(const char *value)
@@ -45,6 +46,7 @@ void record_read(struct record *record, const struct cluster *cluster)
         .newer = is_later_format(stored),
         .changed = json_object_size(groups) > cluster->groups.count,
     };
+    COPY_SANITIZED(record->lease, json_text_at(json, "lease"));
     COPY_SANITIZED(record->declared_ray, json_text_at(json, "ray.declared"));
     COPY_SANITIZED(record->running_ray, json_text_at(json, "ray.running"));
     if (parse_revision(json_text_at(json, "head.hash"), &record->head_revision))
@@ -93,7 +95,8 @@ static json_t *format_group_state(const struct group_state *state)
 
 char *record_format(const struct record *record, const struct cluster *cluster)
 {
-    AUTO_JSON json_t *json = json_pack("{s{}}", "groups");
+    AUTO_JSON json_t *json =
+        json_pack("{s{} ss*}", "groups", "lease", *record->lease ? record->lease : NULL);
     for (size_t i = 0; i < cluster->groups.count; i++)
         json_object_set_new(json_at(json, "groups"), cluster->groups.items[i].name,
                             format_group_state(&record->groups.items[i]));
@@ -109,13 +112,6 @@ char *record_format(const struct record *record, const struct cluster *cluster)
     struct text text = text_of(FORMAT_VERSION);
     text_add_json(&text, json);
     return text.data;
-}
-
-/* "2.54" and "2.54.0-py311" both name the version 2.54.0. */
-static bool names_version(const char *declared, const char *running)
-{
-    const char *rest = after_prefix(running, declared) ?: after_prefix(declared, running);
-    return !*declared || (rest && strchr(".-+", *rest));
 }
 
 bool record_head_outdated(struct record *record, const struct cluster *cluster,

@@ -1,5 +1,6 @@
 #include "agent/group/rollout.h"
 
+#include "agent/model/image.h"
 #include "agent/model/names.h"
 
 /* A new revision is recorded only once the second of its boundary is over, so that every pod made
@@ -118,6 +119,9 @@ static struct remark find_ban(const struct rollout *rollout)
     if (rollout->situation->head_outdated)
         return (struct remark){WAIT_HEAD_OUTDATED, rollout->cluster->ray_version,
                                rollout->world->ray.version};
+    const char *heads_tag = world_own_head(rollout->world)->launch->ray_tag;
+    if (tags_forbid_joining(rollout->group->ray_tag, heads_tag, rollout->world->ray.version))
+        return (struct remark){WAIT_OTHER_RAY, rollout->group->ray_tag, heads_tag};
     if (has_unknown_replicas(rollout))
         return (struct remark){WAIT_UNLABELLED_HOSTS};
     if (rollout->settings->paused && !rollout->trials)

@@ -2,6 +2,7 @@
  * platform needs. */
 #include "agent/inject/target.h"
 #include "agent/model/hook.h"
+#include "agent/model/image.h"
 
 static const json_t *head_pod(const struct target *target)
 {
@@ -37,23 +38,6 @@ void note_consequences(const struct target *target)
              target->name);
 }
 
-/* The tag of one of Ray's images, from any registry or mirror, or "". */
-static const char *version_of_image(const json_t *pod)
-{
-    static const char *const names[] = {"ray:",       "ray-ml:",       "ray-llm:",      "ray-deps:",
-                                        "ray-extra:", "ray-ml-extra:", "ray-llm-extra:"};
-    const char *image = json_text_at(ray_container(pod), "image");
-    const char *name = strrchr(image, '/') ? strrchr(image, '/') + 1 : image;
-    if (after_prefix(name, "rayproject-") || after_prefix(name, "rayproject_"))
-        name += strlen("rayproject-");
-    for (size_t i = 0; i < LENGTH(names); i++) {
-        const char *tag = after_prefix(name, names[i]);
-        if (tag && !(strstr(name, "-llm") && after_prefix(tag, "0."))) /* that is RayLLM's own */
-            return tag;
-    }
-    return "";
-}
-
 static bool is_old(const char *version)
 {
     return version_is_before(version, 2, 39);
@@ -62,9 +46,9 @@ static bool is_old(const char *version)
 void note_old_ray(const struct target *target)
 {
     const char *version = json_text_at(target->spec, "rayVersion");
-    version = is_old(version) ? version : version_of_image(head_pod(target));
+    version = is_old(version) ? version : ray_tag_of(head_pod(target));
     JSON_FOR_EACH (group, json_at(target->spec, "workerGroupSpecs"))
-        version = is_old(version) ? version : version_of_image(json_at(group, "template.spec"));
+        version = is_old(version) ? version : ray_tag_of(json_at(group, "template.spec"));
     if (is_old(version))
         note(target,
              "Ray %.*s is older than 2.39, the oldest that is tested, and its workers may not be "

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "agent/model/image.h"
 #include "agent/model/names.h"
 
 #define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
@@ -32,6 +33,7 @@ static void parse_group(struct group *group, const json_t *json, const struct cl
         .listed = json_incref(json_at(json, "scaleStrategy.workersToDelete")),
         .misplaced_key = duplicate(misplaced_key ? misplaced_key : ""),
     };
+    COPY_SANITIZED(group->ray_tag, ray_tag_of(json_at(json, "template.spec")));
     const struct group *before = previous ? cluster_group(previous, group->name) : NULL;
     if (before && same(before->revision.hash, group->revision.hash))
         group->revision_seen_at = before->revision_seen_at;

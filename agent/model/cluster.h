@@ -13,6 +13,7 @@ struct group {
     millis min_applied_at; /* the same for minReplicas */
     struct revision revision;
     millis revision_seen_at; /* when this process first saw the group with this revision */
+    char ray_tag[64];        /* of its image, if that is one of Ray's */
     json_t *listed;          /* workersToDelete, or NULL */
     char *misplaced_key;     /* an annotation of raywarden's that stands in the template, or "" */
 };

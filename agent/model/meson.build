@@ -6,6 +6,7 @@ layers += {
   'sources': files(
     'cluster.c',
     'hook.c',
+    'image.c',
     'notice.c',
     'pdb.c',
     'pod.c',

@@ -2,6 +2,7 @@
 
 #define OVERDUE_TIME (10 * MINUTE)
 
+#define GKE "cloud.google.com/"
 #define AWS "aws-node-termination-handler/"
 
 /* docs/reference.md says who sets each. The names were checked against the source of AWS's and
@@ -11,7 +12,9 @@ static const struct sign known_signs[] = {
     {AWS "rebalance-recommendation"},
     {AWS "scheduled-maintenance"},
     {AWS "asg-lifecycle-termination"},
-    {"cloud.google.com/impending-node-termination", .time_left = 15 * SECOND},
+    {GKE "impending-node-termination", .time_left = 15 * SECOND, .label = GKE "gke-spot"},
+    {GKE "impending-node-termination", .time_left = 15 * SECOND, .label = GKE "gke-preemptible"},
+    {GKE "impending-node-termination"}, /* up to an hour before a host's maintenance */
     {"PreemptionScheduled", .saying = "Advisory"},
     {"PreemptionScheduled", .time_left = 30 * SECOND},
     {"VMEventScheduled", .saying = "Freeze", .ignored = true}, /* a pause of a few seconds */
@@ -65,11 +68,12 @@ static bool is_more_pressing(const struct sign *sign, const struct sign *other)
                : sign->time_left == earlier_deadline(sign->time_left, other->time_left);
 }
 
-static void consider(struct notice *notice, const struct signs *signs, const char *name,
-                     const char *message, millis since)
+static void consider(struct notice *notice, const struct signs *signs, const json_t *node,
+                     const char *name, const char *message, millis since)
 {
     FOR_EACH (sign, *signs) {
-        if (!same(sign->name, name) || (sign->saying && !strstr(message, sign->saying)))
+        if (!same(sign->name, name) || (sign->saying && !strstr(message, sign->saying)) ||
+            (sign->label && !same(json_label(node, sign->label), "true")))
             continue;
         if (!sign->ignored && (!notice->sign || is_more_pressing(sign, notice->sign))) {
             notice->sign = sign;
@@ -83,16 +87,16 @@ static bool select_notice(void *object, const json_t *node, const void *signs)
 {
     struct notice *notice = object;
     if (json_true_at(node, "spec.unschedulable"))
-        consider(notice, signs, CORDON, "", 0);
+        consider(notice, signs, node, CORDON, "", 0);
     millis deleted_at = json_instant_at(node, "metadata.deletionTimestamp");
     if (deleted_at)
-        consider(notice, signs, DELETED, "", deleted_at);
+        consider(notice, signs, node, DELETED, "", deleted_at);
     JSON_FOR_EACH (taint, json_at(node, "spec.taints"))
-        consider(notice, signs, json_text_at(taint, "key"), "",
+        consider(notice, signs, node, json_text_at(taint, "key"), "",
                  json_instant_at(taint, "timeAdded"));
     JSON_FOR_EACH (condition, json_at(node, "status.conditions"))
         if (same(json_text_at(condition, "status"), "True"))
-            consider(notice, signs, json_text_at(condition, "type"),
+            consider(notice, signs, node, json_text_at(condition, "type"),
                      json_text_at(condition, "message"),
                      json_instant_at(condition, "lastTransitionTime"));
     return notice->sign;

@@ -20,6 +20,7 @@ struct sign {
     millis time_left;   /* from the sign to the node's certain end; 0 if it can be withdrawn */
     const char *saying; /* if set, only a condition whose message has this word */
     bool ignored;
+    const char *label; /* if set, only on a node where this label is true */
 };
 
 /* Of those that fit a taint or a condition, the first counts. */

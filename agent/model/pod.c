@@ -1,5 +1,6 @@
 #include "agent/model/pod.h"
 
+#include "agent/model/image.h"
 #include "agent/model/names.h"
 
 /* Only the node controller calls a pod unready whose containers are ready and that has no gates. */
@@ -35,6 +36,7 @@ static struct launch *parse_launch(const json_t *pod, const json_t *container)
     const json_t *tags = json_find(variables, "name", "RAY_USAGE_STATS_EXTRA_TAGS");
     const char *tag = after_prefix(json_text_at(tags, "value"), "kuberay_version=") ?: "";
     FORMAT(launch->operator_version, "%.*s", (int)strcspn(tag, ";"), tag);
+    COPY_SANITIZED(launch->ray_tag, ray_tag_of(json_at(pod, "spec")));
     launch->ports = json_incref(json_at(container, "ports"));
     const json_t *sidecar = find_sidecar(pod, "spec.initContainers", "spec.containers");
     const json_t *port = json_array_get(json_at(sidecar, "ports"), 0);

@@ -11,6 +11,7 @@ enum pod_role { POD_OTHER, POD_HEAD, POD_WORKER };
 struct launch {
     char *command;
     char operator_version[64]; /* of the KubeRay that made the pod, such as "v1.7.0"; or "" */
+    char ray_tag[64];          /* of its image, if that is one of Ray's */
     json_t *ports;             /* the Ray container's, or NULL */
     int sidecar_port;          /* 0 if the pod has no raywarden */
     bool sidecar_runs;

@@ -23,7 +23,7 @@ void ray_nodes_clear(struct ray_nodes *nodes)
     FOR_EACH (node, *nodes) {
         free(node->workloads ? node->workloads->error : NULL);
         free(node->workloads);
-        free(node->actor_class);
+        free(node->actor);
         free(node->pod);
     }
     free(nodes->items);

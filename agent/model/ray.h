@@ -37,6 +37,14 @@ enum move {
 const char *move_name(unsigned moves);
 enum move move_named(const char *name); /* one of them, or 0 */
 
+/* The one of a node's actors that messages name. What Ray does not tell is zero. */
+struct named_actor {
+    char class_name[64], name[40];
+    char job[9];
+    bool detached; /* it outlives its job, and so never ends by itself */
+    millis started_at;
+};
+
 struct ray_node {
     char *pod; /* the instance id, which KubeRay sets to the pod's name; else the host name */
     /* These three are in the same allocation as `pod`. */
@@ -44,7 +52,7 @@ struct ray_node {
     const char *ip;        /* the same, or "" if that is a host name */
     const char *resources; /* "CPU\nGPU\n": those that tasks ask for and not every node has */
 
-    char *actor_class;           /* of one of its actors, or NULL */
+    struct named_actor *actor;   /* or NULL */
     struct workloads *workloads; /* NULL until its raylet has been asked */
     millis started_at, ended_at; /* by Ray's clocks */
     struct node_id id;

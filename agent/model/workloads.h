@@ -25,6 +25,7 @@ struct raylet_resources {
 struct raylet_processes {
     int tasks, actors, drivers;
     int owned_objects, owned_actors, owned_tasks; /* made by tasks, running or finished */
+    int stored_objects, stored_mebibytes;         /* in the memory of its object store */
     bool outlive_task;                            /* some of those belong to no running task */
     bool awaited; /* some are unfinished tasks, or belong to a running task as results do */
 };

@@ -13,6 +13,8 @@
 
 struct world {
     const char *own_pod; /* "" outside a pod, for whichever pod is the head */
+    const char *lease;   /* that of an attached raywarden; else NULL */
+    bool lease_lapsed;   /* for a command: nobody renews the Lease that the record names */
     struct table clusters, pods, services, pdbs;
     struct table notices; /* empty unless they are watched */
     struct ray ray;

@@ -32,6 +32,8 @@ const char *why_stale(const struct world *world)
         return "the head pod is being deleted";
     if (head->launch->sidecar_port && !head->launch->sidecar_runs)
         return "the sidecar is not running";
+    if (world->lease_lapsed)
+        return "the attached raywarden is not running";
     /* Without a sidecar, raywarden may still be running outside the pod. */
     if (!head->launch->sidecar_port &&
         (json_instant_at(own, "lastTransitionTime") < head->created_at ||

@@ -42,6 +42,27 @@ static json_t *revisions_left(const struct plan *plan, const struct group *group
     return revisions;
 }
 
+/* What only the pods show, and is no news for an Event. */
+static void warn_of_pods(json_t *warnings, const struct plan *plan, const struct group *group)
+{
+    struct workers workers = workers_of(replicas_of_group(plan->replicas, group));
+    int unhooked = COUNT(each, workers, !each->pod->hooked);
+    const struct worker *ending = FIND(each, workers, each->pod->deletion_timestamp);
+    if (unhooked)
+        json_array_append_new(
+            warnings,
+            json_sprintf(
+                "group %s: %d of %zu workers lack the hook, so deleting one loses its work; add it "
+                "with `raywarden inject`, and then run `raywarden rollout restart`",
+                group->name, unhooked, workers.count));
+    if (ending)
+        json_array_append_new(
+            warnings,
+            json_sprintf("group %s: the operator replaces %s only once it is gone, and if it "
+                         "deleted that pod itself, it does nothing else for the group meanwhile",
+                         group->name, ending->pod->object.name));
+}
+
 static void add_workers(json_t *report, const struct world *world, const json_t *sidecar,
                         millis now)
 {
@@ -57,6 +78,7 @@ static void add_workers(json_t *report, const struct world *world, const json_t 
                       "upToDate", progress->current, "toReplace", progress->old, "paused",
                       settings->paused, "revision", progress->group->revision.hash, "leaving",
                       revisions_left(&plan, progress->group)));
+        warn_of_pods(json_at(report, "warnings"), &plan, progress->group);
         if (failed(&settings->invalid))
             json_array_append_new(json_at(report, "warnings"),
                                   json_string(settings->invalid.message));
@@ -108,10 +130,13 @@ json_t *summary_make(const struct world *world, const char *namespace)
     const char *stale = world->pods.synced ? why_stale(world) : NULL;
     if (!head && !stale)
         stale = "raywarden has not reported on it";
+    const char *unknown = cluster->suspended ? "Suspended" : "Unknown";
+    if (cluster->suspended)
+        stale = "the cluster is suspended";
     return json_pack("{ss ss ss so ss ss}", "namespace", namespace, "name", cluster->object.name,
-                     "head", stale ? "Unknown" : json_text_at(head, "reason"), "workers",
+                     "head", stale ? unknown : json_text_at(head, "reason"), "workers",
                      json_sprintf("%d/%d", json_int_at(cluster->status, "readyWorkerReplicas", 0),
                                   json_int_at(cluster->status, "desiredWorkerReplicas", 0)),
-                     "rollout", stale ? "Unknown" : json_text_at(rollout, "reason"), "message",
+                     "rollout", stale ? unknown : json_text_at(rollout, "reason"), "message",
                      stale ? stale : json_text_at(rollout, "message"));
 }

@@ -84,7 +84,7 @@ static bool judge_pods(struct rollout_status *status, const struct cluster *clus
         if (!progress->done &&
             (!progress->behind_canary || progress->old > progress->behind_canary))
             return say(status, NULL, "%s: %d of %d up to date", group->name,
-                       progress_reached(progress), progress->size);
+                       progress_reached(progress), progress_total(progress));
         if (up >= progress->size)
             continue;
 
@@ -110,7 +110,7 @@ static void judge(struct rollout_status *status, const struct world *world, mill
     plan_make(&plan, world, now + LOOKAHEAD);
     FOR_EACH (progress, plan.groups) {
         status->reached += progress_reached(progress);
-        status->size += progress->size;
+        status->size += progress_total(progress);
         behind_canary += progress->behind_canary;
     }
     if (judge_spec(status, cluster) || judge_condition(status, world) ||
@@ -159,6 +159,11 @@ bool sidecar_can_replace(const struct world *world, struct error *obstacle)
         return fail(obstacle,
                     "%s is suspended, so the operator deletes its workers; it makes new ones once "
                     "spec.suspend is false",
+                    name);
+    if (world->lease_lapsed)
+        return fail(obstacle,
+                    "the raywarden that was attached to %s is not running; look at its Deployment, "
+                    "or run `raywarden attach` again",
                     name);
     if (world->pods.synced && lacks_sidecar(world))
         return fail(

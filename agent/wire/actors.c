@@ -25,7 +25,7 @@ static const struct {
 };
 
 struct name {
-    char text[sizeof((struct brood *)0)->class_name];
+    char text[sizeof((struct named_actor *)0)->class_name];
 };
 
 static bool read_name_start(pb_istream_t *stream, UNUSED const pb_field_t *field, void **argument)
@@ -58,14 +58,25 @@ static struct ties ties_of(const wire_Address *address, const wire_Actor *actor)
                          cut_id(actor->group.bytes, actor->group.size)};
 }
 
-/* The hardest to move is named, and of those the first by name, so that the order of GCS's reply
- * changes no message. */
+/* The hardest to move is named, and of those one that will not end by itself. The rest makes sure
+ * that the order of GCS's reply changes no message. */
+static bool is_more_telling(const struct brood *a, const struct brood *b)
+{
+    if (a->class_needs != b->class_needs)
+        return a->class_needs > b->class_needs;
+    if (a->named.detached != b->named.detached)
+        return a->named.detached;
+    int order = strcmp(a->named.class_name, b->named.class_name)
+                    ?: (a->named.started_at > b->named.started_at) -
+                           (a->named.started_at < b->named.started_at);
+    return (order ?: strcmp(a->named.name, b->named.name)) < 0;
+}
+
 static void merge(struct brood *sum, const struct brood *more)
 {
-    int harder = more->class_needs - sum->class_needs;
-    if (harder > 0 || (!harder && strcmp(more->class_name, sum->class_name) < 0)) {
+    if (is_more_telling(more, sum)) {
         sum->class_needs = more->class_needs;
-        memcpy(sum->class_name, more->class_name, sizeof sum->class_name);
+        sum->named = more->named;
     }
     sum->count += more->count;
     sum->keepers += more->keepers;
@@ -108,14 +119,29 @@ static void add_replica(struct actor_list *list, struct ties ties)
     list->replicas_have_groups |= ties.group != 0;
 }
 
+static struct named_actor name_actor(const wire_Actor *wire, const struct name *class_name,
+                                     const struct name *name)
+{
+    struct named_actor named = {.detached = wire->detached,
+                                .started_at =
+                                    (millis)MIN(wire->started_at, (uint64_t)DISTANT_DEADLINE)};
+    memcpy(named.class_name, class_name->text, sizeof named.class_name);
+    COPY_SANITIZED(named.name, name->text);
+    for (size_t i = 0; i < wire->job.size; i++)
+        format_into(&named.job[2 * i], 3, "%02x", wire->job.bytes[i]);
+    return named;
+}
+
 bool actor_list_decode(struct actor_list *list, const uint8_t *field, size_t size)
 {
     struct name module = {0};
     struct name class_name = {0};
     struct name space = {0};
+    struct name name = {0};
     wire_ActorsReply reply = {.actor = {
                                   .function.python.module = {{.decode = read_name_start}, &module},
                                   .ray_namespace = {{.decode = read_name_start}, &space},
+                                  .name = {{.decode = read_name_start}, &name},
                                   .class_name = {{.decode = read_name_start}, &class_name},
                               }};
     const wire_Actor *wire = &reply.actor;
@@ -131,7 +157,7 @@ bool actor_list_decode(struct actor_list *list, const uint8_t *field, size_t siz
         after_prefix(module.text, "ray.data.") && after_prefix(class_name.text, "MapWorker(");
     if (!actor.keepers) {
         actor.needs = actor.class_needs = (uint8_t)needs_of(wire, module.text, class_name.text);
-        memcpy(actor.class_name, class_name.text, sizeof actor.class_name);
+        actor.named = name_actor(wire, &class_name, &name);
     }
     if (after_prefix(class_name.text, REPLICA))
         add_replica(list, ties_of(&wire->address, wire));
@@ -172,7 +198,8 @@ void actor_list_place(const struct actor_list *list, struct ray_nodes nodes)
         node->needs = sum.needs;
         node->has_map_workers = sum.map_workers;
         node->may_have_serve_bundles = list->replicas_have_groups;
-        node->actor_class = *sum.class_name ? duplicate(sum.class_name) : NULL;
+        if (*sum.named.class_name)
+            *(node->actor = allocate(sizeof sum.named)) = sum.named;
     }
 }
 

@@ -16,7 +16,7 @@ struct brood {
     uint8_t needs;       /* bits of `enum move`: of all of them ... */
     uint8_t class_needs; /* ... and of the one that is named */
     bool map_workers;
-    char class_name[64];
+    struct named_actor named;
 };
 
 struct actor_list {

@@ -183,5 +183,8 @@ bool decode_process(struct raylet_processes *processes, struct dialect dialect,
     wire_ProcessesReply reply = {
         .process = {{.decode = dialect.older_processes ? read_older_process : read_process},
                     processes}};
-    return decode(wire_ProcessesReply_fields, &reply, field, size);
+    bool decoded = decode(wire_ProcessesReply_fields, &reply, field, size);
+    add_up(&processes->stored_objects, reply.store.objects);
+    add_up(&processes->stored_mebibytes, reply.store.bytes / (1 << 20));
+    return decoded;
 }

@@ -13,6 +13,6 @@ struct message encode_release(struct dialect dialect, const struct ray_node *nod
 bool decode_resources(struct raylet_resources *resources, const struct ray_node *node,
                       const uint8_t *field, size_t size);
 
-/* Adds one process to the counts. */
+/* Adds one process, or the object store, to the counts. */
 bool decode_process(struct raylet_processes *processes, struct dialect dialect,
                     const uint8_t *field, size_t size);

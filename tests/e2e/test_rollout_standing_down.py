@@ -125,7 +125,7 @@ def test_a_dry_run_changes_nothing_and_the_last_worker_waits_for_nested_tasks(bi
         group.wait_up()
         ray(f"keeper = on({ip_of(pod)!r}, Keeper).remote(); ray.get(keeper.pod.remote())")
         group.change_template("3")
-        group.wait_says("WorkersBusy", "1 actor (Keeper)")
+        group.wait_says("WorkersBusy", "1 actor (Keeper, of job")
 
         # Were the only worker drained now, the second subtask could never start.
         nested = ray.start("nested_tasks", pod)

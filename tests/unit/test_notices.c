@@ -25,6 +25,23 @@ static void set_node(struct scene *s, const char *fields)
     put(&s->world.notices, "{'metadata':{'name':'n','resourceVersion':'3'},%s}", fields);
 }
 
+TEST(only_a_spot_node_of_gke_has_seconds_left)
+{
+    static const struct {
+        const char *label;
+        millis time_left;
+    } rows[] = {{"gke-spot", 15 * SECOND}, {"gke-preemptible", 15 * SECOND}, {"gke-gpu"}};
+    EACH (row, rows) {
+        AUTO(signs) signs = {0};
+        AUTO(table) table = {&notice_kind, &signs};
+        assert_true(signs_make(&signs, NULL, true, &(struct error){0}));
+        put(&table, "{'metadata':{'name':'n','labels':{'cloud.google.com/%s':'true'}},%s}",
+            row->label, TAINTS(TAINT("cloud.google.com/impending-node-termination")));
+        const struct notice *notice = table_find(&table, "n");
+        assert_int_equal(notice->sign->time_left, row->time_left);
+    }
+}
+
 TEST(the_most_pressing_sign_of_a_node_counts)
 {
     static const struct {
@@ -173,6 +190,7 @@ TEST(a_node_that_is_being_deleted_ends_for_certain_but_at_no_known_time)
 int test_notices(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_a_spot_node_of_gke_has_seconds_left),
         cmocka_unit_test(the_most_pressing_sign_of_a_node_counts),
         cmocka_unit_test(a_sign_that_cannot_be_read_is_named),
         cmocka_unit_test(a_notice_dates_from_its_taint_and_not_from_when_it_was_seen),

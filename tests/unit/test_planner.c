@@ -92,6 +92,49 @@ TEST(restart_at_and_replace_are_triggers_too)
     EXPECT(s, "begin-drain w1", "RollingOut", "");
 }
 
+TEST(no_worker_goes_for_an_image_whose_tag_says_that_it_cannot_join)
+{
+    static const struct {
+        const char *head, *worker;
+        bool forbidden;
+    } rows[] = {{"rayproject/ray:2.54.0", "rayproject/ray:2.61.0", true},
+                {"r.io/ray:2.54.0-py311@sha256:1", "r.io/ray-ml:2.54.1-py311-gpu", true},
+                {"rayproject/ray:2.54.0-py310", "rayproject/ray:2.54.0-py311", true},
+                {"rayproject/ray:2.54.0", "rayproject/ray:2.54.0.abc123-py311-gpu"},
+                {"rayproject/ray:2.54.0", "rayproject/ray:2.54.0@sha256:1"},
+                {"rayproject/ray:2.54.0", "rayproject/ray:nightly"},
+                {"rayproject/ray:2.54.0", "team/app:2.61.0"},
+                {"team/ray:1.0.3", "team/ray:1.0.4"}};
+    EACH (row, rows) {
+        SCENE(s, 2);
+        edit_pod(s, "head", "{'spec':{'containers':[{'image':'%s'}]}}", row->head);
+        change_template(s);
+        edit_group(s, "{'template':{'spec':{'containers':[{'image':'%s'}]}}}", row->worker);
+        s->now += MINUTE;
+        EXPECT(s, row->forbidden ? "" : "begin-drain w0",
+               row->forbidden ? "HeadOutdated" : "RollingOut",
+               row->forbidden ? "could not join" : "");
+    }
+}
+
+TEST(only_a_wait_for_a_detached_actor_becomes_a_stall)
+{
+    for (int detached = 0; detached <= 1; detached++) {
+        SCENE(s, 1);
+        struct ray_node *node = node_of(s, "w0");
+        occupy(s, "w0");
+        node->actors = 1;
+        node->needs = MOVE_IMPOSSIBLE;
+        *(node->actor = allocate(sizeof *node->actor)) =
+            (struct named_actor){"Cache", .detached = detached};
+        change_template(s);
+        EXPECT(s, "", "WorkersBusy", "1 actor (Cache");
+        s->now += HOUR;
+        EXPECT(s, "", detached ? "ProgressDeadlineExceeded" : "WorkersBusy",
+               detached ? "never ends by itself" : "Cache");
+    }
+}
+
 TEST(it_stands_down_and_says_why)
 {
     static const struct {
@@ -800,6 +843,8 @@ int test_planner(void)
         cmocka_unit_test(a_drain_is_not_taken_back_while_the_raylet_that_would_show_it_is_silent),
         cmocka_unit_test(a_rollback_keeps_the_pods_of_that_revision),
         cmocka_unit_test(restart_at_and_replace_are_triggers_too),
+        cmocka_unit_test(no_worker_goes_for_an_image_whose_tag_says_that_it_cannot_join),
+        cmocka_unit_test(only_a_wait_for_a_detached_actor_becomes_a_stall),
         cmocka_unit_test(it_stands_down_and_says_why),
         cmocka_unit_test(it_stands_down_without_gcs_the_api_or_a_live_head),
         cmocka_unit_test(

@@ -37,6 +37,30 @@ TEST(nothing_is_written_while_nothing_changes_and_others_conditions_stay)
     assert_true(report(s, usual));
 }
 
+TEST(a_worker_that_the_autoscaler_has_drained_is_no_fault_for_a_while)
+{
+    SCENE(s, 2);
+    edit_cluster(s, "{'spec':{'enableInTreeAutoscaling':true}}");
+    struct ray_node *node = node_of(s, "w0");
+    node->alive = false;
+    node->drained = true;
+    node->ended_at = s->now;
+    report(s, usual);
+    assert_string_equal(condition(s, "WorkersJoined", "reason"), "AllJoined");
+    s->now += 10 * MINUTE;
+    report(s, usual);
+    assert_string_equal(condition(s, "WorkersJoined", "reason"), "NotJoined");
+}
+
+TEST(old_pods_count_in_a_group_that_is_to_have_none)
+{
+    SCENE(s, 2);
+    change_template(s);
+    edit_group(s, "{'replicas':0}");
+    report(s, usual);
+    assert_contains(condition(s, "WorkersUpToDate", "message"), "g: 0 of 2 up to date");
+}
+
 TEST(the_transition_time_moves_only_with_the_status)
 {
     SCENE(s, 0);
@@ -304,6 +328,20 @@ TEST(a_driver_that_ends_just_before_its_unheld_node_is_reported)
     assert_contains(lost(s, &losses), "w0 was removed with 1 job driver");
 }
 
+TEST(a_suspension_under_running_work_is_reported_once)
+{
+    SCENE(s, 3);
+    AUTO(losses) losses = {0};
+    occupy(s, "w1");
+    assert_string_equal(lost(s, &losses), "");
+    edit_cluster(s, "{'spec':{'suspend':true}}");
+    edit_pod(s, "w1", TERMINATING);
+    assert_contains(lost(s, &losses), "suspended with tasks or actors on 1 worker, such as w1");
+    node_of(s, "w1")->alive = false;
+    assert_string_equal(lost(s, &losses), "");
+    assert_int_equal(losses.counts[LOSS_SUSPENDED], 1);
+}
+
 TEST(every_remark_has_words_and_a_known_reason)
 {
     SCENE(s, 1);
@@ -364,6 +402,8 @@ int test_status(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_is_written_while_nothing_changes_and_others_conditions_stay),
+        cmocka_unit_test(a_worker_that_the_autoscaler_has_drained_is_no_fault_for_a_while),
+        cmocka_unit_test(old_pods_count_in_a_group_that_is_to_have_none),
         cmocka_unit_test(the_transition_time_moves_only_with_the_status),
         cmocka_unit_test(a_forced_removal_is_reported_though_its_actors_end_before_their_node),
         cmocka_unit_test(the_kubelets_last_deletion_of_a_pod_does_not_change_its_grace_period),
@@ -381,6 +421,7 @@ int test_status(void)
             a_kill_is_reported_by_what_the_dead_node_was_doing_and_a_finished_drain_is_not),
         cmocka_unit_test(a_loss_that_only_the_last_inspection_saw_is_reported),
         cmocka_unit_test(a_driver_that_ends_just_before_its_unheld_node_is_reported),
+        cmocka_unit_test(a_suspension_under_running_work_is_reported_once),
         cmocka_unit_test(every_remark_has_words_and_a_known_reason),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

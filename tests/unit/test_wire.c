@@ -3,6 +3,7 @@
 #include "agent/wire/parse.h"
 #include "agent/wire/raylet.h"
 #include "agent/wire/splitter.h"
+#include "status/work.h"
 #include "tests/unit/support.h"
 
 #define BYTES(literal) literal, sizeof(literal) - 1
@@ -184,7 +185,37 @@ TEST(actors_are_counted_by_their_node)
     assert_true(decode_actor(&found, FIELD("\022\0")));
     actor_list_place(&found.actors, found.nodes);
     assert_int_equal(found.nodes.items->actors, 2);
-    assert_string_equal(found.nodes.items->actor_class, "S");
+    assert_string_equal(found.nodes.items->actor->class_name, "S");
+}
+
+TEST(of_actors_that_are_alike_a_detached_one_is_named_with_its_job_and_start)
+{
+    AUTO(findings) found = {0};
+    *APPEND(found.nodes) = (struct ray_node){.id = {ID}};
+    assert_true(decode_actor(&found, FIELD("\022\044\112\036\012\034" ID "\272\001\001A")));
+    assert_true(decode_actor(&found, FIELD("\022\062\042\004\002\0\0\0\112\036\012\034" ID
+                                           "\130\001\142\001n\240\001\007\272\001\001B")));
+    actor_list_place(&found.actors, found.nodes);
+    AUTO(text) words = {0};
+    text_add_work(&words, found.nodes.items);
+    assert_string_equal(
+        words.data,
+        "2 actors (B, named n, detached, of job 02000000, since 1970-01-01T00:00:00Z; ...)");
+}
+
+TEST(a_stores_figures_are_told_once_no_task_changes_them)
+{
+    struct workloads told = {0};
+    struct ray_node node = {.workloads = &told, .activity.objects = true};
+    AUTO(text) words = {0};
+    assert_true(decode_process(&told.processes, dialect_of("2.61.0"),
+                               FIELD("\062\007\070\200\200\300\001\130\014")));
+    text_add_work(&words, &node);
+    told.processes.tasks = 1;
+    text_add(&words, "; ");
+    text_add_work(&words, &node);
+    assert_string_equal(words.data,
+                        "objects in its store (12, 3 MiB in all); objects in its store");
 }
 
 TEST(the_actor_that_is_hardest_to_move_is_named)
@@ -196,7 +227,7 @@ TEST(the_actor_that_is_hardest_to_move_is_named)
     assert_true(decode_actor(&found, FIELD("\022\046\070\001\112\036\012\034" ID "\272\001\001T")));
     actor_list_place(&found.actors, found.nodes);
     assert_int_equal(found.nodes.items->needs, MOVE_SERVE | MOVE_ACTORS);
-    assert_string_equal(found.nodes.items->actor_class, "T");
+    assert_string_equal(found.nodes.items->actor->class_name, "T");
 }
 
 /* Adds a length-delimited field of protobuf. */
@@ -377,6 +408,8 @@ int test_wire(void)
         cmocka_unit_test(nodes_are_decoded_and_malformed_ones_refused),
         cmocka_unit_test(a_node_that_goes_by_a_name_has_no_address),
         cmocka_unit_test(actors_are_counted_by_their_node),
+        cmocka_unit_test(of_actors_that_are_alike_a_detached_one_is_named_with_its_job_and_start),
+        cmocka_unit_test(a_stores_figures_are_told_once_no_task_changes_them),
         cmocka_unit_test(the_actor_that_is_hardest_to_move_is_named),
         cmocka_unit_test(what_would_move_an_actor_follows_from_its_class_and_its_ties),
         cmocka_unit_test(a_value_of_any_length_goes_to_the_store_and_back),

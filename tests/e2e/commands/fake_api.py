@@ -22,7 +22,7 @@ class FakeApi(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/prefix"
-        self.objects: dict[str, dict[str, Object]] = {"rayclusters": {}, "pods": {}}
+        self.objects: dict[str, dict[str, Object]] = {"rayclusters": {}, "pods": {}, "leases": {}}
         self.events: list[tuple[str, str, Object]] = []
         self.patches: list[tuple[str, str, Object]] = []  # name, manager, annotations
         self.sidecar: tuple[int, Object | str] = FORBIDDEN  # its answer to /status

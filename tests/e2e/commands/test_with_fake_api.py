@@ -185,6 +185,38 @@ def test_conditions_that_nobody_keeps_are_stale_and_no_success(
     assert why in user.run("rollout", "status", "--timeout=1ms", code=1)
 
 
+@pytest.mark.parametrize(
+    ("renewed", "gone"),
+    [(NOW, False), (EARLIER, True), ("deleted", True), ("forbidden", False)],
+)
+def test_an_attached_raywarden_is_gone_once_nobody_renews_its_lease(api, user, renewed, gone):
+    record = {"raywarden/revisions": 'v1:{"lease": "attached"}'}
+    api.put("rayclusters", cluster(annotations=record))
+    api.put("pods", head(None))
+    lease = {"renewTime": renewed, "leaseDurationSeconds": 25}
+    if renewed == "forbidden":
+        api.forbidden.add("leases")
+    elif renewed != "deleted":
+        api.put("leases", {"metadata": {"name": "attached"}, "spec": lease})
+
+    assert user.report()["stale"] == ("the attached raywarden is not running" if gone else None)
+    for command in (["replace", "old"], ["rollout", "restart"]):
+        assert ("`raywarden attach` again" in user.warned(*command)[1]) == gone
+
+
+def test_status_warns_of_workers_without_the_hook_and_of_one_that_holds_up_the_operator(api, user):
+    hooked = pod("hooked")
+    hook = {"preStop": {"exec": {"command": ["/opt/raywarden/raywarden"]}}}
+    hooked["spec"]["containers"] = [{"lifecycle": hook}]
+    hooked["metadata"]["deletionTimestamp"] = NEXT_SECOND
+    api.put("pods", hooked)
+
+    lacking, ending = user.report()["warnings"]
+
+    assert "1 of 2 workers lack the hook" in lacking
+    assert "replaces hooked only once it is gone" in ending
+
+
 def test_text_from_the_cluster_cannot_steer_the_terminal(api, user):
     api.sidecar = (200, {"checks": [{"name": "gcs", "cause": "c\x1b[2J"}, 1], "waiting": 2})
     api.put("rayclusters", cluster(WorkersUpToDate=("False", "RollingOut", "a\x1b[2J\nb\x9b")))

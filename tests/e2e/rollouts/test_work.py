@@ -42,7 +42,9 @@ def test_an_actor_a_placement_group_and_a_driver_each_keep_a_worker_open(cluster
     ray(f"keeper = on({ip!r}, Keeper).remote(); ray.get(keeper.pod.remote())")
 
     group.change_template()
-    group.wait_says("WorkersBusy", f"{name_of(pod)} stays open for 1 actor (Keeper)")
+    job = ray("ray.get_runtime_context().get_job_id()")
+    keeper = f"1 actor (Keeper, of job {job}, since 20"
+    group.wait_says("WorkersBusy", f"{name_of(pod)} stays open for {keeper}")
     assert ray(f"ray.get(on({ip!r}, lambda: 'open').remote())") == "open"
     assert ray("ray.get(keeper.pod.remote())") == name_of(pod)
 
@@ -85,7 +87,7 @@ def test_objects_hold_a_drain_past_its_timeout_until_they_are_dropped(cluster, r
     kept = ray.start("kept_reference", pod)
 
     group.change_template()
-    group.wait_says("DrainTimedOut", f"{name_of(pod)} is still held by objects in its store")
+    group.wait_says("DrainTimedOut", f"{name_of(pod)} is still held by objects in its store (1, ")
     cluster.wait_condition("WorkersDraining", True, saying="overdue since")
     assert group.deleted() == []
 
