@@ -118,7 +118,11 @@ def test_force_means_now_and_each_actor_that_it_ends_is_reported(cluster, ray, a
 
 SERVE = """
 from ray import serve
-@serve.deployment(ray_actor_options={"num_cpus": 0, "resources": {"serving": 1}})
+@serve.deployment(
+    ray_actor_options={"num_cpus": 0, "resources": {"serving": 1}},
+    # Serve itself stops a replica before a drain's deadline. This one takes too long over it.
+    graceful_shutdown_wait_loop_s=15,
+)
 def where():
     return os.environ["RAY_CLOUD_INSTANCE_ID"]
 serve.start(proxy_location="Disabled")
