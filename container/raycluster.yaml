@@ -116,7 +116,7 @@ spec:
       template:
         spec:
           # The hook's --grace, for which a deleted worker may go on with its work, and 30 s to exit.
-          terminationGracePeriodSeconds: 150
+          terminationGracePeriodSeconds: 3630
           initContainers:
             - name: raywarden-install
               image: localhost/raywarden:dev
@@ -145,7 +145,7 @@ spec:
               lifecycle:
                 preStop:
                   exec:
-                    command: [/opt/raywarden/raywarden, drain, --self, --grace=2m]
+                    command: [/opt/raywarden/raywarden, drain, --self, --grace=1h]
               volumeMounts:
                 - name: raywarden-bin
                   mountPath: /opt/raywarden

@@ -19,7 +19,7 @@ rules:
     resources: [rayclusters/status]
     resourceNames: [example]
     verbs: [patch]
-  # Follow the head and the workers, and stamp each worker with its revision.
+  # Follow the head and the workers, stamp each with its revision, and label the guarded ones.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]
@@ -31,6 +31,11 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
+  # Keep the guard: the budget that refuses an eviction which would lose work.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    resourceNames: [example-raywarden-guard]
+    verbs: [create, patch]
   # Report changes where `kubectl describe` shows them.
   - apiGroups: [""]
     resources: [events]

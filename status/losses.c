@@ -79,10 +79,12 @@ static void note_removal(struct losses *losses, const struct plan *plan,
             entry->grace = pod->grace;
             entry->grace_ends_at = pod->drain_ends_at;
         }
-        if (dismissed && worker->replica->intent.may_lose)
+        if (dismissed && worker->replica->intent.may_lose) {
             entry->cause = LOSS_FORCED;
-        else if (pod->deletion_timestamp && entry->cause != LOSS_FORCED)
+            entry->forfeit = worker->replica->intent.forfeit;
+        } else if (pod->deletion_timestamp && entry->cause != LOSS_FORCED) {
             entry->cause = pod->hooked ? LOSS_GRACE : LOSS_NO_HOOK;
+        }
     }
 }
 
@@ -111,6 +113,11 @@ static void add_remedy(struct text *text, const struct endangered *entry)
                     "hook's --grace) would have saved that%s",
                     lasting ? "`raywarden replace`, which waits, or " : "",
                     format_duration(entry->grace).text, lasting ? " if it ends in that time" : "");
+    else if (entry->forfeit == FORFEIT_NOW)
+        text_add(text, "`raywarden replace --now` gave that up");
+    else if (entry->forfeit == FORFEIT_ENDLESS)
+        text_add(text, "the pod was deleted, and that would neither end nor move; the guard "
+                       "refuses an eviction, but not a deletion");
     else if (entry->cause == LOSS_FORCED && lasting)
         text_add(text, "such work does not end by itself, so only " KEY_PREFIX
                        "on-timeout: wait, or a stricter " KEY_PREFIX "when, would have saved it");
@@ -147,7 +154,7 @@ static bool was_cut_short(struct endangered *entry, const struct ray_node *node)
     return entry->work;
 }
 
-/* The head goes with the workers, so GCS will not tell how they end. */
+/* The head goes with the workers, so GCS may never tell how they end. */
 static void report_suspension(struct losses *losses, const struct plan *plan,
                               struct journal *journal)
 {
@@ -186,10 +193,10 @@ void losses_follow(struct losses *losses, const struct plan *plan, struct journa
             losses->endangered.items[kept++] = *entry;
             continue;
         }
-        if (node && !node->alive && !suspended && was_cut_short(entry, node)) {
+        if (node && !node->alive && was_cut_short(entry, node)) {
             struct text message = text_of("%s was removed with %s; ", entry->pod, entry->what.data);
             add_remedy(&message, entry);
-            losses->counts[entry->cause]++;
+            losses->counts[entry->cause] += !suspended; /* that has counted it */
             journal_warn(journal, "WorkCutShort", entry->pod, message);
         }
         endangered_clear(entry);

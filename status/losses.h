@@ -19,6 +19,7 @@ struct endangered {
     struct node_id node;
     char *pod;
     enum loss_cause cause;
+    enum forfeit forfeit; /* with LOSS_FORCED */
     millis grace, grace_ends_at;
     bool leaving;     /* the present plan says so */
     bool stopping;    /* Ray on it may have been told to stop */

@@ -8,7 +8,7 @@
 #define SEE_OPERATOR "check that KubeRay's operator is running, and see its log"
 #define SEE_POD "see `kubectl describe pod` and its log, and correct the template or roll it back"
 #define END_ACTOR "a detached actor never ends by itself, so ask its owner to end it"
-#define SEE_WORK "WorkersDraining names its work"
+#define SEE_WORK "WorkersDraining names its work, and `raywarden replace --now` gives that up"
 
 #define KEPT "{pod} stays open for {work}"
 #define OVERRIDE "only " KEY_PREFIX "when: always with on-timeout: force overrides that"
@@ -25,6 +25,8 @@ static const struct phrase {
     const char *event; /* the reason of a warning */
 } phrases[ABOUTS] = {
     [WAIT_NONE] = {REASON_STALLED, "", "see raywarden's log"},
+    [WAIT_PROOF] = {REASON_STALLED, "waiting for a first worker with a new image to join",
+                    "see the group that has it"},
     [WAIT_KEEPER] = {REASON_WORKERS_BUSY,
                      "waiting for Ray to take over the objects that were copied to {pod}",
                      SEE_MOVER},

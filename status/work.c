@@ -22,10 +22,11 @@ static const struct {
     [WHY_OWNER] = {"", " owns objects or actors that may still be in use"},
     [WHY_NO_RESTART] = {"", " could not be restarted: it is still starting, or its max_restarts "
                             "allows none"},
+    [WHY_UNNAMED] = {"", " has no name, and only of an actor that has one does Ray tell whether it "
+                         "would come back from a restart"},
     [WHY_TIED] = {"", " is tied to its node"},
     [WHY_IN_USE] = {"", " ", true},
     [WHY_NEEDS_ACTORS] = {"", " needs " KEY_PREFIX "move to include actors"},
-    [WHY_NEEDS_SERVE] = {"", " needs " KEY_PREFIX "move to include serve"},
     [WHY_NO_MOVER] = {"nothing can be moved: ", .has_detail = true},
 };
 
@@ -88,12 +89,11 @@ void text_add_work(struct text *text, const struct ray_node *node)
 
 static void add_why(struct text *text, const struct judgement *judgement)
 {
-    unsigned moves = judgement->needs | judgement->allowed;
-    if (judgement->why == WHY_NOT_ASKED && moves == MOVE_LIBRARIES)
+    if (judgement->why == WHY_NOT_ASKED && !(judgement->needs & MOVE_ACTORS))
         text_add(text, KEY_PREFIX "move: none keeps that from being moved");
     else if (judgement->why == WHY_NOT_ASKED)
-        text_printf(text, KEY_PREFIX "move: %s would move that%s", move_name(moves),
-                    moves & MOVE_ACTORS ? ", though a restarted actor loses its memory" : "");
+        text_add(text, KEY_PREFIX
+                 "move: actors would move that, though a restarted actor loses its memory");
     else if (judgement->why)
         text_printf(text, "%s%s%s%s", whys[judgement->why].before,
                     whys[judgement->why].after ? judgement->subject : "",

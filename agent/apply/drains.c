@@ -69,6 +69,8 @@ void drains_follow(struct drains *drains, const struct plan *plan, struct ray *r
     FOR_EACH (worker, plan->workers)
         if (worker->inspection)
             take_up(drains, worker, now);
+    if (plan->head.inspection)
+        take_up(drains, &plan->head, now);
 
     size_t kept = 0;
     FOR_EACH (entry, drains->nodes) {

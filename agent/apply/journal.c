@@ -1,5 +1,7 @@
 #include "agent/apply/journal.h"
 
+#include "agent/model/names.h"
+
 static const struct {
     const char *name, *words, *reason;
 } phrases[ACTION_KINDS] = {
@@ -13,6 +15,8 @@ static const struct {
     [ACTION_CANCEL_DRAIN] = {"unmark", "taking back a drain that Ray did not begin: "},
     [ACTION_ANNOTATE_DRAIN] = {"mark", "annotating with their drain: "},
     [ACTION_BEGIN_DRAIN] = {"begin-drain", "draining ", "DrainStarted"},
+    [ACTION_SIZE_GUARD] = {"size-guard", "writing the guard's PodDisruptionBudget"},
+    [ACTION_LABEL_GUARD] = {"guard", "changing the label " LABEL_GUARD ": "},
     [ACTION_ANNOTATE_REVISION] = {"stamp", "annotating with their revision: "},
 };
 

@@ -20,9 +20,10 @@ static json_t *pack_move(const struct evacuation *move)
     json_t *restarts = json_array();
     FOR_EACH (actor, move->restarts)
         json_array_append_new(restarts, json_string((*actor)->id));
-    return json_pack("{ss sb sI so sb sb}", "id", format_node_id(&move->node).text, "room",
+    return json_pack("{ss sb sI so sb sb sb}", "id", format_node_id(&move->node).text, "room",
                      move->asks_room, "serve", (json_int_t)move->serve_deadline, "restart",
-                     restarts, "objects", move->objects, "quiet", move->quiet);
+                     restarts, "hurry", move->last_call, "objects", move->objects, "quiet",
+                     move->quiet);
 }
 
 static json_t *pack_order(const struct plan *plan, bool ending)

@@ -13,6 +13,7 @@
  *       .room       say whether its actors fit elsewhere
  *       .serve      have Serve leave it, by this deadline in Unix ms
  *       .restart    restart these actors, or end them if they are helpers
+ *       .hurry      they are about to be killed, so do not wait for their turn
  *       .objects    copy its objects
  *       .quiet      nothing runs on it, which the report repeats
  *

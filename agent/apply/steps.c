@@ -23,13 +23,13 @@ static void confirm_cluster(struct steps *steps, const struct world *world)
              (struct kube_request){"get", .resource = &rayclusters});
 }
 
-/* A NULL value removes the annotation. */
-static void annotate(struct steps *steps, const struct resource *resource,
-                     const struct table *table, const struct object *object, const char *key,
-                     const char *value)
+/* `map` is "labels" or "annotations". A NULL value removes the key. */
+static void set_metadata(struct steps *steps, const struct resource *resource,
+                         const struct table *table, const struct object *object, const char *map,
+                         const char *key, const char *value)
 {
-    json_t *patch = json_pack("{s{ss s{ss?}}}", "metadata", "resourceVersion", object->version,
-                              "annotations", key, value);
+    json_t *patch = json_pack("{s{ss s{ss?}}}", "metadata", "resourceVersion", object->version, map,
+                              key, value);
     add_step(steps, STEP_WRITE, table, object,
              (struct kube_request){"patch", resource, .patch_type = MERGE_PATCH, .body = patch});
 }
@@ -38,7 +38,8 @@ static void annotate_workers(struct steps *steps, const struct world *world,
                              const struct action *action, const char *key, const char *value)
 {
     FOR_EACH (worker, action->workers)
-        annotate(steps, &pods, &world->pods, &(*worker)->pod->object, key, value);
+        set_metadata(steps, &pods, &world->pods, &(*worker)->pod->object, "annotations", key,
+                     value);
 }
 
 /* Takes `value`, which is NULL for "remove". */
@@ -115,7 +116,8 @@ static void evict(struct steps *steps, enum step_kind kind, const struct world *
                       pod->uid, "resourceVersion", pod->version);
         add_step(
             steps, kind, &world->pods, pod,
-            (struct kube_request){"create", &pods, .subresource = "eviction", .body = eviction});
+            (struct kube_request){"create", &pods, .subresource = "eviction", .body = eviction})
+            ->guarded = kind == STEP_DRY_RUN && (*worker)->pod->guard;
     }
 }
 
@@ -143,8 +145,8 @@ static void begin_replica(struct steps *steps, const struct world *world,
     for (int retried = 1; retried >= 0; retried--)
         for (const struct worker *const *worker = first; worker < end; worker++)
             if (((*worker)->pod == action->retried) == retried)
-                annotate(steps, &pods, &world->pods, &(*worker)->pod->object, KEY_DRAIN,
-                         action->value);
+                set_metadata(steps, &pods, &world->pods, &(*worker)->pod->object, "annotations",
+                             KEY_DRAIN, action->value);
     while (!(leader->presence & TAKES_WORK) && ++first < end)
         leader = *first;
     FOR_EACH (node, leader->nodes) {
@@ -202,6 +204,34 @@ static void prune_deletions(struct steps *steps, const struct world *world,
     patch_group(steps, STEP_WRITE, world, action);
 }
 
+/* It goes with the raywarden that keeps it: the head's pod, or an attached one's Lease. A cluster
+ * has no scale subresource, so the budget can only be a number of pods. */
+static void size_guard(struct steps *steps, const struct world *world, int pod_count)
+{
+    const char *cluster = world_cluster(world)->object.name;
+    const struct object *head = &world_own_head(world)->object;
+    const struct pdb *present = world_guard(world);
+    AUTO(text) name = text_of("%s" GUARD_SUFFIX, cluster);
+    json_t *owner =
+        json_pack("{ss ss ss ss}", "apiVersion", world->lease ? "coordination.k8s.io/v1" : "v1",
+                  "kind", world->lease ? "Lease" : "Pod", "name", world->lease ?: head->name, "uid",
+                  world->lease ? world->lease_uid : head->uid);
+    json_t *about = json_sprintf("Evicting these pods would lose work: see `raywarden status %s`. "
+                                 "If raywarden does not run, delete this budget.",
+                                 cluster);
+    json_t *spec = json_pack("{si ss s{s{ss} s[{ss ss}]}}", "minAvailable", pod_count,
+                             "unhealthyPodEvictionPolicy", "AlwaysAllow", "selector", "matchLabels",
+                             LABEL_CLUSTER, cluster, "matchExpressions", "key", LABEL_GUARD,
+                             "operator", "Exists");
+    json_t *pdb = json_pack("{ss ss s{ss s[o] s{so}} so}", "apiVersion", "policy/v1", "kind",
+                            "PodDisruptionBudget", "metadata", "name", name.data, "ownerReferences",
+                            owner, "annotations", "kubernetes.io/description", about, "spec", spec);
+    add_step(steps, STEP_WRITE, &world->pdbs,
+             present ? &present->object
+                     : &(struct object){.name = name.data, .version = (char[]){""}},
+             (struct kube_request){"patch", &pdbs, .patch_type = APPLY_PATCH, .body = pdb});
+}
+
 void steps_make(struct steps *steps, const struct world *world, const struct action *action)
 {
     switch (action->kind) {
@@ -221,8 +251,8 @@ void steps_make(struct steps *steps, const struct world *world, const struct act
         evict(steps, STEP_WRITE, world, action);
         break;
     case ACTION_RECORD:
-        annotate(steps, &rayclusters, &world->clusters, &world_cluster(world)->object, KEY_RECORD,
-                 action->record);
+        set_metadata(steps, &rayclusters, &world->clusters, &world_cluster(world)->object,
+                     "annotations", KEY_RECORD, action->record);
         break;
     case ACTION_CANCEL_DRAIN:
         annotate_workers(steps, world, action, KEY_DRAIN, NULL);
@@ -232,6 +262,14 @@ void steps_make(struct steps *steps, const struct world *world, const struct act
         break;
     case ACTION_BEGIN_DRAIN:
         begin(steps, world, action);
+        break;
+    case ACTION_SIZE_GUARD:
+        size_guard(steps, world, action->replicas);
+        break;
+    case ACTION_LABEL_GUARD:
+        FOR_EACH (worker, action->workers)
+            set_metadata(steps, &pods, &world->pods, &(*worker)->pod->object, "labels", LABEL_GUARD,
+                         guard_name((*worker)->guard));
         break;
     case ACTION_ANNOTATE_REVISION:
         /* A pod may have been made from a template that the watch has yet to bring. */
@@ -274,7 +312,7 @@ enum step_result step_conclude(struct step *step, const struct step_answer *answ
     if (step->kind != STEP_WRITE || !changed)
         step->table = NULL;
     if (!good)
-        return STEP_FAILED;
+        return step->guarded && answer->status == 429 ? STEP_DONE : STEP_FAILED;
     return step->kind == STEP_WRITE && !changed ? STEP_VOID : STEP_DONE;
 }
 
@@ -283,7 +321,7 @@ bool steps_are_reflected(const struct steps *steps, size_t count)
     for (size_t i = 0; i < count; i++) {
         const struct step *step = &steps->items[i];
         const struct object *object = step->table ? table_find(step->table, step->name) : NULL;
-        if (object && same(object->version, step->version))
+        if (object ? same(object->version, step->version) : step->table && !*step->version)
             return false;
     }
     return true;

@@ -20,6 +20,7 @@ struct step {
     char *name, *version;      /* the object, as the planner saw it */
     struct text query;
     struct node_drain drain;
+    bool guarded; /* the pod, so that the dry run of its eviction is refused */
 };
 
 struct steps {

@@ -6,8 +6,8 @@
 /* How long a listed name that proved to exist is left alone. */
 #define STRANGER_TIME (5 * SECOND)
 
-/* Adopting a large cluster must not flood the API server. */
-#define REVISION_INTERVAL (SECOND / 100)
+/* Adopting or guarding a large cluster must not flood the API server. */
+#define POD_INTERVAL (SECOND / 100)
 
 static const char *group_of(const struct action *action)
 {
@@ -50,8 +50,8 @@ static void succeed(struct writes *writes)
     struct setback *setback = end_action(writes);
     *setback = (struct setback){kind, setback->group, setback->pod};
     json_object_del(writes->world->failed_writes, writes->retried_pod);
-    if (kind == ACTION_ANNOTATE_REVISION)
-        setback->backoff.until = writes->began_at + (millis)writes->steps.count * REVISION_INTERVAL;
+    if (kind == ACTION_ANNOTATE_REVISION || kind == ACTION_LABEL_GUARD)
+        setback->backoff.until = writes->began_at + (millis)writes->steps.count * POD_INTERVAL;
     if (kind != ACTION_BEGIN_DRAIN) /* which is told of once Ray has accepted it */
         journal_add(writes->journal, ENTRY_DONE, &writes->action, NULL);
 }
@@ -77,14 +77,13 @@ static void give_up(struct writes *writes, const char *pod, const struct step_an
     journal_add(writes->journal, ENTRY_FAILED, &writes->action,
                 error_news(&answer->error, &setback->error));
     set_back(writes, setback, answer);
+    writes->throttled_until = world->uptime + MIN(answer->retry_after, MINUTE);
     if (!pod)
         return;
     world->failed_writes = world->failed_writes ?: json_object();
     json_object_set_new(world->failed_writes, pod, json_integer(world->uptime));
     if (!*writes->retried_pod)
         set_back(writes, ensure_setback(writes, pod), answer);
-    else if (answer->retry_after) /* which is about the client, and not the pod */
-        set_back(writes, ensure_setback(writes, ""), answer);
 }
 
 /* A listed pod exists after all: either the watch is about to bring it, or it is another's. */
@@ -239,6 +238,8 @@ static bool begin(struct writes *writes, const struct action *planned)
 const struct action *writes_run(struct writes *writes, const struct plan *plan)
 {
     forget_needless(writes, plan);
+    if (writes->world->uptime < writes->throttled_until)
+        return NULL;
     /* What failed last time goes after all else. */
     for (int failing = 0; failing <= 1; failing++) {
         FOR_EACH (action, plan->actions) {
@@ -253,9 +254,11 @@ const struct action *writes_run(struct writes *writes, const struct plan *plan)
     return NULL;
 }
 
-const struct setback *writes_obstacle(const struct writes *writes)
+const struct setback *writes_obstacle(const struct writes *writes, bool of_guard)
 {
-    return FIND(setback, writes->setbacks, failed(&setback->error));
+    return FIND(setback, writes->setbacks,
+                failed(&setback->error) && (setback->kind == ACTION_SIZE_GUARD ||
+                                            setback->kind == ACTION_LABEL_GUARD) == of_guard);
 }
 
 void writes_clear(struct writes *writes)

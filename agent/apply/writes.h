@@ -30,6 +30,7 @@ struct writes {
     size_t next;        /* the step being taken; those before it have ended */
     bool acting, sent;
     millis began_at, ended_at;
+    millis throttled_until; /* by a Retry-After, which is about the client and not the action */
     struct entry action;
     char *retried_pod;
 };
@@ -45,7 +46,7 @@ const struct action *writes_run(struct writes *writes, const struct plan *plan);
 const struct kube_request *writes_request(struct writes *writes);
 void writes_conclude(struct writes *writes, const struct step_answer *answer);
 
-/* Why an action that is still wanted has failed, or NULL. */
-const struct setback *writes_obstacle(const struct writes *writes);
+/* Why an action that is still wanted has failed, or NULL. The guard's hold up no rollout. */
+const struct setback *writes_obstacle(const struct writes *writes, bool of_guard);
 
 void writes_clear(struct writes *writes);

@@ -75,9 +75,7 @@ static int conclude(const struct hook_order *order, const struct drain_options *
     switch (drain_and_wait(order, options, &detail)) {
     case DRAIN_DISMISSED:
         return complain(EXIT_SUCCESS,
-                        "%s need not wait: its objects are copied, or its drain has timed out and "
-                        "on-timeout is force",
-                        name);
+                        "%s need not wait: what is left on it has been copied or given up", name);
     case DRAIN_TIMED_OUT:
         return complain(EXIT_TIMED_OUT, "%s is still held by %s after %s%s", name, detail.message,
                         format_duration(order->timeout).text,

@@ -47,7 +47,7 @@ static int run(const struct command *command, char **arguments)
         MANIFEST_FLAGS(options),
         {"port", FLAG_PORT, &options.port, "PORT", "the sidecar's port (default 9265)"},
         {"grace", FLAG_DURATION, &options.grace, "DURATION",
-         "how long a deleted worker may drain, 1s to 24h (default 2m)"},
+         "how long a deleted worker may drain, 1s to 24h (default 1h)"},
         {"no-gate", FLAG_SWITCH, &options.no_gate,
          .help = "add no readiness probe, so the head's readiness is as it was"},
         {"no-hook", FLAG_TEXT, &options.no_hook, "GROUP,...", "worker groups that get no hook"},
@@ -85,7 +85,7 @@ const struct command inject_command = {
         "and layout. Injecting again changes only what the flags name. The image defaults\n"
         "to " DEFAULT_IMAGE ".\n\n"
         "A worker's terminationGracePeriodSeconds becomes its own (30 if it has none) plus\n"
-        "--grace. Where its own is over 2m, --grace defaults to as much.\n\n"
+        "--grace. Where its own is over 1h, --grace defaults to as much.\n\n"
         "Examples:\n"
         "  raywarden inject -f cluster.yaml --image IMAGE | kubectl apply -f -\n"
         "  kubectl get raycluster example -o yaml | raywarden inject -f - --remove\n"};

@@ -15,12 +15,12 @@ static bool is_worker(const json_t *pod, struct error *error)
            fail(error, "%s is not a worker of a RayCluster", name);
 }
 
-static void print_outcome(struct session *session, const json_t *pod, bool despite_pause)
+static void print_outcome(struct session *session, const json_t *pod, bool despite_pause, bool now)
 {
     const char *name = json_name(pod);
     const char *owner = json_label(pod, LABEL_CLUSTER);
     const struct cluster *cluster = world_cluster(&session->world);
-    if (json_instant_at(pod, "metadata.deletionTimestamp")) {
+    if (!now && json_instant_at(pod, "metadata.deletionTimestamp")) {
         printf("pod/%s is already being deleted\n", name);
         return;
     }
@@ -43,13 +43,27 @@ static void print_outcome(struct session *session, const json_t *pod, bool despi
         complain(0, "warning: %s", obstacle.message);
 }
 
+/* A host that is left Terminating must not wait once the one that was named has gone. */
+static bool add_replica(struct session *session, json_t *workers, json_t *pod)
+{
+    AUTO(text)
+    query = text_of("labelSelector=" LABEL_REPLICA "%%3D%s", json_label(pod, LABEL_REPLICA));
+    if (!*json_label(pod, LABEL_REPLICA))
+        return json_array_append(workers, pod) == 0;
+    AUTO_JSON json_t *hosts =
+        session_call(session, (struct kube_request){"list", &pods, .query = query.data});
+    return json_array_extend(workers, json_at(hosts, "items")) == 0;
+}
+
 static int replace(const struct command *command, char **arguments)
 {
     AUTO(session) session = {0};
     bool despite_pause = false;
+    bool now = false;
     const struct flag flags[] = {
         SESSION_FLAGS(session),
         {DESPITE_PAUSE, FLAG_SWITCH, &despite_pause, .help = "even while the group is paused"},
+        {REPLACE_NOW, FLAG_SWITCH, &now, .help = "give up their work, whatever the budgets say"},
         {0},
     };
     command_parse(command, arguments, flags, NULL);
@@ -61,17 +75,21 @@ static int replace(const struct command *command, char **arguments)
     AUTO_JSON json_t *workers = json_array();
     for (char **name = arguments; *name; name++) {
         AUTO_JSON json_t *pod = session_get(&session, &pods, *name);
-        if (!pod || !is_worker(pod, &session.error))
+        if (!pod || !is_worker(pod, &session.error) ||
+            (now && !add_replica(&session, workers, pod)))
             return complain(EXIT_FAILURE, "%s; nothing was changed", session.error.message);
-        json_array_append(workers, pod);
+        if (!now)
+            json_array_append(workers, pod);
     }
-    AUTO_JSON json_t *annotations =
-        json_pack("{ss}", KEY_REPLACE, despite_pause ? DESPITE_PAUSE : "true");
+    AUTO_JSON json_t *annotations = json_pack("{ss}", KEY_REPLACE,
+                                              now             ? REPLACE_NOW
+                                              : despite_pause ? DESPITE_PAUSE
+                                                              : "true");
     JSON_FOR_EACH (pod, workers) {
         AUTO_JSON json_t *changed = session_annotate(&session, &pods, pod, annotations);
         if (!changed)
             return session_complain(&session);
-        print_outcome(&session, changed, despite_pause);
+        print_outcome(&session, changed, despite_pause || now, now);
     }
     return EXIT_SUCCESS;
 }
@@ -82,8 +100,8 @@ const struct command replace_command = {
     "POD...",
     .run = replace,
     .many_operands = true,
-    .details =
-        "It returns at once. The sidecar does the rest, within the group's budget.\n"
-        "If something stands in its way, a warning says what, and the pod waits for that.\n\n"
-        "Example:\n"
-        "  raywarden replace example-workers-worker-x7k2p && raywarden rollout status\n"};
+    .details = "It returns at once. The sidecar does the rest, within the group's budget.\n"
+               "If something stands in its way, a warning says what, and the pod waits for that.\n"
+               "--now also ends the wait of a pod that is draining or Terminating.\n\n"
+               "Example:\n"
+               "  raywarden replace example-workers-worker-x7k2p && raywarden rollout status\n"};

@@ -44,6 +44,7 @@ void lease_conclude(struct lease *lease, int status, const json_t *answer, milli
     if (!same(version, lease->version))
         lease->changed_at = now;
     FORMAT(lease->version, "%s", version);
+    COPY_SANITIZED(lease->uid, json_text_at(answer, "metadata.uid"));
     FORMAT(lease->holder, "%s", json_text_at(answer, "spec.holderIdentity"));
 
     if (!is_own(lease))

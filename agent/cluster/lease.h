@@ -12,6 +12,7 @@ struct lease {
     const char *name, *identity;
 
     char version[64], holder[256]; /* as last seen; no version if that is known to be stale */
+    char uid[40];
     millis changed_at, sent_at, valid_until, due_at;
     bool writing;
     bool leaving;

@@ -1,12 +1,14 @@
-# The step that joins all the deciding code, the Lease, and the head.
+# The step that joins all the deciding code, the Lease, the head and the guard.
 layers += {
   'folder': 'agent/cluster',
   'pure': true,
   'includes': ['agent/base', 'agent/model', 'agent/wire', 'agent/depart', 'agent/group', 'agent/apply', 'status'],
   'sources': files(
+    'guard.c',
     'head.c',
     'lease.c',
     'planner.c',
+    'stakes.c',
     'step.c',
   ),
 }

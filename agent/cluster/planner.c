@@ -26,18 +26,11 @@ static void warn_of_end(struct plan *plan, const struct worker *worker)
                             worker->pod->host, worker->notice->sign->name, .time = ends_at});
 }
 
-static const struct settings *settings_of(const struct plan *plan, const struct replica *replica)
-{
-    static const struct settings none;
-    const struct progress *own = FIND(each, plan->groups, each->group == replica->group);
-    return own && !own->group->repeated ? &own->settings : &none;
-}
-
 static void depart(struct plan *plan, const struct situation *situation)
 {
     bool halted = situation->halt.about || !plan->world->ray.seen_at;
     FOR_EACH (replica, plan->replicas)
-        departure_assess(plan, replica, settings_of(plan, replica), !halted);
+        departure_assess(plan, replica, plan_settings_of(plan, replica), !halted);
     FOR_EACH (replica, plan->replicas)
         if (!halted)
             departure_advance(plan, replica, situation->ray_in_view && !situation->record.newer);
@@ -86,6 +79,7 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
     record->changed |= !same(record->lease, world->lease ?: "");
     FORMAT(record->lease, "%s", world->lease ?: "");
     roster_build(&plan->workers, &plan->replicas, world, now);
+    roster_add_head(&plan->head, &plan->head_replica, world);
     JSON_FOR_EACH_MEMBER (key, value, cluster->annotations)
         if (!settings_know_key(cluster, key, &(struct error){0}))
             plan_warn(plan, (struct remark){WARN_UNKNOWN_KEY, key});
@@ -97,6 +91,7 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
         plan_warn(plan, (struct remark){WARN_NEWER_RECORD});
         situation.halt.about = MAX(situation.halt.about, WAIT_NEWER_RECORD);
     }
+    plan->halted = situation.halt.about;
     for (size_t i = 0; i < plan->groups.count; i++)
         rollout_advance(&rollouts[i]);
 

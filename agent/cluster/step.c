@@ -10,6 +10,7 @@ void warden_init(struct warden *warden, struct world *world, bool dry_run, uint6
         .drains = {&warden->journal, dry_run},
         .mover = {world, &warden->journal, dry_run},
     };
+    world->lease_uid = warden->lease.uid;
 }
 
 void warden_clear(struct warden *warden)
@@ -20,6 +21,7 @@ void warden_clear(struct warden *warden)
     journal_clear(&warden->journal);
     progress_clocks_clear(&warden->clocks);
     losses_clear(&warden->losses);
+    guarding_clear(&warden->guarding);
     text_clear(&warden->dry_record);
 }
 
@@ -74,6 +76,7 @@ struct step_report cluster_step(struct warden *warden, struct plan *plan, enum l
     if (!report.acted)
         return report;
 
+    guarding_follow(&warden->guarding, plan);
     drains_follow(&warden->drains, plan, &world->ray, world->uptime);
     mover_follow(&warden->mover, plan);
     if (warden->drains.dry_run) {
@@ -88,7 +91,7 @@ struct step_report cluster_step(struct warden *warden, struct plan *plan, enum l
 
 const char *warden_obstacle(const struct warden *warden)
 {
-    const struct setback *setback = writes_obstacle(&warden->writes);
+    const struct setback *setback = writes_obstacle(&warden->writes, false);
     const struct error *error =
         setback ? &setback->error : drains_obstacle(&warden->drains, warden->world->uptime);
     return error ? error->message : "";

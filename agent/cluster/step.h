@@ -4,6 +4,7 @@
 
 #include "agent/apply/mover.h"
 #include "agent/apply/writes.h"
+#include "agent/cluster/guard.h"
 #include "agent/cluster/lease.h"
 #include "agent/group/deadline.h"
 #include "status/losses.h"
@@ -27,6 +28,7 @@ struct warden {
     struct journal journal;
     struct progress_clocks clocks;
     struct losses losses;
+    struct guarding guarding;
 };
 
 /* The caller then sets the first two fields of `lease`, if raywarden is attached. */

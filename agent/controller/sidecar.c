@@ -94,7 +94,9 @@ static void aim_checks(struct sidecar *sidecar)
 
 static void check_kube_api(struct sidecar *sidecar)
 {
-    const struct setback *obstacle = writes_obstacle(&sidecar->context.warden.writes);
+    const struct writes *writes = &sidecar->context.warden.writes;
+    const struct setback *obstacle =
+        writes_obstacle(writes, false) ?: writes_obstacle(writes, true);
     struct error trouble = sidecar->context.events.denial;
     if (obstacle && obstacle->denied)
         trouble = obstacle->error;
@@ -118,7 +120,7 @@ static void ask_ray(struct sidecar *sidecar, const struct plan *plan, millis now
     if (due_in > 0)
         schedule(sidecar, due_in);
     else
-        gcs_poll(&sidecar->poller, plan->choosing || plan->draining, now);
+        gcs_poll(&sidecar->poller, plan_needs_actors(plan), now);
 }
 
 /* ---- Act and tell ---- */

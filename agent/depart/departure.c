@@ -1,5 +1,12 @@
 #include "agent/depart/departure.h"
 
+#include "agent/work/kinds.h"
+
+/* Time for the mover to start, and for an actor to come to the end of a call. */
+#define LAST_CALL MINUTE
+/* How long a deleted pod waits for work that will not end by itself, before its last call. */
+#define ENDLESS_TIME (2 * MINUTE)
+
 unsigned work_that_force_spares(const struct settings *settings)
 {
     return settings->when == WHEN_ALWAYS ? 0 : work_needing(CARE_PRECIOUS);
@@ -20,12 +27,16 @@ struct site worker_judge(const struct plan *plan, struct worker *worker,
 {
     static const struct report silence;
     const struct world *world = plan->world;
+    millis deadline = worker->replica->intent.deadline;
+    bool last_call = settings->move && deadline && plan->now >= deadline - LAST_CALL;
     struct site site = {&world->ray,
                         .mover = worker->nodes.count == 1 ? &world->report : &silence,
                         .uptime = world->uptime,
-                        .allowed = settings->move,
-                        .deadline = worker->replica->intent.deadline,
-                        .room = room};
+                        .allowed = settings->move | (last_call ? MOVE_ACTORS : 0),
+                        .deadline = deadline,
+                        .room = room,
+                        .last_call = last_call,
+                        .patient = !settings->force && !worker_is_leaving(worker)};
     worker->judgement = (struct judgement){0};
     FOR_EACH (node, worker->nodes) {
         site.node = node;
@@ -53,7 +64,62 @@ static void apply_timeout(const struct plan *plan, struct replica *replica,
     if (!settings->force || failed(&settings->invalid))
         return;
     intent->deadline = earlier_deadline(intent->deadline, timeout);
-    intent->may_lose = plan->now >= timeout ? ~work_that_force_spares(settings) : 0;
+    if (plan->now >= timeout)
+        intent_forfeit(intent, ~work_that_force_spares(settings), FORFEIT_TIMEOUT);
+}
+
+/* Whether all that keeps it is detached actors that nobody calls, or Serve's with nowhere to go. */
+static bool has_only_endless_work(const struct worker *worker, const struct site *site)
+{
+    const struct ray_node *node = site->node;
+    const struct workloads *told = workloads_told(node);
+    bool serves = node->needs == MOVE_SERVE;
+    bool called = told->calls_seen_at && site->uptime < told->calls_seen_at + ENDLESS_TIME;
+    unsigned others = WORK_UNSEEN | WORK_OWNED | (serves ? 0 : WORK_DRIVERS | WORK_BUNDLES);
+    if (!node->endless || node->endless < count_actors(node) || told->processes.tasks ||
+        (called && !serves) || judgement_left(&worker->judgement) & others ||
+        worker->judgement.kinds[VERDICT_UNKNOWN])
+        return false;
+    return !site->report ||
+           !ANY(actor, site->report->actors,
+                *actor->in_use || judge_actor(site, actor).verdict == VERDICT_MOVE);
+}
+
+/* It may be waiting for a Kubernetes node, or for its image. */
+static bool is_on_its_way(const struct worker *worker, millis since)
+{
+    const struct pod *pod = worker->pod;
+    return !worker->nodes.count && !worker->ended && !pod->deletion_timestamp &&
+           pod->created_at > since;
+}
+
+/* A Terminating pod keeps its replacement from being made, and such work would be there still when
+ * its grace period ends. So its deadline is brought forward. Ray keeps that for the next plan. */
+static void shorten_grace(const struct plan *plan, struct worker *worker,
+                          const struct settings *settings)
+{
+    const struct pod *pod = worker->pod;
+    struct replica *replica = worker->replica;
+    if (!pod->deletion_timestamp || plan->now < pod->drain_ends_at - pod->wait + ENDLESS_TIME ||
+        worker->nodes.count != 1 || worker->presence != PRESENCE_CLOSED)
+        return;
+    millis told = workloads_told(worker->nodes.items)->resources.deadline;
+    replica->intent.deadline = earlier_deadline(replica->intent.deadline, told);
+    struct site site =
+        worker_judge(plan, worker, settings, ROOM_ON_OLD_WORKER, &(struct veto){~0U});
+    bool endless =
+        site.node && has_only_endless_work(worker, &site) &&
+        !ANY(other, plan->workers, is_on_its_way(other, plan->now - settings->progress_deadline));
+    if (endless)
+        replica->intent.deadline =
+            MIN(replica->intent.deadline, whole_seconds(plan->now + LAST_CALL));
+    replica->until = earlier_deadline(replica->until, replica->intent.deadline);
+
+    const struct node_report *copies = worker->judgement.copies;
+    unsigned spared =
+        work_needing(CARE_PRECIOUS) | (copies && !copies->objects_left ? 0 : WORK_OBJECTS);
+    if (endless && plan->now >= replica->intent.deadline)
+        intent_forfeit(&replica->intent, ~spared, FORFEIT_ENDLESS);
 }
 
 /* A result shows only a moment after its task has ended, so a node that looks empty proves nothing
@@ -91,12 +157,14 @@ void departure_assess(struct plan *plan, struct replica *replica, const struct s
 {
     if (replica->admitted_at && replica->group && !replica->group->repeated)
         apply_timeout(plan, replica, settings);
+    if (replica->workers.count == 1 && may_move)
+        shorten_grace(plan, replica->workers.items, settings);
     FOR_EACH (worker, replica->workers) {
         if (!worker_is_leaving(worker) && worker->presence != PRESENCE_AWAITED)
             continue;
         struct site site =
             worker_judge(plan, worker, settings, ROOM_ON_OLD_WORKER, &(struct veto){~0U});
-        if (may_move && worker->nodes.count == 1 && worker->judgement.needs & settings->move)
+        if (may_move && worker->nodes.count == 1 && worker->judgement.needs & site.allowed)
             work_evacuate(&plan->moves, &worker->judgement, &site);
     }
     replica->stage = stage_of(replica);
@@ -136,7 +204,7 @@ static void close_worker(struct plan *plan, struct worker *worker)
     /* An admitted replica was no last source, or was idle. */
     if (!intent_is_revocable(intent) &&
         ANY(node, worker->nodes, sources_lacking(plan_sources(plan), node)))
-        worker->order.veto.kinds = LAST_SOURCES_WORK;
+        worker->order.veto.kinds = LAST_SOURCES_WORK & ~intent->may_lose;
 }
 
 /* The note is there only while it is true, and only once there is a hook to take it. */
@@ -146,7 +214,8 @@ static void tell_hook(struct worker *worker)
     bool dismissed = replica->stage == STAGE_DELETING && worker->pod->deletion_timestamp;
     if (worker->pod->hooked && worker->presence == PRESENCE_CLOSED)
         worker->order.note = dismissed ? NOTE_DISMISS : NOTE_WITHDRAW;
-    if (replica->stage == STAGE_DELETING)
+    if (replica->stage == STAGE_DELETING || replica->intent.forfeit == FORFEIT_NOW)
+
         worker->order.may_lose = replica->intent.may_lose & work_needing(CARE_PRECIOUS);
 }
 

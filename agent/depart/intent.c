@@ -21,6 +21,8 @@ static const struct intent intents[] = {
                              .heeds = BRAKE_BUDGET, .replaces = true},
     [CAUSE_DELETION] = {"it is being removed", .deletes = true},
     [CAUSE_NODE_END] = {"its Kubernetes node is about to go", .replaces = true},
+    [CAUSE_NOW] = {"it is annotated " KEY_REPLACE ": " REPLACE_NOW, .replaces = true,
+                   .may_lose = ~0U, .forfeit = FORFEIT_NOW},
 };
 
 struct intent intent_of(enum cause cause)
@@ -37,4 +39,10 @@ void intent_add(struct intent *intent, enum cause cause, millis deadline)
     sum.deletes = intent->deletes || intents[cause].deletes;
     sum.deadline = earlier_deadline(intent->deadline, deadline);
     *intent = sum;
+}
+
+void intent_forfeit(struct intent *intent, unsigned kinds, enum forfeit why)
+{
+    intent->forfeit = intent->may_lose ? intent->forfeit : why;
+    intent->may_lose |= kinds;
 }

@@ -16,7 +16,11 @@ enum cause {
     CAUSE_DESPITE_PAUSE,
     CAUSE_DELETION,
     CAUSE_NODE_END,
+    CAUSE_NOW,
 };
+
+/* Why some of its work is no longer waited for. */
+enum forfeit { FORFEIT_TIMEOUT, FORFEIT_NOW, FORFEIT_ENDLESS };
 
 /* What can hold a departure back, as bits. */
 enum brake {
@@ -30,17 +34,21 @@ enum brake {
 struct intent {
     const char *words; /* for people and for Ray: "its template changed" */
     enum cause cause;
-    unsigned heeds;    /* bits of `enum brake` */
-    bool replaces;     /* it counts as old in its group's rollout */
-    bool deletes;      /* its pods' deletion has been asked for */
-    millis deadline;   /* when it ends, done or not; 0 for never */
-    unsigned may_lose; /* the bits of `enum work` that the user no longer wants waited for */
+    unsigned heeds;       /* bits of `enum brake` */
+    bool replaces;        /* it counts as old in its group's rollout */
+    bool deletes;         /* its pods' deletion has been asked for */
+    millis deadline;      /* when it ends, done or not; 0 for never */
+    unsigned may_lose;    /* the bits of `enum work` that are no longer waited for ... */
+    enum forfeit forfeit; /* ... and why */
 };
 
 struct intent intent_of(enum cause cause);
 
 /* Adds a further cause, with its deadline or 0. */
 void intent_add(struct intent *intent, enum cause cause, millis deadline);
+
+/* Gives up further kinds of work. */
+void intent_forfeit(struct intent *intent, unsigned kinds, enum forfeit why);
 
 /* If not, the replica is going whatever raywarden does, and is drained at once. */
 static inline bool intent_is_revocable(const struct intent *intent)

@@ -2,7 +2,7 @@
 layers += {
   'folder': 'agent/depart',
   'pure': true,
-  'includes': ['agent/base', 'agent/model', 'agent/drain'],
+  'includes': ['agent/base', 'agent/model', 'agent/work', 'agent/drain'],
   'sources': files(
     'departure.c',
     'hook.c',

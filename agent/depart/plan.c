@@ -65,6 +65,13 @@ void action_annotate(struct action *action, struct workers workers, const char *
         action_add_workers(action, workers);
 }
 
+const struct settings *plan_settings_of(const struct plan *plan, const struct replica *replica)
+{
+    static const struct settings none;
+    const struct progress *own = FIND(each, plan->groups, each->group == replica->group);
+    return own && !own->group->repeated ? &own->settings : &none;
+}
+
 json_t *plan_sources(struct plan *plan)
 {
     const struct world *world = plan->world;
@@ -79,6 +86,24 @@ json_t *plan_sources(struct plan *plan)
             FOR_EACH (node, worker->nodes)
                 sources_add(plan->sources, node, -1);
     return plan->sources;
+}
+
+void plan_add_sources(struct plan *plan, const struct replica *replica, int times)
+{
+    FOR_EACH (worker, replica->workers)
+        FOR_EACH (node, worker->nodes)
+            sources_add(plan_sources(plan), node, times);
+}
+
+const char *plan_last_source_of(struct plan *plan, const struct replica *replica)
+{
+    const char *lacking = NULL;
+    plan_add_sources(plan, replica, -1);
+    FOR_EACH (worker, replica->workers)
+        FOR_EACH (node, worker->nodes)
+            lacking = lacking ?: sources_lacking(plan->sources, node);
+    plan_add_sources(plan, replica, 1);
+    return lacking;
 }
 
 void plan_warn(struct plan *plan, struct remark warning)
@@ -102,6 +127,7 @@ millis plan_next_poll(const struct plan *plan, const struct ray *ray, bool head_
                     ANY(progress, plan->groups, !progress->done);
     watchful |= ANY(worker, plan->workers,
                     worker->presence == PRESENCE_AWAITED && worker->pod->running_since);
+    watchful |= plan->guarding && !ray->has_actors;
     if (!ray->seen_at)
         return ray->polled_at ? ray->polled_at + SECOND : 0;
     return ray->polled_at + MAX(ray_poll_period(ray), watchful ? 0 : 5 * SECOND);

@@ -24,6 +24,8 @@ enum action_kind {
     ACTION_EVICT,
     ACTION_BEGIN_DRAIN,       /* try the removal as a dry run, annotate with `value`, and drain */
     ACTION_REQUEST_DELETION,  /* add workers to workersToDelete; with `record`, set `replicas` */
+    ACTION_SIZE_GUARD,        /* make the guard's budget, with `replicas` as its minAvailable */
+    ACTION_LABEL_GUARD,       /* give each pod its worker's `guard` */
     ACTION_ANNOTATE_REVISION, /* with `value`, if the spec is still the same */
     ACTION_KINDS,
 };
@@ -71,6 +73,8 @@ struct plan {
     millis now;
     struct workers workers;
     struct replicas replicas;
+    struct worker head;
+    struct replica head_replica;
     json_t *sources;             /* see plan_sources() */
     LIST(struct action) actions; /* most urgent first; each stands alone, so do one and plan anew */
     LIST(struct progress) groups;
@@ -78,6 +82,8 @@ struct plan {
     struct evacuations moves;
     bool draining; /* some node's end is awaited */
     bool choosing; /* workers are to be chosen, which needs the list of actors */
+    bool guarding; /* some node is at work, so the guard needs that list too */
+    bool halted;   /* nothing may be written */
 };
 
 void plan_clear(struct plan *plan);
@@ -94,14 +100,25 @@ void action_add_workers(struct action *action, struct workers workers);
  * value and about BATCH pods, so any others wait for the next plan. */
 void action_annotate(struct action *action, struct workers workers, const char *value);
 
+/* Those of its group; all are off if it has none. */
+const struct settings *plan_settings_of(const struct plan *plan, const struct replica *replica);
+
 /* The sources of each resource, without the workers that are leaving. */
 json_t *plan_sources(struct plan *plan);
+/* These are for a replica that is not leaving. They do as sources_add() and sources_lacking(). */
+void plan_add_sources(struct plan *plan, const struct replica *replica, int times);
+const char *plan_last_source_of(struct plan *plan, const struct replica *replica);
 
 /* A repeat, or any past a few dozen, is dropped. */
 void plan_warn(struct plan *plan, struct remark warning);
 
 /* Says what the group waits for, unless something at least as pressing has been said. */
 void progress_wait(struct progress *progress, struct remark wait);
+
+static inline bool plan_needs_actors(const struct plan *plan)
+{
+    return plan->choosing || plan->draining || plan->guarding;
+}
 
 /* The uptime at which GCS is next to be polled. */
 millis plan_next_poll(const struct plan *plan, const struct ray *ray, bool head_is_well);

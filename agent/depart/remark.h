@@ -6,6 +6,7 @@
 enum about {
     /* What a group waits for, from least to most pressing. First, in the usual course of things: */
     WAIT_NONE,
+    WAIT_PROOF,
     WAIT_KEEPER,
     WAIT_ADMISSION,
     WAIT_MOVER,

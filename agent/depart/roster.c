@@ -124,6 +124,9 @@ static void find_others_intent(struct worker *worker, const struct world *world,
     if (ends_at)
         compel(worker->replica, CAUSE_NODE_END, ends_at);
 
+    if (pod->replace_now && (worker->replica->group || pod->deletion_timestamp))
+
+        intent_add(&worker->replica->intent, CAUSE_NOW, 0);
     if (pod->deletion_timestamp)
         compel(worker->replica, CAUSE_DELETION, pod->drain_ends_at);
     else if (json_object_get(json_object_get(listed, pod->group), pod->object.name))
@@ -158,6 +161,15 @@ void roster_build(struct workers *workers, struct replicas *replicas, const stru
         find_presence(worker, &world->ray, head, strays);
         find_others_intent(worker, world, listed, now);
     }
+}
+
+void roster_add_head(struct worker *head, struct replica *replica, const struct world *world)
+{
+    struct ray_node *node = (struct ray_node *)ray_nodes_head(&world->ray.nodes);
+    const struct pod *pod = world_own_head(world);
+    *head = (struct worker){pod, replica,
+                            .nodes = {node, node && pod && same(node->pod, pod->object.name)}};
+    *replica = (struct replica){{head, 1}, .intent = intent_of(CAUSE_NONE)};
 }
 
 struct replicas replicas_of_group(struct replicas replicas, const struct group *group)

@@ -41,6 +41,8 @@ struct worker {
 
     /* Once a plan is made: */
     enum cure cure;
+    enum guard guard; /* what its label is to be */
+
     unsigned kept_by;           /* the bits of `enum work` for which it stays open, though due */
     enum inspection inspection; /* whether its nodes are to be followed ... */
     struct drain_order order;   /* ... and to what end */
@@ -78,6 +80,9 @@ struct replicas {
     struct replica *items;
     size_t count;
 };
+
+/* The head as a replica of one, so that it can be inspected and labelled. It never leaves. */
+void roster_add_head(struct worker *head, struct replica *replica, const struct world *world);
 
 /* They point into `world`, and hold until that changes. Each replica has the intent that someone
  * else has forced on it, if any. */

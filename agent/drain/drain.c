@@ -70,6 +70,7 @@ millis drain_due_at(const struct drain *drain, const struct ray_node *node, mill
 enum ray_call drain_next(struct drain *drain, const struct ray_node *node, millis now)
 {
     drain->began_at = now;
+    drain->was_open = !node->activity.draining;
     drain->hurried = drain->gcs_agrees = drain->gcs_silent = false;
     if (drain->order.note == NOTE_WITHDRAW && drain->noted != NOTE_WITHDRAW)
         return drain->call = CALL_TAKE_NOTE;
@@ -152,18 +153,40 @@ static enum ray_call after_resources(struct drain *drain, const struct raylet_re
     return wanted && resources->room ? place_hold(drain) : CALL_GET_PROCESSES;
 }
 
+/* Ray does not tell a task's age. */
+static void follow_tasks(struct workloads *workloads)
+{
+    uint64_t marks = workloads->processes.task_marks;
+    workloads->lasting_marks &= marks;
+    if (!workloads->lasting_marks) {
+        workloads->lasting_marks = marks;
+        workloads->lasting_since = workloads->seen_at;
+        workloads->lasting_looks = 0;
+    }
+    workloads->lasting_looks++;
+    if (workloads->processes.tasks)
+        workloads->tasks_seen_at = workloads->seen_at;
+}
+
 static void publish(const struct drain *drain, struct ray_node *node,
                     const struct raylet_processes *processes)
 {
     const struct raylet_resources *resources = &drain->resources;
     struct workloads *workloads = workloads_of(node);
     free(workloads->error);
-    *workloads = (struct workloads){*resources, *processes, drain->began_at, workloads->stirred_at};
+    workloads->error = NULL;
+    if (processes->called || processes->calls != workloads->processes.calls)
+        workloads->calls_seen_at = drain->began_at;
+    workloads->resources = *resources;
+    workloads->processes = *processes;
+    workloads->seen_at = drain->began_at;
+    follow_tasks(workloads);
 
     /* Only GCS tells of a process that takes no resource and has not begun to run. */
     bool gcs_says_busy = resources->draining && !drain->gcs_silent && node->activity.busy;
+    /* GCS's list may have told of a drain since the raylet answered. */
     node->activity = (struct activity){
-        .draining = resources->draining,
+        .draining = resources->draining || (drain->was_open && node->activity.draining),
         .idle = resources->idle && !processes->tasks && !processes->actors,
         .busy = resources->in_use || processes->tasks || processes->actors || gcs_says_busy,
         .objects = resources->objects,

@@ -74,6 +74,7 @@ struct drain {
     struct raylet_resources resources;
     bool gcs_agrees; /* in this inspection: it knows of the drain, and of no work */
     bool gcs_silent;
+    bool was_open;       /* the node, when this inspection began */
     bool knows_deadline; /* GCS has told that of `resources` */
     enum note noted;     /* what is known to have been done about the note ... */
     millis noted_at;     /* ... and when that was last tried */

@@ -18,7 +18,6 @@ struct choice {
     struct budget budget;
     struct tally tally;
     int due;
-    json_t *sources;
     struct disruptions *disruptions;
     const struct replica *picked[MAX_PICKED];
     int picked_count;
@@ -28,24 +27,6 @@ struct choice {
     const struct pdb *pdb;
     bool notice_unknown;
 };
-
-static void add_sources(struct choice *choice, const struct replica *replica, int times)
-{
-    FOR_EACH (worker, replica->workers)
-        FOR_EACH (node, worker->nodes)
-            sources_add(choice->sources, node, times);
-}
-
-static const char *last_source_of(struct choice *choice, const struct replica *replica)
-{
-    const char *lacking = NULL;
-    add_sources(choice, replica, -1);
-    FOR_EACH (worker, replica->workers)
-        FOR_EACH (node, worker->nodes)
-            lacking = lacking ?: sources_lacking(choice->sources, node);
-    add_sources(choice, replica, 1);
-    return lacking;
-}
 
 /* So that work moves once, it waits for a new worker that is on its way. */
 static enum room room_needed(const struct choice *choice)
@@ -89,7 +70,7 @@ static enum about why_kept(const struct rollout *rollout, const struct worker *w
         return WAIT_KEPT_AS_SOURCE;
     if (kinds & work_needing(CARE_PRECIOUS))
         return kinds & WORK_UNHOLDABLE ? WAIT_KEPT_UNHOLDABLE : WAIT_KEPT_BY_PRECIOUS;
-    bool asked = rollout->settings->move & MOVES_ASKED_FOR;
+    bool asked = rollout->settings->move & MOVE_ACTORS;
     return asked && worker->nodes.items->needs & MOVE_IMPOSSIBLE ? WAIT_KEPT_BY_ACTOR
                                                                  : WAIT_KEPT_BY_WHEN;
 }
@@ -97,7 +78,7 @@ static enum about why_kept(const struct rollout *rollout, const struct worker *w
 static bool work_allows(struct choice *choice, const struct replica *replica)
 {
     unsigned kinds = work_that_keeps_open(choice->rollout->settings);
-    const char *lacking = kinds ? last_source_of(choice, replica) : NULL;
+    const char *lacking = kinds ? plan_last_source_of(choice->rollout->plan, replica) : NULL;
     bool allows = true;
     FOR_EACH (worker, replica->workers) {
         unsigned lasting = judge_candidate(choice, worker, kinds);
@@ -135,6 +116,10 @@ static bool may_pick(struct choice *choice, const struct replica *replica)
     if (is_withheld(rollout, replica) || (heeds & BRAKE_FAILURES && rollout->failing) ||
         !budget_admits(choice, replica))
         return false;
+    if (heeds & BRAKE_FAILURES && rollout->unproven && rollout->situation->proving) {
+        progress_wait(rollout->progress, (struct remark){WAIT_PROOF});
+        return false;
+    }
     if (heeds & BRAKE_NOTICE && !rollout->world->notices.synced) {
         choice->notice_unknown = true;
         return false;
@@ -167,9 +152,10 @@ static void pick(struct choice *choice, struct replica *replica)
     choice->tally.available -= replica->available;
     choice->tally.unavailable_old -= !replica->available && replica->stage == STAGE_DUE;
     choice->tally.leaving++;
+    rollout->situation->proving |= rollout->unproven;
     choice->due += replica->stage != STAGE_DUE;
     rollout->template_quota -= (replica->intent.heeds & BRAKE_CANARY) != 0;
-    add_sources(choice, replica, -1);
+    plan_add_sources(rollout->plan, replica, -1);
     disruptions_add(choice->disruptions, replica->workers, -1);
 
     progress_wait(rollout->progress, (struct remark){WAIT_ADMISSION, replica_name(replica)});
@@ -258,15 +244,14 @@ void admit_replicas(struct rollout *rollout, struct budget budget)
     }
     if (!disruptions->world)
         disruptions_count(disruptions, world, rollout->plan->workers, rollout->now);
-    struct choice choice = {
-        rollout, budget, rollout->tally, rollout->due, plan_sources(rollout->plan), disruptions};
+    struct choice choice = {rollout, budget, rollout->tally, rollout->due, disruptions};
     pick_by_rank(&choice);
     if (!choice.picked_count)
         explain(&choice);
 
     /* Each group's action stands alone, so one that keeps failing must take nothing from others. */
     for (int i = 0; i < choice.picked_count; i++) {
-        add_sources(&choice, choice.picked[i], 1);
+        plan_add_sources(rollout->plan, choice.picked[i], 1);
         disruptions_add(choice.disruptions, choice.picked[i]->workers, 1);
     }
 }

@@ -9,6 +9,7 @@ layers += {
     'deadline.c',
     'disruption.c',
     'heal.c',
+    'proof.c',
     'record.c',
     'remove.c',
     'rollout.c',

@@ -13,6 +13,8 @@ struct removal {
 /* For people: why it may go now. */
 static const char *ground_for(const struct replica *replica)
 {
+    if (replica->intent.forfeit == FORFEIT_NOW)
+        return replica->intent.words;
     if (!replica_has_ended(replica))
         return replica->intent.may_lose
                    ? "its drain timed out, and on-timeout is force"
@@ -27,7 +29,11 @@ static const char *ground_for(const struct replica *replica)
 static void remove_replica(struct rollout *rollout, struct removal *removal,
                            const struct replica *replica)
 {
-    if (!removal->possible)
+    /* The guard lets an empty worker go at once. If it cannot, the refusal is what shows that. */
+    bool guarded = ANY(each, replica->workers,
+                       each->pod->guard &&
+                           !json_object_get(rollout->world->failed_writes, each->pod->object.name));
+    if (!removal->possible || (removal->kind == ACTION_EVICT && guarded))
         return;
     struct action *action = removal->kind == ACTION_EVICT
                                 ? plan_pod_action(rollout->plan, ACTION_EVICT, replica->workers)
@@ -131,11 +137,12 @@ bool remove_replicas(struct rollout *rollout, bool may_begin)
     FOR_EACH (replica, rollout->replicas) {
         if (replica->intent.deletes)
             continue;
-        bool goes = replica->admitted_at ? replica->stage == STAGE_EMPTY
-                                         : may_begin && goes_undrained(rollout, &removal, replica);
+        bool ours = replica->admitted_at || replica->intent.forfeit == FORFEIT_NOW;
+        bool goes = ours ? replica->stage == STAGE_EMPTY
+                         : may_begin && goes_undrained(rollout, &removal, replica);
         if (goes)
             remove_replica(rollout, &removal, replica);
-        if (replica_is_leaving(replica) && (!goes || replica->admitted_at))
+        if (replica_is_leaving(replica) && (!goes || ours))
             note_drain(rollout, replica);
     }
     if (removal.count && !evict)

@@ -43,6 +43,7 @@ void rollout_begin(struct rollout *rollout)
     heal_choose(rollout, rollout->recorded && !rollout->settings->paused);
     FOR_EACH (replica, rollout->replicas)
         find_causes(rollout, replica);
+    proof_begin(rollout);
 }
 
 static void tidy_list(struct rollout *rollout)

@@ -7,11 +7,15 @@
 #include "agent/group/disruption.h"
 #include "agent/group/record.h"
 
+/* After this long, the operator is taken to be unable to make a missing pod. */
+#define CREATION_TIME MINUTE
+
 /* What holds for every group. */
 struct situation {
     struct record record;
     struct remark halt; /* if there is one, nothing is written */
     bool ray_in_view, head_outdated, surge_undone;
+    bool proving;                   /* some worker is on its way that has an unproven image */
     struct disruptions disruptions; /* counted when they are first needed */
     int candidates;                 /* for a move */
 };
@@ -33,6 +37,7 @@ struct rollout {
     struct workers workers;
     millis since;       /* the boundary of the group's revision */
     bool recorded;      /* that revision is */
+    bool unproven;      /* no worker with its new image has joined */
     int left_to_others; /* old replicas that the operator or a RayService replaces */
 
     /* Found by survey(): */
@@ -64,6 +69,9 @@ void heal_choose(struct rollout *rollout, bool may_record);
 
 /* heal.c: after the survey, ends the back-off if the group is whole. */
 void heal_forget(struct rollout *rollout);
+
+/* proof.c: once the replicas have their intents, finds `unproven` and `proving`. */
+void proof_begin(struct rollout *rollout);
 
 /* survey.c: adds the causes that are raywarden's own to a replica's intent. */
 void find_causes(struct rollout *rollout, struct replica *replica);

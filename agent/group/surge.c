@@ -18,9 +18,6 @@
 /* Something that resets `replicas` this often is a controller, and is not fought. */
 #define MAX_UNDOINGS 3
 
-/* After this long, the operator is taken to be unable to make a missing pod. */
-#define CREATION_TIME MINUTE
-
 /* How long a raised minReplicas stands before it makes way for workers that have become idle. */
 #define GIVE_WAY_TIME (5 * MINUTE)
 

@@ -6,6 +6,8 @@
  * finished job. */
 #include "agent/inject/target.h"
 
+#include "agent/model/names.h"
+
 static const char rules_template[] =
     "- {apiGroups: [ray.io], resources: [rayclusters], resourceNames: [*cluster],\n"
     "   verbs: [get, list, watch, patch]}\n"
@@ -14,6 +16,8 @@ static const char rules_template[] =
     "- {apiGroups: [''], resources: [pods], verbs: [get, list, watch, patch]}\n"
     "- {apiGroups: [''], resources: [services], verbs: [list, watch]}\n"
     "- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}\n"
+    "- {apiGroups: [policy], resources: [poddisruptionbudgets], resourceNames: [*guard],\n"
+    "   verbs: [create, patch]}\n"
     "- {apiGroups: [''], resources: [events], verbs: [create, patch]}\n";
 
 static const char evict_template[] =
@@ -61,7 +65,8 @@ json_t *rbac_make(const struct target *target)
                               json_pack("{ss ss s{ss}}", "apiVersion", "v1", "kind",
                                         "ServiceAccount", "metadata", "name", target->account));
 
-    json_t *rules = node_make(rules_template, json_pack("{ss}", "cluster", target->name));
+    json_t *rules = node_make(rules_template, json_pack("{ss ss+}", "cluster", target->name,
+                                                        "guard", target->name, GUARD_SUFFIX));
     JSON_FOR_EACH (rule, rules)
         if (!*target->operators_name)
             json_object_del(rule, "resourceNames");

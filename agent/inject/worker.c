@@ -4,7 +4,8 @@
 
 #define VOLUME "raywarden-bin"
 #define DIRECTORY "/opt/raywarden"
-#define DEFAULT_PERIOD 30 /* Kubernetes' own */
+#define DEFAULT_PERIOD 30  /* Kubernetes' own */
+#define DEFAULT_GRACE 3600 /* an idle worker goes at once anyway */
 #define LONGEST_GRACE (HOUR / SECOND * 24 * 365)
 
 #define RESOURCES "{requests: {cpu: 100m, memory: 32Mi}, limits: {cpu: 100m, memory: 32Mi}}"
@@ -105,8 +106,7 @@ bool worker_inject(struct target *target, json_t *group)
     /* The user's period is left whole for their own hook and for Ray's exit. A long one also says
      * how long their work may need, so by default the drain gets as much. */
     int own_period = json_int_at(plain, GRACE_PERIOD, DEFAULT_PERIOD);
-    int grace = hooked ? present_grace(pod, own_period)
-                       : MAX((int)(DEFAULT_HOOK_GRACE / SECOND), own_period);
+    int grace = hooked ? present_grace(pod, own_period) : MAX(DEFAULT_GRACE, own_period);
     grace = target->options->grace ? (int)(target->options->grace / SECOND) : grace;
     AUTO_JSON json_t *command = json_pack("[s s s s+]", DIRECTORY "/raywarden", "drain", "--self",
                                           "--grace=", format_duration(grace * SECOND).text);

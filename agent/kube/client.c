@@ -75,16 +75,17 @@ static void explain_refusal(struct kube_call *call)
 
     /* Without a token the request was anonymous, and the Role is not to blame. */
     bool anonymous = failed(&call->token_error) && (call->status == 401 || call->status == 403);
-    call->denied =
-        call->status == 403 && (anonymous || is_from_authorizer(call->answer, request->verb));
+    /* An apply that makes its object needs that right too. */
+    const char *verb = is_from_authorizer(call->answer, "create") ? "create" : request->verb;
+    call->denied = call->status == 403 && (anonymous || is_from_authorizer(call->answer, verb));
     if (anonymous)
         fail(&why, "%d: %s", call->status, call->token_error.message);
     else if (call->denied)
         fail(&why,
              "403: the %sRole lacks %s/%s; add the rule "
              "{apiGroups: [\"%s\"], resources: [%s], verbs: [%s]}",
-             request->resource->global ? "Cluster" : "", call->resource, request->verb,
-             request->resource->group, call->resource, request->verb);
+             request->resource->global ? "Cluster" : "", call->resource, verb,
+             request->resource->group, call->resource, verb);
     else
         fail(&why, "%d: %s", call->status, *message ? message : "no reason given");
     kube_call_fail(call, why.message);

@@ -30,6 +30,7 @@ static void parse_group(struct group *group, const json_t *json, const struct cl
         .suspended = json_true_at(json, "suspend"),
         .revision = revision_of(json),
         .revision_seen_at = now,
+        .image = image_of(json_at(json, "template.spec")),
         .listed = json_incref(json_at(json, "scaleStrategy.workersToDelete")),
         .misplaced_key = duplicate(misplaced_key ? misplaced_key : ""),
     };
@@ -118,6 +119,10 @@ static void parse_cluster(void *object, const json_t *json, const void *previous
     cluster->has_serve_service =
         cluster->under_ray_service ||
         same(json_text_of(json_at(metadata, "annotations"), "ray.io/enable-serve-service"), "true");
+    cluster->fault_tolerant =
+        json_at(spec, "gcsFaultToleranceOptions") ||
+        same_in_any_case(json_text_of(json_at(metadata, "annotations"), "ray.io/ft-enabled"),
+                         "true");
     cluster->ray_version = duplicate(json_text_at(spec, "rayVersion"));
     cluster->annotations = own_annotations(json_at(metadata, "annotations"));
     cluster->head_params = json_incref(json_at(spec, "headGroupSpec.rayStartParams"));

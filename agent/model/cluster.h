@@ -13,6 +13,7 @@ struct group {
     millis min_applied_at; /* the same for minReplicas */
     struct revision revision;
     millis revision_seen_at; /* when this process first saw the group with this revision */
+    uint32_t image;          /* as image_of() gives it */
     char ray_tag[64];        /* of its image, if that is one of Ray's */
     json_t *listed;          /* workersToDelete, or NULL */
     char *misplaced_key;     /* an annotation of raywarden's that stands in the template, or "" */
@@ -23,6 +24,7 @@ struct cluster {
     int64_t generation;
     bool deleting, suspended; /* suspended from the request on, until pods may be made again */
     bool autoscaled, recreates, under_kueue, under_ray_service, has_serve_service;
+    bool fault_tolerant; /* its GCS is */
     char *ray_version;
     json_t *annotations; /* raywarden's only */
     json_t *record;      /* the JSON in KEY_RECORD, or NULL */

@@ -9,7 +9,12 @@
 #define KEY_DRAIN KEY_PREFIX "drain"       /* on a pod: raywarden began to drain it, and when */
 #define KEY_REPLACE KEY_PREFIX "replace"   /* on a pod: the user wants it replaced */
 
-#define DESPITE_PAUSE "despite-pause" /* a value of KEY_REPLACE */
+/* Values of KEY_REPLACE. */
+#define DESPITE_PAUSE "despite-pause"
+#define REPLACE_NOW "now"
+
+#define LABEL_GUARD KEY_PREFIX "guard"  /* on a pod: its eviction is refused, and why */
+#define GUARD_SUFFIX "-raywarden-guard" /* after the cluster's name: the budget that does that */
 
 #define SIDECAR_NAME "raywarden" /* of its container */
 #define SIDECAR_PORT 9265
@@ -20,4 +25,5 @@
 #define FORMAT_VERSION "v1:"
 
 #define LABEL_CLUSTER "ray.io/cluster"
+#define LABEL_REPLICA "ray.io/worker-group-replica-name"
 #define LABEL_NODE_TYPE "ray.io/node-type"

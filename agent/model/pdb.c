@@ -1,5 +1,7 @@
 #include "agent/model/pdb.h"
 
+#include "agent/model/names.h"
+
 static void parse_pdb(void *object, const json_t *json, UNUSED const void *previous,
                       UNUSED millis now)
 {
@@ -9,6 +11,10 @@ static void parse_pdb(void *object, const json_t *json, UNUSED const void *previ
                    json_int_at(json, "metadata.generation", 0);
     pdb->spares_unready =
         same(json_text_at(json, "spec.unhealthyPodEvictionPolicy"), "AlwaysAllow");
+    pdb->min_available = json_int_at(json, "spec.minAvailable", -1);
+    COPY_SANITIZED(
+        pdb->owner,
+        json_text_at(json_array_get(json_at(json, "metadata.ownerReferences"), 0), "uid"));
     pdb->allowed = json_int_at(json, "status.disruptionsAllowed", 0);
     pdb->healthy = json_int_at(json, "status.currentHealthy", 0);
     pdb->desired = json_int_at(json, "status.desiredHealthy", 0);
@@ -31,6 +37,11 @@ static bool meets(const struct pod *pod, const json_t *expression)
                     pod_has_label(pod, key, json_text(value))) == same(test, "In");
 }
 
+bool pdb_is_guard(const struct pdb *pdb)
+{
+    return json_find(json_at(pdb->selector, "matchExpressions"), "key", LABEL_GUARD);
+}
+
 bool pdb_covers(const struct pdb *pdb, const struct pod *pod)
 {
     JSON_FOR_EACH_MEMBER (key, value, json_at(pdb->selector, "matchLabels"))
@@ -39,5 +50,6 @@ bool pdb_covers(const struct pdb *pdb, const struct pod *pod)
     JSON_FOR_EACH (expression, json_at(pdb->selector, "matchExpressions"))
         if (!meets(pod, expression))
             return false;
-    return json_is_object(pdb->selector); /* an empty selector covers all, a missing one none */
+    /* An empty selector covers all, a missing one none. */
+    return json_is_object(pdb->selector) && !pdb_is_guard(pdb);
 }

@@ -79,7 +79,7 @@ static void parse_strings(struct pod *pod, const json_t *json)
     const json_t *metadata = json_at(json, "metadata");
     const json_t *stuck = find_stuck_container(json_at(json, "status"));
     json_t *labels = json_at(metadata, "labels");
-    const char *replica = json_text_of(labels, "ray.io/worker-group-replica-name");
+    const char *replica = json_text_of(labels, LABEL_REPLICA);
     const char *failure = find_failure(json_at(json, "status"), stuck);
     const json_t *finalizers = pod->deletion_timestamp ? json_at(metadata, "finalizers") : NULL;
     AUTO(text) flat_labels = text_of("\n");
@@ -132,9 +132,27 @@ static void parse_annotations(struct pod *pod, const json_t *annotations)
     const char *drain = after_prefix(json_text_of(annotations, KEY_DRAIN), FORMAT_VERSION);
     pod->replace = replace != NULL;
     pod->despite_pause = same(json_text(replace), DESPITE_PAUSE);
+    pod->replace_now = same(json_text(replace), REPLACE_NOW);
     parse_boolean(json_text(replace), &pod->replace);
     if (drain)
         parse_instant(drain, &pod->drain_annotated_at);
+}
+
+const char *guard_name(enum guard guard)
+{
+    static const char *const names[GUARDS] = {NULL,        "jobs",    "driver",
+                                              "owner",     "actors",  "placement-group",
+                                              "long-task", "no-hook", "last-source"};
+    return names[guard];
+}
+
+/* The budget selects on any value, so one that is not known counts too. */
+static enum guard parse_guard(const json_t *label)
+{
+    enum guard guard = label ? GUARDS - 1 : GUARD_NONE;
+    while (guard > GUARD_JOBS && !same(json_text(label), guard_name(guard)))
+        guard--;
+    return guard;
 }
 
 /* From 2.57, Ray drains itself for this long after SIGTERM. */
@@ -169,6 +187,8 @@ static void parse_pod(void *object, const json_t *json, UNUSED const void *previ
     }
     pod->created_at = json_instant_at(json, "metadata.creationTimestamp");
     pod->deletion_timestamp = json_instant_at(json, "metadata.deletionTimestamp");
+    pod->guard = parse_guard(json_object_get(labels, LABEL_GUARD));
+    pod->image = image_of(json_at(json, "spec"));
     parse_grace(pod, json, container);
     parse_strings(pod, json);
     parse_annotations(pod, json_at(json, "metadata.annotations"));

@@ -6,6 +6,22 @@
 
 enum pod_role { POD_OTHER, POD_HEAD, POD_WORKER };
 
+/* The work for which a pod's eviction is refused. */
+enum guard {
+    GUARD_NONE,
+    GUARD_JOBS, /* of the whole cluster, which end with its head */
+    GUARD_DRIVER,
+    GUARD_OWNER,
+    GUARD_ACTORS,
+    GUARD_PLACEMENT_GROUP,
+    GUARD_LONG_TASK,
+    GUARD_NO_HOOK,
+    GUARD_LAST_SOURCE,
+    GUARDS,
+};
+/* As LABEL_GUARD has it; NULL for none. */
+const char *guard_name(enum guard guard);
+
 /* How a head's Ray was started. The pod knows better than the RayCluster, whose head template may
  * have changed since. */
 struct launch {
@@ -21,8 +37,9 @@ struct launch {
 struct pod {
     struct object object;
     enum pod_role role;
-    char *group;   /* the strings that follow are in its allocation */
-    char *replica; /* shared by the pods of a multi-host replica; otherwise the pod's name */
+    uint32_t image; /* as image_of() gives it */
+    char *group;    /* the strings that follow are in its allocation */
+    char *replica;  /* shared by the pods of a multi-host replica; otherwise the pod's name */
     char *ip;
     char *host;                /* the Kubernetes node */
     char *labels;              /* "\nKEY=VALUE\nKEY=VALUE\n": a fraction of the size of a map */
@@ -31,18 +48,19 @@ struct pod {
     char *failed_image;        /* the image that cannot be had, if that is why */
     char *finalizer;           /* the first, once it is Terminating */
     millis created_at;
-    millis running_since;        /* its Ray container; 0 while that does not run */
-    millis ready_since;          /* 0 while it is not Ready */
-    millis unready_since;        /* 0 while it is */
-    millis drain_annotated_at;   /* KEY_DRAIN */
-    millis deletion_timestamp;   /* once it is Terminating: when the kubelet will kill it */
-    millis grace;                /* as much of its grace period as is the hook's */
-    millis wait;                 /* from its deletion until Ray is stopped ... */
-    millis drain_ends_at;        /* ... and when that is over, once it is Terminating */
-    bool hooked;                 /* by raywarden */
-    bool restarted;              /* its Ray container has been */
-    bool replace, despite_pause; /* KEY_REPLACE */
-    struct launch *launch;       /* heads only */
+    millis running_since;      /* its Ray container; 0 while that does not run */
+    millis ready_since;        /* 0 while it is not Ready */
+    millis unready_since;      /* 0 while it is */
+    millis drain_annotated_at; /* KEY_DRAIN */
+    millis deletion_timestamp; /* once it is Terminating: when the kubelet will kill it */
+    millis grace;              /* as much of its grace period as is the hook's */
+    millis wait;               /* from its deletion until Ray is stopped ... */
+    millis drain_ends_at;      /* ... and when that is over, once it is Terminating */
+    bool hooked;               /* by raywarden */
+    bool restarted;            /* its Ray container has been */
+    bool replace, despite_pause, replace_now; /* KEY_REPLACE */
+    enum guard guard;                         /* LABEL_GUARD */
+    struct launch *launch;                    /* heads only */
 };
 
 extern const struct kind pod_kind;

@@ -24,6 +24,7 @@ void ray_nodes_clear(struct ray_nodes *nodes)
         free(node->workloads ? node->workloads->error : NULL);
         free(node->workloads);
         free(node->actor);
+        free(node->turnover);
         free(node->pod);
     }
     free(nodes->items);
@@ -86,9 +87,36 @@ struct ray_node *ray_nodes_find(const struct ray_nodes *nodes, const char *pod,
     return FIND(node, of_pod, same_node(&node->id, id));
 }
 
+static void follow_turnover(struct ray_node *node, struct ray_node *earlier, millis asked_at)
+{
+    struct turnover *now = node->turnover;
+    const struct turnover *before = earlier->turnover;
+    if (!now && node->actors) { /* all are still starting */
+        node->turnover = earlier->turnover;
+        earlier->turnover = NULL;
+    } else if (now && before && (now->oldest <= before->marked || now->groups & before->groups)) {
+        *now = (struct turnover){now->oldest,   now->newest,  before->marked,
+                                 before->since, before->took, now->groups & before->groups,
+                                 before->turns};
+    } else if (now && before) {
+        now->took = asked_at - before->since;
+        now->turns = before->turns + 1;
+    }
+}
+
+/* One turn may only be a job's preparation for the actors that it keeps. */
+millis ray_node_turnover(const struct ray_node *node, millis uptime)
+{
+    const struct turnover *turnover = node->turnover;
+    bool steady = turnover && turnover->turns >= 2 &&
+                  uptime < turnover->since + 2 * turnover->took + 10 * SECOND;
+    return steady && !node->endless && !node->keepers ? turnover->took : 0;
+}
+
 /* Keeps what the node's raylet has told, which may be later than the list. */
 static void inherit(struct ray_node *node, struct ray_node *earlier, millis asked_at)
 {
+    follow_turnover(node, earlier, asked_at);
     node->workloads = earlier->workloads;
     earlier->workloads = NULL;
     if (!node->alive || !node->workloads)
@@ -106,6 +134,9 @@ static void inherit(struct ray_node *node, struct ray_node *earlier, millis aske
 void ray_take_nodes(struct ray *ray, struct ray_nodes *nodes, millis now)
 {
     ray_nodes_sort(nodes);
+    for (size_t i = 0; i < nodes->count; i++)
+        if (nodes->items[i].turnover)
+            nodes->items[i].turnover->since = ray->polled_at;
     FOR_EACH (earlier, ray->nodes) {
         struct ray_node *node = ray_nodes_find(nodes, earlier->pod, &earlier->id);
         if (node)

@@ -26,14 +26,15 @@ enum move {
     MOVE_SERVE = 1,
     MOVE_ACTORS = 2,
     MOVE_OBJECTS = 4,
-    MOVE_LIBRARIES = 8,   /* actors that Ray's own libraries have no more use for */
+    MOVE_LIBRARIES = 8,   /* the stateless actors of Ray's own libraries */
     MOVE_IMPOSSIBLE = 16, /* an actor that Ray never restarts */
 };
 
-/* The kinds that are moved only if the setting lists them. */
+/* The kinds that the setting can list, and those that are moved unless it is "none". */
 #define MOVES_ASKED_FOR (MOVE_SERVE | MOVE_ACTORS | MOVE_OBJECTS)
+#define LOSSLESS_MOVES (MOVE_SERVE | MOVE_OBJECTS | MOVE_LIBRARIES)
 
-/* Those of them that are asked for, as the setting lists them: "serve,actors". */
+/* Those that it can list, as the setting lists them: "serve,actors". */
 const char *move_name(unsigned moves);
 enum move move_named(const char *name); /* one of them, or 0 */
 
@@ -45,7 +46,19 @@ struct named_actor {
     millis started_at;
 };
 
+/* How a node's actors come and go, apart from detached ones. A turn is over once all have ended
+ * that were there when it began, and their placement groups too. */
+struct turnover {
+    millis oldest, newest; /* their starts, by Ray's clocks */
+    millis marked;         /* the newest when this turn began ... */
+    millis since;          /* ... and when that was, by uptime */
+    millis took;           /* the last turn */
+    uint64_t groups;       /* a bit for each that has been there for all of this turn */
+    int turns;
+};
+
 struct ray_node {
+
     char *pod; /* the instance id, which KubeRay sets to the pod's name; else the host name */
     /* These three are in the same allocation as `pod`. */
     const char *address;   /* of its raylet */
@@ -53,15 +66,17 @@ struct ray_node {
     const char *resources; /* "CPU\nGPU\n": those that tasks ask for and not every node has */
 
     struct named_actor *actor;   /* or NULL */
+    struct turnover *turnover;   /* likewise */
     struct workloads *workloads; /* NULL until its raylet has been asked */
     millis started_at, ended_at; /* by Ray's clocks */
     struct node_id id;
     int actors;  /* those that are still starting too */
+    int endless; /* of those, the ones that are detached, or are Serve's */
     int keepers; /* of those, the mover's: they hold copies of another node's objects */
     int raylet_port, agent_port, metrics_port;
     struct activity activity;
     uint8_t needs; /* the bits of `enum move` that its actors would take, as far as GCS shows */
-    bool has_map_workers;        /* actors of Ray Data's pools */
+    bool doubtful; /* some that `needs` takes for Serve's may be unable to move */
     bool may_have_serve_bundles; /* some replica has a placement group */
     bool alive, head;
     bool drained; /* it ended by a drain, or was stopped after that drain's deadline */
@@ -114,6 +129,9 @@ const struct ray_node *ray_nodes_head(const struct ray_nodes *nodes);
 /* `ray start` looks for its new node once a second. If a drain ends the node before that, it goes
  * on looking for 30 s, deaf to SIGTERM, and the pod lingers. So such a node's drain is put off. */
 bool ray_node_is_newborn(const struct ray_node *node, millis now);
+
+/* How long its actors take to end, if they are known to keep coming and going; else 0. */
+millis ray_node_turnover(const struct ray_node *node, millis uptime);
 
 bool parse_node_id(const char *hex, struct node_id *result);
 struct node_id_text format_node_id(const struct node_id *id);

@@ -18,9 +18,9 @@ static const struct actor_kind {
     enum way way;
     bool needs_room;
 } kinds[] = {
-    {"replica", MOVE_SERVE, WAY_SERVE, true},  {"proxy", MOVE_SERVE, WAY_SERVE},
-    {"helper", MOVE_LIBRARIES, WAY_END},       {"idled", MOVE_LIBRARIES, WAY_RESTART, true},
-    {"actor", MOVE_ACTORS, WAY_RESTART, true},
+    {"replica", MOVE_SERVE, WAY_SERVE, true},      {"proxy", MOVE_SERVE, WAY_SERVE},
+    {"helper", MOVE_LIBRARIES, WAY_END},           {"idled", MOVE_LIBRARIES, WAY_RESTART},
+    {"pooled", MOVE_LIBRARIES, WAY_RESTART, true}, {"actor", MOVE_ACTORS, WAY_RESTART, true},
 };
 
 static void parse_actor(struct actor *actor, const json_t *json, const json_t *restarting)
@@ -33,6 +33,7 @@ static void parse_actor(struct actor *actor, const json_t *json, const json_t *r
         .way = is->way,
         .room = is->needs_room ? parse_room(json_text_at(json, "room")) : ROOM_FREE,
         .restartable = json_true_at(json, "restartable"),
+        .named = json_true_at(json, "named"),
         .tied = !json_is_false(json_at(json, "tied")),
         .owner = !json_is_false(json_at(json, "owner")),
     };

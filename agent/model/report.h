@@ -8,8 +8,9 @@
  *     moved[]         the last 32 moves: serial, number, node, kind, class and count
  *     nodes[]         those whose raylet answers, each with the fields of `node_report`, and
  *       .objects      left (with no checked copy), copied and error
- *       .actors[]     id, class, restartable, tied, owner, in_use, and
- *         .kind       proxy; replica, also for an actor that ends with one; idled, by Ray Data;
+ *       .actors[]     id, class, restartable, named, tied, owner, in_use, and
+ *         .kind       proxy; replica, also for an actor that ends with one; pooled, by Ray Data;
+ *                     idled, if that gives it no more work, so that it must not wait for room;
  *                     helper; or actor
  *         .room       it fits on a new worker (free), only on one that the order says to avoid
  *                     (avoided), or nowhere (none) */
@@ -35,6 +36,7 @@ struct actor {
     enum way way;
     enum room room;
     bool restartable, tied, owner;
+    bool named;      /* if not, Ray hides some of what could make its restart fail */
     bool must_wait;  /* it, or another of its class, is being restarted */
     char in_use[96]; /* why a helper may not end yet, as words that follow its name; or empty */
 };

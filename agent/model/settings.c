@@ -42,7 +42,7 @@ static bool parse_move(const char *value, void *result)
     static const char between[] = ", \t\r\n[]\"'"; /* as if it were a list in YAML, too */
     AUTO_FREE char *words = duplicate(value);
     char *rest = NULL;
-    unsigned moves = same_in_any_case(value, move_name(0)) ? 0 : MOVE_LIBRARIES;
+    unsigned moves = same_in_any_case(value, move_name(0)) ? 0 : LOSSLESS_MOVES;
     for (char *word = strtok_r(words, between, &rest); word;
          word = strtok_r(NULL, between, &rest)) {
         if (!move_named(word) && !same_in_any_case(value, move_name(0)))
@@ -101,6 +101,7 @@ static const struct setting {
     {"min-ready", AT(min_ready), parse_span, SPAN},
     {"progress-deadline", AT(progress_deadline), parse_span, SPAN},
     {"removal", AT(evict), NULL, "list or evict", {"list", "evict"}},
+    {"guard", AT(guard), parse_switch, "on or off"},
     {"paused", AT(paused), parse_switch, "true or false"},
     {"restart-at", AT(restart_at), parse_moment, "an RFC 3339 time, such as 2030-01-02T03:04:05Z"},
     {"canary", AT(canary), parse_canary, "none, or " AMOUNT},
@@ -145,7 +146,8 @@ void settings_read(struct settings *settings, const struct cluster *cluster,
         .max_unavailable = {.value = 1},
         .canary = {.value = -1},
         .when = WHEN_NO_ACTORS,
-        .move = MOVE_LIBRARIES,
+        .move = LOSSLESS_MOVES,
+        .guard = true,
         .drain_timeout = 10 * MINUTE,
         .progress_deadline = 10 * MINUTE,
         .removal_known = true,

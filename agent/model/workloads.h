@@ -27,14 +27,21 @@ struct raylet_processes {
     int owned_objects, owned_actors, owned_tasks; /* made by tasks, running or finished */
     int stored_objects, stored_mebibytes;         /* in the memory of its object store */
     bool outlive_task;                            /* some of those belong to no running task */
-    bool awaited; /* some are unfinished tasks, or belong to a running task as results do */
+    bool awaited;        /* some are unfinished tasks, or belong to a running task as results do */
+    bool called;         /* an actor is in a call */
+    unsigned calls;      /* that its actors have ever begun; it wraps */
+    uint64_t task_marks; /* a bit for each running task, the same for as long as that runs */
 };
 
 /* Its instants are uptimes. */
 struct workloads {
     struct raylet_resources resources;
     struct raylet_processes processes;
-    millis seen_at;    /* when the raylet was asked */
-    millis stirred_at; /* when a drain was last on its way to the node */
-    char *error;       /* why the raylet did not tell, or NULL */
+    millis seen_at;                      /* when the raylet was asked */
+    millis stirred_at;                   /* when a drain was last on its way to the node */
+    char *error;                         /* why the raylet did not tell, or NULL */
+    millis tasks_seen_at, calls_seen_at; /* the last inspection that showed any */
+    uint64_t lasting_marks;              /* of the tasks that every inspection has shown ... */
+    millis lasting_since;                /* ... since this one ... */
+    int lasting_looks;                   /* ... which are so many */
 };

@@ -1,5 +1,7 @@
 #include "agent/model/world.h"
 
+#include "agent/model/names.h"
+
 void world_init(struct world *world, const char *own_pod)
 {
     *world = (struct world){
@@ -82,6 +84,12 @@ const struct service *world_service(const struct world *world)
 {
     const struct service *service = NULL;
     return find_services(world, &service) == 1 ? service : NULL;
+}
+
+const struct pdb *world_guard(const struct world *world)
+{
+    AUTO(text) name = text_of("%s" GUARD_SUFFIX, world_cluster(world)->object.name);
+    return table_find(&world->pdbs, name.data);
 }
 
 int world_service_count(const struct world *world)

@@ -12,9 +12,10 @@
 #define CLOCK_JUMP (10 * SECOND)
 
 struct world {
-    const char *own_pod; /* "" outside a pod, for whichever pod is the head */
-    const char *lease;   /* that of an attached raywarden; else NULL */
-    bool lease_lapsed;   /* for a command: nobody renews the Lease that the record names */
+    const char *own_pod;   /* "" outside a pod, for whichever pod is the head */
+    const char *lease;     /* that of an attached raywarden; else NULL */
+    const char *lease_uid; /* once it has been read */
+    bool lease_lapsed;     /* for a command: nobody renews the Lease that the record names */
     struct table clusters, pods, services, pdbs;
     struct table notices; /* empty unless they are watched */
     struct ray ray;
@@ -31,6 +32,8 @@ void world_clear(struct world *world);
 const struct cluster *world_cluster(const struct world *world);
 const struct pod *world_own_head(const struct world *world);
 const struct service *world_service(const struct world *world); /* also NULL among several */
+
+const struct pdb *world_guard(const struct world *world); /* this cluster's */
 
 /* How many Services could be the head's. */
 int world_service_count(const struct world *world);

@@ -15,11 +15,15 @@ from .needs import Need, creation_spec, need_of, tied
 ASK_AGAIN_S = 10  # an actor does not say that it has heard
 
 
+def is_pooled(actor: Actor) -> bool:
+    """Ray Data retries the calls of its pools' actors, and counts on their restart."""
+    return bool(actor.is_of("ray.data.") and actor.row.class_name.startswith("MapWorker("))
+
+
 def is_idled(actor: Actor, cluster: Cluster) -> bool:
     """From Ray 2.60, Ray Data gives its actors on a draining node no more work, but keeps them."""
     node = cluster.nodes.get(actor.node)
-    pooled = actor.is_of("ray.data.") and actor.row.class_name.startswith("MapWorker(")
-    return bool(pooled and rpc.VERSION >= (2, 60) and node and node.draining)
+    return bool(is_pooled(actor) and rpc.VERSION >= (2, 60) and node and node.draining)
 
 
 def has_restart(row: Any, preempted: bool) -> bool:
@@ -89,8 +93,11 @@ class Actors:
         self.restarts: dict[str, Restart] = {}
         self.errors: dict[str, str] = {}  # by node
 
-    def follow(self, cluster: Cluster, ordered: list[Actor], draining: list[str]) -> None:
-        """Forgets the restarts that are over or withdrawn, and marks those that are due."""
+    def follow(self, cluster: Cluster, ordered: list[Actor], draining: dict[str, bool]) -> None:
+        """Forgets the restarts that are over or withdrawn, and marks those that are due.
+
+        draining: by node, whether its actors are about to be killed.
+        """
         wanted = {actor.id for actor in ordered}
         for key, restart in list(self.restarts.items()):
             was, now = restart.actor, cluster.actors.get(key)
@@ -112,7 +119,8 @@ class Actors:
                 stays = actor.row.address == restart.actor.row.address and actor.node in draining
                 in_turn = stays and restart.asked_at < time.monotonic() - ASK_AGAIN_S
             else:
-                in_turn = is_idled(actor, cluster) or actor.row.class_name not in taken
+                hurried = draining.get(actor.node) or is_idled(actor, cluster)
+                in_turn = hurried or actor.row.class_name not in taken
             restart.due = in_turn and self.is_due(actor, cluster)
             if restart.due:
                 taken.add(actor.row.class_name)

@@ -11,6 +11,8 @@ from .drivers import drivers_among
 from .needs import Need, need_of, tied
 from .replicas import PROXY, Unit, Units, is_named
 
+RESTARTED = ("actor", "pooled", "idled")  # the kinds that leave so
+
 
 @dataclass
 class Inventory:
@@ -25,15 +27,15 @@ class Inventory:
             return "replica"
         if helpers.name_of(actor):
             return "helper"
-        return "idled" if actors.is_idled(actor, self.cluster) else "actor"
+        if actors.is_pooled(actor):
+            return "idled" if actors.is_idled(actor, self.cluster) else "pooled"
+        return "actor"
 
     def needs_on(self, node: Node, migrating: bool) -> dict[str | Unit, list[Need]]:
         """Once Serve migrates a replica, the new one has its room unless it is seen to wait."""
         cluster = self.cluster
         needs: dict[str | Unit, list[Need]] = {
-            each.id: [need_of(each)]
-            for each in node.actors
-            if self.kind_of(each) in ("actor", "idled")
+            each.id: [need_of(each)] for each in node.actors if self.kind_of(each) in RESTARTED
         }
         for unit in self.units.on(node):
             needs[unit] = unit.needs(cluster) if not migrating or unit.awaits_node(cluster) else []
@@ -43,8 +45,9 @@ class Inventory:
         """stats: the CoreWorkerStats of its process, if it has one yet."""
         kind = self.kind_of(actor)
         facts: dict[str, Any] = {"id": actor.id, "class": actor.row.class_name, "kind": kind}
-        if kind in ("actor", "idled"):
+        if kind in RESTARTED:
             facts["restartable"] = stats is not None and actors.restartable(actor, node)
+            facts["named"] = bool(actor.row.name)
             facts["tied"] = tied(actor)
             facts["owner"] = stats is not None and actors.owns(actor, stats, self.cluster)
         return facts

@@ -72,7 +72,8 @@ class Mover:
         ]
 
         self.serve.follow(cluster, units, deadlines)
-        self.actors.follow(cluster, [a for a in ordered if not helpers.name_of(a)], list(draining))
+        hurried = {key: bool(entry.get("hurry")) for key, entry in draining.items()}
+        self.actors.follow(cluster, [a for a in ordered if not helpers.name_of(a)], hurried)
         moving = self.serve.moving(cluster, units, deadlines) | self.actors.moving(cluster)
         self.fence.keep(cluster, avoid, moving)
         self.serve.migrate(cluster, units, nodes, deadlines)

@@ -126,12 +126,17 @@ void text_add_report(struct text *text, const json_t *report, bool coloured)
         {"UP-TO-DATE", "upToDate"}, {"TO-REPLACE", "toReplace"}, {"PAUSED", "paused"},
         {"REVISION", "revision"},   {"LEAVING", "leaving"}};
     static const struct column waiting[] = {{"POD", "pod"}, {"WAITS FOR", "waitsFor"}, {0}};
+    static const struct column guarded[] = {{"GUARDED POD", "pod"},
+                                            {"EVICTION IS REFUSED FOR", "for"},
+                                            {"TO LET IT GO", "wayOut"},
+                                            {0}};
 
     add_summary(text, report, coloured);
     add_table(text, json_at(report, "conditions"), conditions, coloured);
     add_table(text, json_at(report, "checks"), checks, coloured);
     add_table(text, json_at(report, "groups"), groups, coloured);
     add_table(text, json_at(report, "waiting"), waiting, coloured);
+    add_table(text, json_at(report, "guarded"), guarded, coloured);
 }
 
 void text_add_summaries(struct text *text, const json_t *summaries, bool coloured)

@@ -59,8 +59,39 @@ static void warn_of_pods(json_t *warnings, const struct plan *plan, const struct
         json_array_append_new(
             warnings,
             json_sprintf("group %s: the operator replaces %s only once it is gone, and if it "
-                         "deleted that pod itself, it does nothing else for the group meanwhile",
-                         group->name, ending->pod->object.name));
+                         "deleted that pod itself, it does nothing else for the group meanwhile; "
+                         "`raywarden replace --now %s` gives up its work",
+                         group->name, ending->pod->object.name, ending->pod->object.name));
+}
+
+static void add_guarded(json_t *report, const struct world *world)
+{
+    static const char *const words[GUARDS] = {
+        [GUARD_JOBS] = "the cluster's jobs and actors, which end with the head",
+        [GUARD_DRIVER] = "a job's driver",
+        [GUARD_OWNER] = "objects, actors or tasks that it owns",
+        [GUARD_ACTORS] = "actors that cannot be moved",
+        [GUARD_PLACEMENT_GROUP] = "a placement group",
+        [GUARD_LONG_TASK] = "a task that has run for over half of its grace period",
+        [GUARD_NO_HOOK] = "its tasks and objects, since it lacks the hook",
+        [GUARD_LAST_SOURCE] = "work that no other worker could take",
+    };
+    json_t *guarded = json_at(report, "guarded");
+    FOR_EACH_OBJECT (struct pod, pod, &world->pods)
+        if (pod->guard && !pod->deletion_timestamp)
+            json_array_append_new(
+                guarded,
+                json_pack("{ss ss ss}", "pod", pod->object.name, "for", words[pod->guard], "wayOut",
+                          pod->role == POD_HEAD ? "end that, or delete the pod"
+                                                : "end that, or raywarden replace --now POD"));
+    if (json_array_size(guarded) && why_stale(world))
+        json_array_append_new(
+            json_at(report, "warnings"),
+            json_sprintf(
+                "guarded pods stay so while raywarden does not run, and their nodes cannot be "
+                "drained; to let them go, run `kubectl delete pdb %s" GUARD_SUFFIX
+                " --ignore-not-found`",
+                world_cluster(world)->object.name));
 }
 
 static void add_workers(json_t *report, const struct world *world, const json_t *sidecar,
@@ -104,10 +135,11 @@ json_t *report_make(const struct world *world, const json_t *sidecar, millis now
                                         DRAINING_CONDITION};
     const struct cluster *cluster = world_cluster(world);
     const struct pod *head = world_own_head(world);
-    json_t *report = json_pack(
-        "{ss ss ss? ss? s[] s[] s{} s[] s[] s[]}", "name", cluster->object.name, "state",
-        json_text_at(cluster->status, "state"), "head", head ? head->object.name : NULL, "stale",
-        why_stale(world), "conditions", "checks", "endpoints", "groups", "waiting", "warnings");
+    json_t *report =
+        json_pack("{ss ss ss? ss? s[] s[] s{} s[] s[] s[] s[]}", "name", cluster->object.name,
+                  "state", json_text_at(cluster->status, "state"), "head",
+                  head ? head->object.name : NULL, "stale", why_stale(world), "conditions",
+                  "checks", "endpoints", "groups", "waiting", "guarded", "warnings");
     for (size_t i = 0; i < LENGTH(types); i++)
         json_array_append_new(json_at(report, "conditions"),
                               json_deep_copy(cluster_condition(cluster, types[i])));
@@ -119,6 +151,7 @@ json_t *report_make(const struct world *world, const json_t *sidecar, millis now
                                         json_text_at(check, "cause")));
     json_object_update(json_at(report, "endpoints"), json_at(cluster->status, "endpoints"));
     add_workers(report, world, sidecar, now);
+    add_guarded(report, world);
     return report;
 }
 

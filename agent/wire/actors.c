@@ -18,6 +18,7 @@ static const struct {
     {"", REPLICA, MOVE_SERVE},
     {"ray.serve.", "ProxyActor", MOVE_SERVE},
     {"ray.serve.", "HAProxyManager", MOVE_SERVE},
+    {"ray.data.", "MapWorker(", MOVE_LIBRARIES},
     {"ray.data.", "", MOVE_LIBRARIES, .if_detached = true},
     {"ray.llm.", "", MOVE_LIBRARIES, .if_detached = true},
     {"ray.train.", "", MOVE_LIBRARIES, .if_detached = true},
@@ -81,7 +82,9 @@ static void merge(struct brood *sum, const struct brood *more)
     sum->count += more->count;
     sum->keepers += more->keepers;
     sum->needs |= more->needs;
-    sum->map_workers |= more->map_workers;
+    sum->endless += more->endless;
+    sum->oldest = earlier_deadline(sum->oldest, more->oldest);
+    sum->newest = MAX(sum->newest, more->newest);
 }
 
 static int by_node_and_ties(const void *left, const void *right)
@@ -153,11 +156,11 @@ bool actor_list_decode(struct actor_list *list, const uint8_t *field, size_t siz
     memcpy(actor.node.bytes, wire->address.node.bytes, sizeof actor.node.bytes);
 
     actor.keepers = same(space.text, MOVER_NAMESPACE);
-    actor.map_workers =
-        after_prefix(module.text, "ray.data.") && after_prefix(class_name.text, "MapWorker(");
     if (!actor.keepers) {
         actor.needs = actor.class_needs = (uint8_t)needs_of(wire, module.text, class_name.text);
         actor.named = name_actor(wire, &class_name, &name);
+        actor.endless = wire->detached;
+        actor.oldest = actor.newest = wire->detached ? 0 : actor.named.started_at;
     }
     if (after_prefix(class_name.text, REPLICA))
         add_replica(list, ties_of(&wire->address, wire));
@@ -168,17 +171,21 @@ bool actor_list_decode(struct actor_list *list, const uint8_t *field, size_t siz
 }
 
 /* An owner that is only beside a replica may be its child or its subprocess, or some job's driver,
- * as it mostly is on the head. That doubt counts only for actors that could not move otherwise. */
-static void follow_ties(const struct actor_list *list, struct brood *brood, uint64_t head)
+ * as it mostly is on the head. That doubt counts only for actors that could not move otherwise.
+ * Returns whether it does. */
+static bool follow_ties(const struct actor_list *list, struct brood *brood, uint64_t head)
 {
     const struct ties *ties = &brood->ties;
     if (is_serves(list, ties->process) || is_serves(list, ties->group)) {
         brood->needs = brood->class_needs = MOVE_SERVE;
+        brood->endless = brood->count;
     } else if (brood->needs & MOVE_IMPOSSIBLE && ties->node != head &&
                is_serves(list, ties->node)) {
         brood->needs = (brood->needs ^ MOVE_IMPOSSIBLE) | MOVE_SERVE;
         brood->class_needs = MOVE_SERVE;
+        return true;
     }
+    return false;
 }
 
 void actor_list_place(const struct actor_list *list, struct ray_nodes nodes)
@@ -187,16 +194,21 @@ void actor_list_place(const struct actor_list *list, struct ray_nodes nodes)
     uint64_t head_id = head ? cut_id(head->id.bytes, sizeof head->id.bytes) : 0;
     FOR_EACH (node, nodes) {
         struct brood sum = {node->id};
+        uint64_t groups = 0;
         for (size_t i = PLACE_OF(&sum, list->broods, by_node_and_ties);
              i < list->broods.count && same_node(&list->broods.items[i].node, &node->id); i++) {
             struct brood brood = list->broods.items[i];
-            follow_ties(list, &brood, head_id);
+            node->doubtful |= follow_ties(list, &brood, head_id);
+            groups |= brood.ties.group ? (uint64_t)1 << brood.ties.group % 64 : 0;
             merge(&sum, &brood);
         }
         node->actors = sum.count;
         node->keepers = sum.keepers;
         node->needs = sum.needs;
-        node->has_map_workers = sum.map_workers;
+        node->endless = sum.endless;
+        if (sum.oldest)
+            *(node->turnover = allocate(sizeof *node->turnover)) =
+                (struct turnover){sum.oldest, sum.newest, .marked = sum.newest, .groups = groups};
         node->may_have_serve_bundles = list->replicas_have_groups;
         if (*sum.named.class_name)
             *(node->actor = allocate(sizeof sum.named)) = sum.named;

@@ -12,10 +12,10 @@ struct ties {
 struct brood {
     struct node_id node;
     struct ties ties; /* the owner's process and node, and their own group */
-    int count, keepers;
-    uint8_t needs;       /* bits of `enum move`: of all of them ... */
-    uint8_t class_needs; /* ... and of the one that is named */
-    bool map_workers;
+    int count, endless, keepers;
+    millis oldest, newest; /* the starts of those that are not detached; 0 for none */
+    uint8_t needs;         /* bits of `enum move`: of all of them ... */
+    uint8_t class_needs;   /* ... and of the one that is named */
     struct named_actor named;
 };
 

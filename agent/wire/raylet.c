@@ -140,10 +140,15 @@ static void count_process(struct raylet_processes *processes, const wire_Process
         add_up(&processes->drivers, 1);
     } else if (is_actor(process)) {
         add_up(&processes->actors, 1);
+        processes->called |= process->tasks > 0;
+        processes->calls += (unsigned)process->tasks_begun;
     } else if (process->type == PROCESS_WORKER) {
         bool owns =
             process->owned_objects > 0 || process->owned_actors > 0 || process->owned_tasks > 0;
         add_up(&processes->tasks, process->tasks);
+        if (process->tasks > 0)
+            processes->task_marks |= (uint64_t)1
+                                     << (process->id[0] + (unsigned)process->tasks_begun) % 64;
         add_up(&processes->owned_objects, process->owned_objects);
         add_up(&processes->owned_actors, process->owned_actors);
         add_up(&processes->owned_tasks, process->owned_tasks);
@@ -171,7 +176,9 @@ static bool read_older_process(pb_istream_t *stream, UNUSED const pb_field_t *fi
                             .owned_tasks = older.owned_tasks,
                             .owned_objects = older.owned_objects,
                             .owned_actors = older.owned_actors,
+                            .tasks_begun = older.tasks_begun,
                             .tasks = older.tasks};
+    memcpy(process.id, older.id, sizeof process.id);
     memcpy(&process.actor, &older.actor, sizeof process.actor);
     count_process(*argument, &process);
     return decoded;

@@ -38,8 +38,9 @@ void text_add_request_target(struct text *text, const struct kube_request *reque
     if (request->subresource)
         text_printf(text, "/%s", request->subresource);
     if (request->body)
-        text_printf(text, "?fieldManager=" FIELD_MANAGER "%s",
-                    request->dry_run ? "&dryRun=All" : "");
+        text_printf(text, "?fieldManager=" FIELD_MANAGER "%s%s",
+                    request->dry_run ? "&dryRun=All" : "",
+                    same(request->patch_type ?: "", APPLY_PATCH) ? "&force=true" : "");
     else if (request->query)
         text_printf(text, "?%s", request->query);
 }

@@ -12,6 +12,7 @@ struct resource {
 extern const struct resource rayclusters, pods, services, pdbs, kube_nodes, kube_events, leases;
 
 #define MERGE_PATCH "application/merge-patch+json"
+#define APPLY_PATCH "application/apply-patch+yaml" /* it is forced */
 #define JSON_PATCH "application/json-patch+json"
 
 struct kube_request {

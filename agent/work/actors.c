@@ -14,16 +14,21 @@ unsigned actors_needs(const struct site *site)
     bool bundles = node->may_have_serve_bundles && workloads_told(node)->resources.bundles;
     unsigned needs = count_actors(node) ? node->needs & ~(unsigned)MOVE_IMPOSSIBLE : 0;
     /* A list without actors does not show that those have gone. */
-    if (site->draining && !site->ray->has_actors && count_actors(node))
-        return site->allowed & (MOVE_SERVE | MOVE_ACTORS);
+    if (site->draining && site->report && !site->ray->has_actors && count_actors(node))
+        return site->allowed & ~(unsigned)MOVE_OBJECTS;
     return needs | (bundles ? MOVE_SERVE : 0);
+}
+
+bool actors_are_passing(const struct site *site)
+{
+    return site->patient && ray_node_turnover(site->node, site->uptime);
 }
 
 static enum why obstacle_to(const struct site *site, const struct actor *actor, const char *error)
 {
     bool restarts = actor->way == WAY_RESTART;
     if (!(actor->kind & site->allowed))
-        return actor->kind == MOVE_SERVE ? WHY_NEEDS_SERVE : WHY_NEEDS_ACTORS;
+        return WHY_NEEDS_ACTORS;
     if (!restarts && *actor->in_use)
         return WHY_IN_USE;
     if (restarts && actor->tied)
@@ -32,8 +37,11 @@ static enum why obstacle_to(const struct site *site, const struct actor *actor, 
         return actor->restartable ? WHY_OWNER : WHY_NO_RESTART;
     if (*error)
         return WHY_ERROR;
-    /* Ray Data gives no more work to an actor here, so to wait for room could be for ever. */
-    if (actor->kind != MOVE_LIBRARIES && actor->room && actor->room < site->room)
+    if (restarts && site->last_call)
+        return WHY_NONE;
+    if (actor->kind == MOVE_ACTORS && !actor->named)
+        return WHY_UNNAMED;
+    if (actor->room && actor->room < site->room)
         return actor->room == ROOM_NONE ? WHY_NO_ROOM : WHY_ROOM_ONLY_ON_OLD;
     return WHY_NONE;
 }
@@ -44,13 +52,12 @@ struct ruling judge_actor(const struct site *site, const struct actor *actor)
     const char *error = actor->kind == MOVE_SERVE ? report->serve_error : report->actors_error;
     enum why obstacle = obstacle_to(site, actor, error);
     /* One that has been asked to exit may look as if it could not be restarted. */
-    if (site->draining && actor->must_wait)
+    if (site->draining && actor->must_wait && !site->last_call)
         return (struct ruling){VERDICT_MOVE, WHY_RESTARTING, actor->class_name};
     if (obstacle)
         return (struct ruling){VERDICT_BLOCKED, obstacle, actor->class_name,
                                obstacle == WHY_IN_USE ? actor->in_use : error};
-    return (struct ruling){actor->room || actor->kind == MOVE_LIBRARIES ? VERDICT_MOVE
-                                                                        : VERDICT_UNKNOWN,
+    return (struct ruling){actor->room ? VERDICT_MOVE : VERDICT_UNKNOWN,
                            site->draining ? WHY_MOVING : WHY_NONE};
 }
 
@@ -67,6 +74,8 @@ struct ruling judge_actors_of(const struct site *site, enum move kind, unsigned 
 struct ruling judge_actors(const struct site *site)
 {
     const struct ray_node *node = site->node;
+    if (actors_are_passing(site))
+        return (struct ruling){VERDICT_CLEAR, .movable = INT32_MAX};
     unsigned needs = actors_needs(site);
     int count = count_actors(node);
     struct ruling all = {.movable = site->report ? (int)site->report->actors.count : 0};
@@ -87,8 +96,7 @@ void evacuate_actors(struct evacuations *moves, const struct site *site, UNUSED 
 {
     if (site->report)
         FOR_EACH (actor, site->report->actors)
-            if (actor->kind == MOVE_ACTORS && !actor->must_wait &&
-                judge_actor(site, actor).verdict == VERDICT_MOVE &&
-                !is_class_restarting(moves, actor))
+            if (actor->kind == MOVE_ACTORS && judge_actor(site, actor).verdict == VERDICT_MOVE &&
+                (site->last_call || (!actor->must_wait && !is_class_restarting(moves, actor))))
                 *APPEND(LAST(*moves)->restarts) = actor;
 }

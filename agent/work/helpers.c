@@ -1,12 +1,10 @@
-/* The actors that Ray's own libraries have no more use for. */
+/* The stateless actors of Ray's own libraries: helpers, which are ended once they are not in use,
+ * and Ray Data's pools, which are made to be restarted. */
 #include "agent/work/kinds.h"
 
 struct ruling judge_helpers(const struct site *site)
 {
-    /* From Ray 2.60, Ray Data stops using its actors on a draining node, but keeps them. */
-    bool idled = site->draining && site->node->has_map_workers && count_actors(site->node) &&
-                 !version_is_before(site->ray->version, 2, 60);
-    return judge_actors_of(site, MOVE_LIBRARIES, idled ? MOVE_LIBRARIES : actors_needs(site));
+    return judge_actors_of(site, MOVE_LIBRARIES, actors_needs(site));
 }
 
 /* Any other process might make a new helper, tied to this node, where it could never start. */

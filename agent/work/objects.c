@@ -1,6 +1,10 @@
 /* Objects whose primary copy is on the node. */
 #include "agent/work/kinds.h"
 
+/* Results are mostly fetched and dropped at once. So unless there is a deadline, they are copied
+ * only when the last task has been over for this long. */
+#define FETCHING_TIME (5 * SECOND)
+
 int count_objects(const struct ray_node *node)
 {
     return node->activity.objects && (node->activity.draining || !node->activity.idle);
@@ -10,9 +14,9 @@ struct ruling judge_objects(const struct site *site)
 {
     if (!count_objects(site->node))
         return (struct ruling){VERDICT_CLEAR};
-    /* Results are mostly fetched and dropped at once, so only a deadline is a reason to copy them
-     * before the last task has ended. */
-    if (!site->quiet && !(site->deadline && site->allowed & MOVE_OBJECTS))
+    millis tasks_seen_at = workloads_told(site->node)->tasks_seen_at;
+    bool kept = site->quiet && (!tasks_seen_at || site->uptime >= tasks_seen_at + FETCHING_TIME);
+    if (!kept && !(site->deadline && site->allowed & MOVE_OBJECTS))
         return (struct ruling){VERDICT_WAIT};
 
     struct ruling ruling = ruling_of_mover(site, MOVE_OBJECTS);

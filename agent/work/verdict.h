@@ -28,10 +28,10 @@ enum why {
     WHY_ERROR,
     WHY_OWNER,
     WHY_NO_RESTART,
+    WHY_UNNAMED,
     WHY_TIED,
     WHY_IN_USE,
     WHY_NEEDS_ACTORS,
-    WHY_NEEDS_SERVE,
     WHY_NO_MOVER,
     WHYS,
 };
@@ -53,6 +53,8 @@ struct site {
     unsigned allowed; /* bits of `enum move` */
     millis deadline;  /* 0 for none */
     enum room room;   /* that moved work must find */
+    bool last_call;   /* the deadline is near, so that a restart can do no harm */
+    bool patient;     /* a drain may wait for actors that come and go */
 
     /* Set by work_judge(): */
     const struct node_report *report; /* or NULL */
@@ -67,7 +69,7 @@ struct evacuation {
     LIST(const struct actor *) restarts; /* a helper is ended instead */
     bool objects;
     bool asks_room, yields; /* it takes only the room that all others leave */
-    bool quiet;
+    bool quiet, last_call;
 };
 
 /* In order of their claim to room. */

@@ -93,7 +93,7 @@ void work_evacuate(struct evacuations *moves, const struct judgement *judgement,
 {
     /* Work that is stuck for another reason must not claim the room of work that could go. */
     *APPEND(*moves) =
-        (struct evacuation){site->node->id, .quiet = site->quiet,
+        (struct evacuation){site->node->id, .quiet = site->quiet, .last_call = site->last_call,
                             .asks_room = site->draining || judgement->why <= WHY_NO_ROOM};
     EACH (kind, kinds)
         if (site->draining && kind->evacuate)

@@ -94,7 +94,7 @@ spec:
            "pod": dyn(g.template.spec),
            "ray": dyn(g.template.spec.containers[0]),
            "period": dyn(int(g.template.spec.?terminationGracePeriodSeconds.orValue(30))),
-           "grace": dyn([120, int(g.template.spec.?terminationGracePeriodSeconds.orValue(0))].max())})
+           "grace": dyn([3600, int(g.template.spec.?terminationGracePeriodSeconds.orValue(0))].max())})
   mutations:
     - patchType: JSONPatch
       jsonPatch:

@@ -1,5 +1,5 @@
 """The show behind scripts/demo: a head fails and recovers, then busy workers are rolled, and then
-a Serve application under traffic."""
+a Serve application under traffic, and an eviction is refused and later granted."""
 
 import signal
 import sys
@@ -7,9 +7,10 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from e2e.harness import manifest, moves, report
+from e2e.harness import manifest, moves, removal, report
 from e2e.harness.cluster import Cluster, is_serving
 from e2e.harness.console import console_in
+from e2e.harness.group import Group
 from e2e.harness.image import image_dir
 from e2e.harness.processes import frozen
 from e2e.harness.wait import until
@@ -114,8 +115,6 @@ def show_move(narrator: Narrator) -> bool:
         work.deploy(model={"num_replicas": WORKERS})
         step("Sending short, long and streamed requests, by HTTP and by handle, with no retries")
         traffic = work.traffic()
-        settings = (f"{key}={value}" for key, value in moves.recipe("serve").items())
-        narrator.kubectl("annotate", "raycluster", cluster.name, *settings)
         narrator.roll("3")
         result = traffic.result()
     narrator.kubectl("get", "pods")
@@ -128,6 +127,25 @@ def show_move(narrator: Narrator) -> bool:
         f"{result.succeeded} requests answered, {len(result.failures)} failed"
     )
     return replaced == WORKERS and fewest >= WORKERS and not result.failures
+
+
+def show_guard(narrator: Narrator) -> bool:
+    cluster = narrator.cluster
+    cluster.wait_settled()
+    pod = cluster.workers()[0]
+    with console_in(cluster) as ray:
+        ray("from ray import serve; serve.shutdown()")
+        step(f"Starting an actor on {name_of(pod)}. It keeps its state in memory.")
+        actor = ray.start("actor", pod)
+        until("the guard", lambda: removal.is_guarded(cluster, pod))
+        narrator.kubectl("get", "pods,poddisruptionbudgets", "--label-columns=raywarden/guard")
+        step("The eviction of that pod is refused. Letting the actor finish (about 30 s)")
+        lost = actor.outcome()
+        until("the guard to let go", lambda: not removal.is_guarded(cluster, pod))
+    removal.evict(Group(cluster), pod)
+    Group(cluster).wait_gone(pod)
+    step(f"The eviction is granted; {lost or 'nothing was lost'}")
+    return not lost
 
 
 def main() -> int:
@@ -144,7 +162,7 @@ def main() -> int:
         try:
             narrator.follow_until_state("ready")
             show_health(narrator)
-            return 0 if show_rollout(narrator) and show_move(narrator) else 1
+            return 0 if all(show(narrator) for show in (show_rollout, show_move, show_guard)) else 1
         except AssertionError as error:
             print(f"{report.describe(narrator.cluster)}\ndemo: {error}", file=sys.stderr)
             return 1

@@ -136,7 +136,7 @@ def test_the_role_names_no_cluster_whose_name_is_random(binary, cluster, kind):
     assert not any("resourceNames" in rule for rule in rbac[1]["rules"])
     assert AUTOMOUNT not in pod_spec(head(unwrap(injected)))
     assert sidecar(injected)["args"] == ["run"]
-    assert hook(injected) == [*DRAIN, "--grace=2m"]
+    assert hook(injected) == [*DRAIN, "--grace=1h"]
 
 
 def test_a_generated_name_is_random_too(binary, cluster):
@@ -180,10 +180,10 @@ def test_an_autoscaler_enabled_later_gets_the_token(binary, cluster):
 @pytest.mark.parametrize(
     ("own", "flags", "seconds", "word"),
     [
-        (None, [], 150, "2m"),
-        (0, [], 120, "2m"),
+        (None, [], 3630, "1h"),
+        (0, [], 3600, "1h"),
         (5, ["--grace=90s"], 95, "1m30s"),
-        (600, [], 1200, "10m"),
+        (7200, [], 14400, "2h"),
         (600, ["--grace=1m"], 660, "1m"),
     ],
 )
@@ -199,7 +199,7 @@ def test_the_drains_time_is_added_to_the_users_period(binary, cluster, own, flag
 def test_a_hook_that_takes_the_whole_period_is_repaired(binary, cluster, grace):
     pod_spec(group(cluster))[GRACE] = 300
     container(group(cluster))["lifecycle"] = {"preStop": {"exec": {"command": ["a", "--grace=1s"]}}}
-    good, earlier = inject(binary, [cluster]), inject(binary, [cluster])
+    good, earlier = (inject(binary, [cluster], "--grace=5m") for _ in range(2))
     pod_spec(group(earlier[-1]))[GRACE] = 300
     hook(earlier[-1])[3:4] = grace
 
@@ -209,9 +209,9 @@ def test_a_hook_that_takes_the_whole_period_is_repaired(binary, cluster, grace):
 
 def test_a_period_raised_after_injecting_goes_to_the_drain(binary, cluster):
     objects = inject(binary, [cluster])
-    pod_spec(group(objects[-1]))[GRACE] = 630
+    pod_spec(group(objects[-1]))[GRACE] = 7230
     again = inject(binary, objects)[-1]
-    assert (pod_spec(group(again))[GRACE], hook(again)) == (630, [*DRAIN, "--grace=10m"])
+    assert (pod_spec(group(again))[GRACE], hook(again)) == (7230, [*DRAIN, "--grace=2h"])
 
 
 @pytest.mark.parametrize(
@@ -224,7 +224,7 @@ def test_a_period_raised_after_injecting_goes_to_the_drain(binary, cluster):
 )
 def test_a_handler_that_is_null_is_no_handler(binary, cluster, own, words):
     container(group(cluster))["lifecycle"] = {"preStop": own | {"httpGet": None}}
-    assert hook(inject(binary, [cluster])[-1]) == [*DRAIN, "--grace=2m", *words]
+    assert hook(inject(binary, [cluster])[-1]) == [*DRAIN, "--grace=1h", *words]
 
 
 @pytest.mark.parametrize(
@@ -236,7 +236,7 @@ def test_a_handler_that_is_null_is_no_handler(binary, cluster, own, words):
 )
 def test_the_users_hook_runs_after_the_drain(binary, cluster, own, words):
     container(group(cluster))["lifecycle"] = {"preStop": own, "postStart": copy.deepcopy(own)}
-    assert hook(round_trip(binary, cluster)[-1]) == [*DRAIN, "--grace=2m", "--", *words]
+    assert hook(round_trip(binary, cluster)[-1]) == [*DRAIN, "--grace=1h", "--", *words]
 
 
 def test_a_group_with_an_http_hook_is_refused_or_left_alone(binary, cluster):

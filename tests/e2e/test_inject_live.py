@@ -226,7 +226,9 @@ def test_the_admission_policy_adds_what_inject_adds(cluster, binary, kind):
     container(head(plain))["resources"] = {kind: {"cpu": "1", "memory": "2Gi"}}
     pod_spec(head(plain))["initContainers"] = [{"name": "mine", "image": "mine:1"}]
     own = manifest.add_group(plain, "own", 0)
-    pod_spec(own).update(terminationGracePeriodSeconds=600, volumes=[{"name": "a", "emptyDir": {}}])
+    pod_spec(own).update(
+        terminationGracePeriodSeconds=7200, volumes=[{"name": "a", "emptyDir": {}}]
+    )
     container(own)["lifecycle"] = {"preStop": {"exec": {"command": ["ray", "stop"]}}}
     container(manifest.add_group(plain, "asleep", 0))["lifecycle"] = {
         "preStop": {"sleep": {"seconds": 5}}
@@ -235,7 +237,7 @@ def test_the_admission_policy_adds_what_inject_adds(cluster, binary, kind):
     labelled = plain | {"metadata": {"name": "example", "labels": {"raywarden/inject": "true"}}}
 
     text = inject_text(binary, dump([plain]), "--no-hook=asleep")
-    for old, new in [("example-raywarden", "raywarden"), ("=2m", "=120s"), ("=10m", "=600s")]:
+    for old, new in [("example-raywarden", "raywarden"), ("=1h", "=3600s"), ("=2h", "=7200s")]:
         text = text.replace(old, new)
     _account, role, _binding, injected = parse(text)
     for each in (head(injected), group(injected), group(injected, 1)):  # as in namespace.yaml

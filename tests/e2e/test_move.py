@@ -1,9 +1,9 @@
-"""With `raywarden/move`, lasting work leaves the workers of a rollout unharmed."""
+"""Lasting work leaves the workers of a rollout unharmed."""
 
 import pytest
 
-from e2e.harness import manifest, moves, tls
-from e2e.harness.console import console_in
+from e2e.harness import manifest, moves, removal, tls
+from e2e.harness.console import console_in, ip_of
 from e2e.harness.group import Group
 
 NEWEST, MIDDLE, OLDEST = manifest.RAY_VERSIONS
@@ -63,11 +63,28 @@ def test_serve_actors_and_objects_move_off_full_workers(create, version, proxies
 
 
 @pytest.mark.long
+def test_with_no_setting_a_deleted_worker_fails_no_request_and_loses_no_object(create):
+    cluster, group = start(create, moves.without_last_wait(moves.example(WORKERS)))
+    with console_in(cluster) as ray:
+        work = moves.Work(ray)
+        work.deploy(model={})
+        (pod,) = (each for each in group.pods() if ip_of(each) in work.replica_addresses())
+        references, traffic = work.references([pod], megabytes=30), work.traffic()
+
+        removal.delete(group, pod)
+        group.wait_gone(pod)
+
+        assert traffic.finish()["fewest replicas"] == {"model": 1}
+        references.finish()
+    assert cluster.events("WorkCutShort") == []
+
+
+@pytest.mark.long
 def test_ray_data_gives_every_row_once(create):
     spec = moves.example(WORKERS)
     moves.add_libraries(spec)
     cluster, group = start(create, spec)
-    cluster.annotate(moves.recipe("actors", "objects"))
+    cluster.annotate(moves.recipe())
     old = group.pods()
 
     with console_in(cluster) as ray:

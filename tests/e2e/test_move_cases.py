@@ -53,14 +53,15 @@ def is_open(work, group, pod):
     return work.ray.is_schedulable(pod) and not set(names([pod])) & set(group.drained())
 
 
-def test_a_replica_waits_for_move_and_then_for_room(cluster, group, work):
+def test_a_replica_stays_with_move_none_and_else_waits_for_room(cluster, group, work):
+    cluster.annotate({"raywarden/move": "none"})
     work.deploy(model={})
     traffic = work.traffic()
 
     (pod,) = begin_rollout(group)
-    group.wait_says("WorkersBusy", "raywarden/move: serve")
+    group.wait_says("WorkersBusy", "raywarden/move: none keeps")
     assert work.mover() is None
-    cluster.annotate({"raywarden/move": "serve"})
+    cluster.annotate({"raywarden/move": None})
     group.wait_says("WorkersBusy", "max-surge")
     assert is_open(work, group, pod)
     cluster.annotate(moves.recipe("serve"))
@@ -92,10 +93,10 @@ def test_an_actor_waits_for_move_and_for_one_that_cannot_restart(cluster, group,
 
 def test_objects_keep_a_drained_worker_until_they_may_move(cluster, group, work):
     references = work.references(group.pods(), megabytes=30)
-    cluster.annotate({"raywarden/max-surge": "1"})
+    cluster.annotate({"raywarden/move": "none", "raywarden/max-surge": "1"})
 
     old = begin_rollout(group)
-    until("the advice", lambda: "raywarden/move: objects" in str(cluster.status()["conditions"]))
+    until("the advice", lambda: "raywarden/move: none keeps" in str(cluster.status()["conditions"]))
     work.ray.wait_draining(*old)
     cluster.annotate(moves.recipe("objects"))
     wait_rolled(group, old)
@@ -167,6 +168,22 @@ def test_work_moves_off_a_pod_that_someone_else_deletes(cluster, group, work):
     work.wait_mover_gone()
     work.ray("serve.delete('model')")
     removal.lower_replicas(group, pod)
+
+
+@pytest.mark.long
+def test_an_actor_with_no_name_is_restarted_only_at_a_deadline(cluster, group, work):
+    pool = work.pool(1, named=False)
+    cluster.annotate(moves.recipe("actors"))
+    (pod,) = begin_rollout(group)
+    group.wait_says("WorkersBusy", "Scorer has no name")
+    assert is_open(work, group, pod)
+
+    cluster.annotate({"raywarden/move": None})
+    until("the surge", lambda: len(group.wait_up()) == 2)
+    cluster.kubectl("delete", "pod", *names([pod]), "--grace-period=60", "--wait=false")
+    cluster.wait_event("WorkMoved", f"away from {names([pod])[0]}")
+    wait_rolled(group, [pod])
+    assert pool.finish()["restarts"] == [1]
 
 
 @pytest.mark.long

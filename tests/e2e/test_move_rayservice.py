@@ -31,7 +31,6 @@ def test_a_rayservice_fails_no_request_when_its_worker_is_drained(request, creat
     request.addfinalizer(lambda: cluster.kubectl("delete", "rayservice/own", "--wait=false"))
     cluster.kubectl("create", "configmap", "app", f"--from-file={moves.MOVABLE}")
     cluster.kubectl("wait", "rayservice/own", "--for=condition=Ready", "--timeout=170s")
-    cluster.annotate({"raywarden/move": "serve"})
     group = Group(cluster)
 
     with console_in(cluster) as ray:

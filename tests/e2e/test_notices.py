@@ -121,7 +121,6 @@ def test_a_pod_that_tolerates_the_notice_is_replaced_once(cluster, node, spot):
 def test_serve_moves_off_a_node_that_is_about_to_end(cluster, node, spot):
     group = spot(1)
     (pod,) = group.pods()
-    cluster.annotate({"raywarden/move": "serve"})
 
     with console_in(cluster) as ray:
         work = moves.Work(ray)
@@ -133,4 +132,3 @@ def test_serve_moves_off_a_node_that_is_about_to_end(cluster, node, spot):
 
         assert traffic.finish()["fewest replicas"] == {"model": 2}
         ray("serve.shutdown()")
-    cluster.annotate({"raywarden/move": None})

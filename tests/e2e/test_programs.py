@@ -19,7 +19,7 @@ def start(create, *kinds):
     cluster = create(moves.without_last_wait(programs.example(WORKERS)))
     cluster.wait_settled()
     if kinds:
-        cluster.annotate(moves.recipe(*kinds))
+        cluster.annotate(moves.recipe())
     return cluster, Group(cluster)
 
 
@@ -84,6 +84,16 @@ def test_a_rollout_waits_for_work_that_cannot_move_and_names_it(create, name, ar
     print(says, job.finish(), sep="\n")
 
     group.wait_replaced(old)
+    assert cluster.events("WorkCutShort") == []
+
+
+def test_a_sweep_that_never_leaves_a_worker_free_loses_no_trial_to_a_rollout(create):
+    cluster, group = start(create)
+    job = programs.Job(cluster, "sweep", 200, "stream")
+    old = group.pods()
+    group.change_template()
+    wait_gone(group, old)
+    print(job.finish())
     assert cluster.events("WorkCutShort") == []
 
 

@@ -48,7 +48,8 @@ def test_what_it_injected_is_brought_up_to_date_or_taken_out(binary, released):
     plain = inject.plain_example(workers=1)
     earlier = inject.inject(released / "raywarden", [plain])
 
-    assert inject.inject(binary, earlier) == inject.inject(binary, [plain]) != earlier
+    kept = "--grace=2m"  # which was its default
+    assert inject.inject(binary, earlier) == inject.inject(binary, [plain], kept) != earlier
     assert inject.inject(binary, earlier, "--remove") == [plain]
 
 

@@ -1,5 +1,7 @@
 """When raywarden must leave an old worker alone, and says why."""
 
+import signal
+
 import pytest
 
 from e2e.harness import manifest
@@ -11,90 +13,6 @@ from e2e.harness.wait import until
 from testbed.kube import name_of
 
 PAUSE = "raywarden/paused"
-
-
-def pause(value):
-    return {"metadata": {"annotations": {PAUSE: value}}}
-
-
-def merged(patch, value):
-    return patch | {"metadata": patch.get("metadata", {}) | pause(value)["metadata"]}
-
-
-@pytest.fixture(scope="module")
-def group(create_shared):
-    """One idle worker of an old revision. Only the pause keeps it from being replaced."""
-    spec = manifest.example(workers=1)
-    spec["metadata"] |= pause("true")["metadata"]
-    cluster = create_shared(spec)
-    cluster.wait_settled()
-    paused = Group(cluster)
-    paused.change_template()
-    paused.wait_says("Paused")
-    return paused
-
-
-def origin(kind):
-    return {"metadata": {"labels": {"ray.io/originated-from-crd": kind}}}
-
-
-CAUSES = {
-    "Suspended": ({"spec": {"suspend": True}}, {"spec": {"suspend": None}}),
-    "UpgradeStrategyRecreate": (
-        {"spec": {"upgradeStrategy": {"type": "Recreate"}}},
-        {"spec": {"upgradeStrategy": None}},
-    ),
-    "ManagedByRayService": (origin("RayService"), origin(None)),
-    "HeadOutdated": ({"spec": {"rayVersion": "2.99.0"}}, {"spec": {"rayVersion": "2.61.0"}}),
-}
-
-
-@pytest.mark.usefixtures("_operator_asleep")
-@pytest.mark.parametrize("reason", CAUSES)
-def test_it_stands_down(group, reason):
-    cluster = group.cluster
-    cause, cure = CAUSES[reason]
-
-    cluster.kube.patch(cluster.url, merged(cause, None))
-    try:
-        group.wait_says(reason)
-    finally:
-        cluster.kube.patch(cluster.url, merged(cure, "true"))
-
-    group.wait_says("Paused")
-    assert group.drained() == []
-
-
-def test_it_stands_down_while_gcs_is_silent(group):
-    with frozen(group.cluster.head(), "gcs"):
-        group.wait_says("GcsUnavailable")
-        group.cluster.annotate({PAUSE: "false", "raywarden/when": "sometimes"})
-        group.wait_says("InvalidSetting")
-        group.cluster.annotate({"raywarden/when": None})
-        group.wait_says("GcsUnavailable")
-        group.cluster.annotate({PAUSE: "true"})
-    group.wait_says("Paused")
-    assert group.drained() == []
-
-
-def test_a_raywarden_whose_pod_is_not_the_head_stands_down(binary, group):
-    with raywarden_outside(binary, group.cluster, "--pod=an-earlier-head") as stranger:
-        until("its plan", lambda: 'reason="NotLiveHead"' in stranger.get("/metrics").body)
-    assert group.cluster.condition("WorkersUpToDate")["reason"] == "Paused"
-
-
-@pytest.mark.usefixtures("_operator_asleep")
-def test_it_stands_down_while_the_cluster_is_being_deleted(group):
-    """The last of these, as there is no way back."""
-    cluster = group.cluster
-    cluster.kube.patch(cluster.url, {"metadata": {"finalizers": ["example.com/hold"]}})
-    cluster.kube.delete(cluster.url)
-    cluster.annotate({PAUSE: None})
-    try:
-        group.wait_says("Suspended", "being deleted")
-        assert group.drained() == []
-    finally:
-        cluster.kube.patch(cluster.url, {"metadata": {"finalizers": None}})
 
 
 @pytest.mark.long
@@ -134,3 +52,90 @@ def test_a_dry_run_changes_nothing_and_the_last_worker_waits_for_nested_tasks(bi
         assert group.drained() == []
         nested.finish()
         group.wait_replaced([pod])
+
+
+def pause(value):
+    return {"metadata": {"annotations": {PAUSE: value}}}
+
+
+def merged(patch, value):
+    return patch | {"metadata": patch.get("metadata", {}) | pause(value)["metadata"]}
+
+
+@pytest.fixture(scope="module")
+def group(create_shared, operator):
+    """One idle worker of an old revision. Only the pause keeps it from being replaced.
+
+    The operator sleeps through the tests below, since on waking it acts on specs that it missed.
+    """
+    spec = manifest.example(workers=1)
+    spec["metadata"] |= pause("true")["metadata"]
+    cluster = create_shared(spec)
+    cluster.wait_settled()
+    paused = Group(cluster)
+    paused.change_template()
+    paused.wait_says("Paused")
+    operator.send_signal(signal.SIGSTOP)
+    yield paused
+    operator.send_signal(signal.SIGCONT)
+
+
+def origin(kind):
+    return {"metadata": {"labels": {"ray.io/originated-from-crd": kind}}}
+
+
+CAUSES = {
+    "Suspended": ({"spec": {"suspend": True}}, {"spec": {"suspend": None}}),
+    "UpgradeStrategyRecreate": (
+        {"spec": {"upgradeStrategy": {"type": "Recreate"}}},
+        {"spec": {"upgradeStrategy": None}},
+    ),
+    "ManagedByRayService": (origin("RayService"), origin(None)),
+    "HeadOutdated": ({"spec": {"rayVersion": "2.99.0"}}, {"spec": {"rayVersion": "2.61.0"}}),
+}
+
+
+@pytest.mark.parametrize("reason", CAUSES)
+def test_it_stands_down(group, reason):
+    cluster = group.cluster
+    cause, cure = CAUSES[reason]
+
+    cluster.kube.patch(cluster.url, merged(cause, None))
+    try:
+        group.wait_says(reason)
+    finally:
+        cluster.kube.patch(cluster.url, merged(cure, "true"))
+
+    group.wait_says("Paused")
+    assert group.drained() == []
+
+
+def test_it_stands_down_while_gcs_is_silent(group):
+    with frozen(group.cluster.head(), "gcs"):
+        group.wait_says("GcsUnavailable")
+        group.cluster.annotate({PAUSE: "false", "raywarden/when": "sometimes"})
+        group.wait_says("InvalidSetting")
+        group.cluster.annotate({"raywarden/when": None})
+        group.wait_says("GcsUnavailable")
+        group.cluster.annotate({PAUSE: "true"})
+    group.wait_says("Paused")
+    assert group.drained() == []
+
+
+def test_a_raywarden_whose_pod_is_not_the_head_stands_down(binary, group):
+    with raywarden_outside(binary, group.cluster, "--pod=an-earlier-head") as stranger:
+        until("its plan", lambda: 'reason="NotLiveHead"' in stranger.get("/metrics").body)
+    assert group.cluster.condition("WorkersUpToDate")["reason"] == "Paused"
+
+
+def test_it_stands_down_while_the_cluster_is_being_deleted(group):
+    """The last of these, as there is no way back."""
+    cluster = group.cluster
+    cluster.kube.patch(cluster.url, {"metadata": {"finalizers": ["example.com/hold"]}})
+    cluster.kube.delete(cluster.url)
+    cluster.annotate({PAUSE: None})
+    try:
+        group.wait_says("Suspended", "being deleted")
+        assert group.drained() == []
+    finally:
+        cluster.kube.patch(cluster.url, {"metadata": {"finalizers": None}})

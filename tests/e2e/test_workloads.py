@@ -8,6 +8,7 @@ import pytest
 from e2e.harness import manifest, removal, trial
 from e2e.harness.console import console_in
 from e2e.harness.group import Group, names
+from e2e.harness.wait import until
 
 NEWEST = manifest.RAY_VERSIONS[0]
 IN_THE_DEFAULT_STAGE = [(NEWEST, "template rollout"), (NEWEST, "kubectl delete pod")]
@@ -48,10 +49,29 @@ def test_no_workload_loses_anything(request, heads, version, way):
     group = Group.add(cluster, trial.WORKERS, hook_and_room)
     request.addfinalizer(group.remove)
 
+    group.configure(guard="off")  # so that evictions are granted, and it is up to the hook
     errors = trial.run(ray, group, group.wait_up(), removal.WAYS[way])
 
     lost = [f"{workload}: {error}" for workload, error in errors.items() if error]
     assert len(lost) == 0, "\n".join(each[:200] for each in lost)
+    assert cluster.events("WorkCutShort") == []
+
+
+@pytest.mark.long
+def test_kubectl_drain_is_refused_until_the_work_that_would_be_lost_has_ended(request, heads):
+    cluster, ray = heads(NEWEST)
+    group = Group.add(cluster, 4, hook_and_room)
+    request.addfinalizer(group.remove)
+    pods = group.wait_up()
+    lasting = ["actor", "placement_group", "owned_object", "driver"]
+    runs = [ray.start(workload, pod) for workload, pod in zip(lasting, pods, strict=True)]
+    until("the guard", lambda: all(removal.is_guarded(cluster, pod) for pod in pods))
+
+    with removal.draining_node(group, pods[0]):
+        for gone, (run, pod) in enumerate(zip(runs, pods, strict=True)):
+            assert group.deleted() == names(pods[:gone])
+            run.finish()
+            group.wait_gone(pod)
     assert cluster.events("WorkCutShort") == []
 
 

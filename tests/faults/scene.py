@@ -90,7 +90,7 @@ def is_allowed(cluster: FakeCluster, rule: Object) -> bool:
         "group": rule["apiGroups"][0],
         "resource": resource,
         "subresource": subresource,
-        "name": cluster.name,
+        "name": rule.get("resourceNames", [cluster.name])[0],
         "verb": rule["verbs"][0],
     }
     user = f"system:serviceaccount:{cluster.namespace}:{ACCOUNT}"

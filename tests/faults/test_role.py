@@ -63,6 +63,12 @@ def evict(cluster, sidecar):
     return replace(cluster, sidecar)
 
 
+def guard(cluster, sidecar):
+    pod = min(cluster.workers)
+    cluster.head.change(pod, driver=True)
+    return lambda: "raywarden/guard" in cluster.kube.get(cluster.pod_url(pod))["metadata"]["labels"]
+
+
 def event(cluster, sidecar):
     return cluster.events
 
@@ -103,6 +109,8 @@ NEEDS = {
     "services/watch": service_name,
     "poddisruptionbudgets/list": replace,
     "poddisruptionbudgets/watch": replace,
+    "poddisruptionbudgets/create": guard,
+    "poddisruptionbudgets/patch": guard,
     "events/create": event,
     "events/patch": repeated_event,
     "pods/eviction/create": evict,

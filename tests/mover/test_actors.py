@@ -37,9 +37,15 @@ def cluster():
     return FakeCluster("old", "new")
 
 
-def one_pass(mover, cluster, *ordered):
-    mover.follow(cluster, list(ordered), ["old"])
+def one_pass(mover, cluster, *ordered, hurry=False):
+    mover.follow(cluster, list(ordered), {"old": hurry})
     mover.restart(cluster)
+
+
+def test_actors_that_are_about_to_be_killed_do_not_take_turns(workers, cluster):
+    both = [cluster.add(key, "old", "Scorer", max_restarts=-1) for key in "ab"]
+    one_pass(actors.Actors(Moved(), []), cluster, *both, hurry=True)
+    assert workers.asked == ["a", "b"]
 
 
 def test_one_of_a_class_is_restarted_at_a_time(workers, cluster):

@@ -136,9 +136,9 @@ static bool is_true(struct sim *sim, const struct group_spec *group, enum reason
     case REASON_DRAIN_TIMED_OUT:
         return obstacles.held_drain;
     case REASON_STALLED: /* beside it, the status gives a request that keeps failing */
-        return obstacles.missing_worker ||
-               (sim->sidecar.refused[group->id] && writes_obstacle(&sim->sidecar.warden.writes) &&
-                (pdb_forbids || !is_held_up(sim, group, obstacles)));
+        return obstacles.missing_worker || (sim->sidecar.refused[group->id] &&
+                                            writes_obstacle(&sim->sidecar.warden.writes, false) &&
+                                            (pdb_forbids || !is_held_up(sim, group, obstacles)));
     case REASON_NO_BUDGET:
         return !setting(spec, group->id, UNAVAILABLE)->value;
     case REASON_PAUSED:
@@ -185,6 +185,7 @@ bool check_ending(struct sim *sim)
                 "P9: %s is left with a hold, and nothing else", sim->pods[node->pod].name);
     check_moves_have_ended(sim);
     check_losses_were_reported(sim);
+    check_guard(sim);
     FOR_EACH_GROUP (group, &sim->spec) {
         enum reason reason = sim->sidecar.reasons[group->id];
         check_minimum(sim, group);

@@ -124,7 +124,7 @@ static void fail_liveness(struct sim *sim, int argument)
     if (!pod)
         return;
     /* While its removal is held up this would go on for ever, with nothing new. */
-    bool leaving = pod->ever_pending_deletion;
+    bool leaving = pod->ever_pending_deletion || pod->stored.replace_now;
     FOR_EACH_POD (host, sim)
         leaving |= host->replica == pod->replica && host->stored.drain_annotated_at;
     if (pod->boots < 3 || !leaving)
@@ -151,6 +151,7 @@ void pod_stop(struct sim *sim, int id)
     if (pod->finalizer)
         return;
     pod->exists = false;
+    guard_collect(sim, pod);
     pod_changed(sim, pod);
     if (id == sim->head) {
         if (!sim->attached)

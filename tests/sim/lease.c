@@ -52,9 +52,9 @@ void lease_catch_up(struct sim *sim)
     while (lease->name && sim->now >= lease->due_at) {
         struct kube_request request = lease_next(lease, sim->now, sim->now);
         int status = serve(sim, &request);
-        AUTO_JSON json_t *answer = json_pack("{s{so} s{ss}}", "metadata", "resourceVersion",
-                                             json_sprintf("%d", sim->lease.version), "spec",
-                                             "holderIdentity", sim->lease.holder);
+        AUTO_JSON json_t *answer = json_pack(
+            "{s{ss so} s{ss}}", "metadata", "uid", "lease", "resourceVersion",
+            json_sprintf("%d", sim->lease.version), "spec", "holderIdentity", sim->lease.holder);
         json_decref(request.body);
         lease_conclude(lease, status, answer, sim->now);
     }

@@ -26,6 +26,8 @@ static unsigned loads_at_stake(const struct fake_node *node)
 unsigned loads_forfeited(struct sim *sim, const struct spec *spec, const struct fake_pod *pod)
 {
     millis chosen_at = replica_chosen_at(sim, pod);
+    if (is_given_up(sim, pod))
+        return ~0U;
     if (!chosen_at || !setting(spec, pod->group, FORCE)->value ||
         settings_are_invalid(spec, pod->group) ||
         sim->now < chosen_at + setting(spec, pod->group, TIMEOUT)->value * SECOND)
@@ -69,8 +71,7 @@ static enum loss permit_for_kill(const struct fake_pod *pod, const struct fake_n
         return LOST_AT_DEADLINE;
     if (node->born_at >= (hook_left_early ? pod->hook_looked_at : pod->removed_at))
         return LOST_BY_JOINING_LATE;
-    if (pod->hook_result == DRAIN_NO_GCS && !node->draining &&
-        node->since[load] >= pod->hook_looked_at)
+    if (pod->hook_result == DRAIN_NO_GCS && node->since[load] >= pod->hook_looked_at)
         return LOST_WITHOUT_GCS;
     return LOST_UNPERMITTED;
 }
@@ -141,7 +142,7 @@ void check_losses_were_reported(struct sim *sim)
 const char *const loss_names[LOSSES] = {
     [LOST_UNPERMITTED] = "for no cause",
     [LOST_AT_DEADLINE] = "at someone else's deadline",
-    [LOST_BY_FORCE] = "by a forced timeout",
+    [LOST_BY_FORCE] = "by a timeout or --now",
     [LOST_WITH_ITS_COPY] = "after its copy was lost",
     [LOST_BY_JOINING_LATE] = "on a node that joined late",
     [LOST_WITHOUT_GCS] = "as the hook gave up on GCS",

@@ -85,6 +85,9 @@ static bool report(const struct reach *reach)
         [FEAT_DESPITE_PAUSE] = "replaced despite a pause",
         [FEAT_HEALED] = "worker healed",
         [FEAT_HEALING_BACKED_OFF] = "healing backs off",
+        [FEAT_GUARDED] = "eviction refused by the guard",
+        [FEAT_GIVEN_UP] = "replaced with --now",
+        [FEAT_LAST_CALL] = "restart before a deadline",
     };
     bool all = true;
     for (enum action_kind kind = 0; kind < ACTION_KINDS; kind++)

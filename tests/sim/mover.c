@@ -57,12 +57,12 @@ static json_t *describe_actors(struct sim *sim, struct claims *room, const struc
         if (asks_room)
             where = load == REPLICA && node->replaced ? "free" : claim_room(sim, &claimed, load);
         all_fit &= where && !same(where, "none");
-        json_array_append_new(actors, json_pack("{so ss ss sb sb sb ss*}", "id",
-                                                json_sprintf("%d", load), "class", class_of(load),
-                                                "kind", load == REPLICA ? "replica" : "actor",
-                                                "restartable", load != ACTORS && load != REPLICA,
-                                                "tied", load == TIED && !node->owner, "owner",
-                                                load == TIED && node->owner, "room", where));
+        json_array_append_new(
+            actors, json_pack("{so ss ss sb sb sb sb ss*}", "id", json_sprintf("%d", load), "class",
+                              class_of(load), "kind", load == REPLICA ? "replica" : "actor",
+                              "named", true, "restartable", load != ACTORS && load != REPLICA,
+                              "tied", load == TIED && !node->owner, "owner",
+                              load == TIED && node->owner, "room", where));
     }
     if (all_fit || node->draining)
         *room = claimed;

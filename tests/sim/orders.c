@@ -11,6 +11,11 @@ static void check_entry(struct sim *sim, const json_t *entry)
     unsigned ordered = (deadline ? MOVE_SERVE : 0) |
                        (json_array_size(json_at(entry, "restart")) ? MOVE_ACTORS : 0) |
                        (json_true_at(entry, "objects") ? MOVE_OBJECTS : 0);
+    if (json_true_at(entry, "hurry") && allowed) {
+        REQUIRE(sim, has_deadline(sim, pod), "P10: %s is hurried with no deadline", pod->name);
+        sim->reach->feats[FEAT_LAST_CALL] += (ordered & ~allowed) == MOVE_ACTORS;
+        allowed |= MOVE_ACTORS;
+    }
     REQUIRE(sim, allowed && !(ordered & ~allowed), "P10: the mover is sent to %s for %s, unasked",
             pod->name, move_name(ordered));
     REQUIRE(sim, !ordered || node->draining || !node->alive || node->hollow,
@@ -29,7 +34,7 @@ void check_order(struct sim *sim, const json_t *order)
     size_t restarts = sim->restart.since && sim->restart.since < sim->view.world.report.serial;
     JSON_FOR_EACH (entry, json_at(order, "nodes")) {
         check_entry(sim, entry);
-        restarts += json_array_size(json_at(entry, "restart"));
+        restarts += json_true_at(entry, "hurry") ? 0 : json_array_size(json_at(entry, "restart"));
     }
     REQUIRE(sim, restarts <= 1, "P10: %zu actors of one class are restarted at once", restarts);
 }

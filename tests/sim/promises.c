@@ -188,7 +188,7 @@ millis replica_chosen_at(struct sim *sim, const struct fake_pod *pod)
 static void check_removal(struct sim *sim, struct spec *spec, const struct fake_pod *pod)
 {
     millis chosen_at = replica_chosen_at(sim, pod);
-    if (!chosen_at && !check_choice(sim, spec, pod))
+    if (!chosen_at && !is_given_up(sim, pod) && !check_choice(sim, spec, pod))
         return;
     unsigned forfeited = loads_forfeited(sim, spec, pod);
     require_fresh(sim, sim->decision.nodes_at, pod);
@@ -206,7 +206,7 @@ static void check_removal(struct sim *sim, struct spec *spec, const struct fake_
                       sim->decision.looked_at[node - sim->nodes]);
         sim->reach->feats[forfeited ? FEAT_FORCED_REMOVAL : FEAT_COPIED_REMOVAL]++;
         host->forced_calmly =
-            forfeited && sim->calm && !sim->slow_gcs &&
+            forfeited && sim->calm && sim->gcs_up && !sim->slow_gcs &&
             sim->now >= MAX(sim->pod_watch.stalled_until, sim->spec_watch.stalled_until) &&
             !host->stored.deletion_timestamp &&
             (host->stored.drain_annotated_at || !host->unwritable);
@@ -359,6 +359,14 @@ void check_spec_write(struct sim *sim, struct spec *written)
 }
 
 /* ---- P3: drains ---- */
+
+bool is_given_up(const struct sim *sim, const struct fake_pod *pod)
+{
+    bool given_up = false;
+    for (int host = 0; pod->group >= 0 && host < sim->hosts[pod->group]; host++)
+        given_up |= sim->pods[pod->replica + host].stored.replace_now;
+    return given_up;
+}
 
 bool has_deadline(struct sim *sim, const struct fake_pod *pod)
 {

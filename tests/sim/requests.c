@@ -96,7 +96,10 @@ static int patch_pod(struct sim *sim, struct fake_pod *pod, const json_t *body)
     if (pod->unwritable)
         return FORBIDDEN;
 
-    REQUIRE(sim, pod->stored.role == POD_WORKER, "P4: %s is annotated, but no worker", pod->name);
+    REQUIRE(sim, pod->stored.role == POD_WORKER || !annotations,
+            "P4: %s is annotated, but no worker", pod->name);
+    if (!annotations)
+        guard_label(sim, pod, json_at(metadata, "labels." LABEL_GUARD));
     if (stamp)
         FORMAT(pod->stamp, "%s", json_text(stamp));
     if (json_is_null(mark))
@@ -115,7 +118,7 @@ static int evict(struct sim *sim, struct fake_pod *pod, bool dry_run)
     bool guarded =
         pdb_selects(sim, pod) && pod->stored.running_since && !pod->stored.deletion_timestamp;
     bool costs = guarded && pod->stored.ready_since;
-    if ((costs && (!pdb->current || pdb->allowed < 1)) ||
+    if (guard_refuses(sim, pod) || (costs && (!pdb->current || pdb->allowed < 1)) ||
         (guarded && !costs && !pdb->spares_unready && pdb->healthy < pdb->desired))
         return TOO_MANY;
     if (!dry_run) {
@@ -135,6 +138,10 @@ int api_serve(struct sim *sim, const struct kube_request *request, int *version)
         return status;
     }
 
+    if (request->resource == &pdbs) {
+        *version = guard_apply(sim, request->body);
+        return OK;
+    }
     if (request->resource == &kube_nodes) {
         for (int host = 0; host < HOSTS; host++)
             *version += strstr(request->query, host_names[host]) ? sim->machines[host].version : 0;

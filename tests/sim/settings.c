@@ -1,11 +1,14 @@
 /* The annotations that users write, and what they mean by them. */
 #include "tests/sim/sim.h"
 
+#define NO_MOVES (-1)
+
 static const struct choice defaults[KEYS] = {
     {UNAVAILABLE, "", 1}, {SURGE, "", 0},      {WHEN, "", WHEN_NO_ACTORS},
     {TIMEOUT, "", 600},   {FORCE, "", false},  {MIN_READY, "", 0},
     {EVICT, "", false},   {PAUSED, "", false}, {MOVE, "", 0},
-    {CANARY, "", -1},     {HEAL, "", 0},
+    {CANARY, "", -1},     {HEAL, "", 0},       {GUARD, "", true},
+
 };
 
 /* Durations are in seconds. */
@@ -46,10 +49,12 @@ static const struct choice choices[] = {
     {HEAL, "2m", 120},
     {HEAL, "5m", 300},
     {HEAL, "off", 0},
+    {GUARD, "off", false},
+    {GUARD, "on", true},
 };
 
 static const struct choice moves[] = {
-    {MOVE, "none", 0},
+    {MOVE, "none", NO_MOVES},
     {MOVE, "serve", MOVE_SERVE},
     {MOVE, "actors", MOVE_ACTORS},
     {MOVE, "Objects", MOVE_OBJECTS},
@@ -65,7 +70,7 @@ const char *key_name(enum key key)
 {
     static const char *const names[KEYS] = {
         "max-unavailable", "max-surge", "when", "drain-timeout", "on-timeout", "min-ready",
-        "removal",         "paused",    "move", "canary",        "heal-after"};
+        "removal",         "paused",    "move", "canary",        "heal-after", "guard"};
     return names[key];
 }
 
@@ -87,7 +92,8 @@ const struct choice *setting(const struct spec *spec, int group, enum key key)
 
 unsigned moves_allowed(const struct spec *spec, int group)
 {
-    return (unsigned)setting(spec, group, MOVE)->value;
+    int listed = setting(spec, group, MOVE)->value;
+    return listed == NO_MOVES ? 0 : (unsigned)listed | MOVE_SERVE | MOVE_OBJECTS;
 }
 
 bool settings_are_invalid(const struct spec *spec, int group)

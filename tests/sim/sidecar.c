@@ -151,7 +151,8 @@ static void take_write(struct sim *sim, int unused)
     }
     char version[12];
     struct step_answer answer = serve_write(sim, sidecar->request, version);
-    if (sidecar->request->resource == &pods && sidecar->request->body)
+    if (sidecar->request->resource == &pods && sidecar->request->body &&
+        sim->decision.kind != ACTION_LABEL_GUARD)
         sidecar->refused[sim->decision.group] |= answer.status == 429 || answer.status == 403;
     sim->reach->feats[FEAT_EVICTION_REFUSED] += answer.status == 429;
     sim->reach->feats[FEAT_CONFLICT] += answer.status == 409;
@@ -301,7 +302,7 @@ static void catch_up_with_mover(struct sim *sim)
  * the clock. */
 static bool asks_the_same(const json_t *before, const json_t *order)
 {
-    static const char *const keys[] = {"id", "room", "restart", "objects", "quiet"};
+    static const char *const keys[] = {"id", "room", "restart", "hurry", "objects", "quiet"};
     const json_t *earlier = json_at(before, "nodes");
     bool equal = json_equal(json_at(before, "end"), json_at(order, "end")) &&
                  json_array_size(earlier) == json_array_size(json_at(order, "nodes"));
@@ -373,7 +374,7 @@ static void follow_plan(struct sim *sim, const struct plan *plan)
            sim->now);
     FOR_EACH (worker, plan->workers)
         follow_worker(sim, worker);
-    sidecar->wants_actors = plan->choosing || plan->draining;
+    sidecar->wants_actors = plan_needs_actors(plan);
     sidecar->next_poll = plan_next_poll(plan, &sim->view.world.ray, true);
     if (sidecar->wants_actors && !sim->view.world.ray.has_actors && sim->gcs_up)
         sidecar->ray_changed = true;
@@ -466,6 +467,7 @@ void sidecar_start(struct sim *sim, int unused)
     if (sim->attached)
         sidecar->warden.lease = (struct lease){"lease", sidecar->identity};
     TRACE(sim, "raywarden: starts, with its clock %d ms behind", (int)sidecar->lag);
+    sim->view.world.lease = sidecar->warden.lease.name;
     sim->view.world.own_pod = sim->attached ? "" : sim->pods[sim->head].name;
     view_interrupt(sim);
 }

@@ -25,6 +25,7 @@ enum key {
     MOVE,
     CANARY,
     HEAL,
+    GUARD,
     KEYS
 };
 
@@ -114,6 +115,12 @@ struct fake_pdb {
     int group; /* the id that it covers, or -1 for all workers */
     int min_available;
     struct pdb stored;
+};
+
+/* The guard's PodDisruptionBudget. */
+struct fake_guard {
+    int version, min_available;
+    char owner[40]; /* empty if there is none */
 };
 
 /* ---- Ray ---- */
@@ -242,10 +249,11 @@ struct view {
     struct group groups[GROUPS];
     char version_text[12];
     struct pod_news pods[MAX_PODS];
-    struct pdb pdb;
+    struct pdb pdb, guard;
+    char guard_version[12];
     struct notice notices[HOSTS];
     char notice_versions[HOSTS][12];
-    struct object *cluster_slot, *pod_slots[MAX_PODS], *pdb_slot, *notice_slots[HOSTS];
+    struct object *cluster_slot, *pod_slots[MAX_PODS], *pdb_slots[2], *notice_slots[HOSTS];
     struct ray_nodes polled; /* on their way from a slow GCS */
     bool polling, polled_actors;
     millis asked_at, nodes_at; /* when GCS was last asked, and when for the nodes that are shown */
@@ -323,6 +331,9 @@ enum feat {
     FEAT_DESPITE_PAUSE,
     FEAT_HEALED,
     FEAT_HEALING_BACKED_OFF,
+    FEAT_GUARDED,
+    FEAT_GIVEN_UP,
+    FEAT_LAST_CALL,
     FEATS,
 };
 
@@ -367,6 +378,7 @@ struct sim {
     struct fake_pod pods[MAX_PODS];
     int pod_count, head;
     struct fake_pdb pdb;
+    struct fake_guard guard;
     struct fake_lease lease;
     struct fake_host machines[HOSTS];
     bool quota_full;
@@ -576,7 +588,8 @@ void check_drain_annotation(struct sim *sim, struct fake_pod *pod);
 bool was_schedulable(struct sim *sim, const struct fake_pod *pod);
 void check_drain(struct sim *sim, struct fake_node *node);
 void check_chosen_drain(struct sim *sim, struct fake_node *node);
-bool has_deadline(struct sim *sim, const struct fake_pod *pod); /* or has had one */
+bool is_given_up(const struct sim *sim, const struct fake_pod *pod); /* by `replace --now` */
+bool has_deadline(struct sim *sim, const struct fake_pod *pod);      /* or has had one */
 millis replica_chosen_at(struct sim *sim, const struct fake_pod *pod);
 enum loss why_unheld(struct sim *sim, const struct fake_node *node, const struct drain *drain);
 
@@ -597,6 +610,14 @@ void note_inspection(struct sim *sim, struct fake_node *node);
 void note_event(struct sim *sim, const char *pod);
 void forget_losses(struct sim *sim); /* as raywarden or GCS does when it is lost */
 void check_losses_were_reported(struct sim *sim);
+
+/* ---- guard.c: the guard's budget, and what it promises ---- */
+
+int guard_apply(struct sim *sim, const json_t *body); /* returns its version */
+void guard_label(struct sim *sim, struct fake_pod *pod, const json_t *value);
+bool guard_refuses(struct sim *sim, const struct fake_pod *pod);
+void guard_collect(struct sim *sim, const struct fake_pod *gone);
+void check_guard(struct sim *sim); /* once nothing moves */
 
 /* ---- lease.c ---- */
 

@@ -261,8 +261,12 @@ static void trouble_worker(struct sim *sim)
     if (!node)
         return;
     if (trouble == 0) {
-        TRACE(sim, "user: deletes or evicts %s", pod->name);
-        pod_delete(sim, pod);
+        bool refused = one_in(sim, 4) && guard_refuses(sim, pod);
+        TRACE(sim, "user: %s %s", refused ? "is refused the eviction of" : "deletes or evicts",
+              pod->name);
+        sim->reach->feats[FEAT_GUARDED] += refused;
+        if (!refused)
+            pod_delete(sim, pod);
     } else if (trouble == 1) {
         TRACE(sim, "user: drains %s", pod->name);
         ray_drain_as_other(sim, node, false);
@@ -297,6 +301,16 @@ static void ask_replacement(struct sim *sim)
     pod->stored.replace = true;
     pod->stored.despite_pause |= one_in(sim, 2);
     pod_changed(sim, pod);
+    if (pod->group < 0 || !one_in(sim, 6))
+        return;
+    sim->reach->feats[FEAT_GIVEN_UP]++;
+    FOR_EACH_POD (host, sim) {
+        if (host->exists && host->replica == pod->replica) {
+            TRACE(sim, "user: runs `replace --now` for %s", host->name);
+            host->stored.replace = host->stored.replace_now = host->ever_doomed = true;
+            pod_changed(sim, host);
+        }
+    }
 }
 
 static void submit_work(struct sim *sim)
@@ -475,7 +489,7 @@ void users_begin(struct sim *sim)
     while ((sim->autoscaler || sim->movable) && !setting(&sim->spec, 0, SURGE)->value &&
            !one_in(sim, 8))
         choose_setting(sim);
-    while (sim->movable && !moves_allowed(&sim->spec, 0) && !one_in(sim, 20))
+    while (sim->movable && !(moves_allowed(&sim->spec, 0) & MOVE_ACTORS) && !one_in(sim, 12))
         choose_setting(sim);
     groups_changed_by_other(sim);
     create_pods(sim);

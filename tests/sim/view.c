@@ -246,9 +246,14 @@ void view_list_others(struct sim *sim, int unused)
     view->pdb = sim->pdb.stored;
     view->pdb.object.name = "budget";
     view->pdb.selector = selector;
-    view->pdb_slot = &view->pdb.object;
-    view->world.pdbs.objects.items = &view->pdb_slot;
-    view->world.pdbs.objects.count = sim->pdb.exists;
+    view->guard = (struct pdb){{"cluster" GUARD_SUFFIX, .version = view->guard_version},
+                               .min_available = sim->guard.min_available};
+    memcpy(view->guard.owner, sim->guard.owner, sizeof view->guard.owner);
+    write_number(view->guard_version, sim->guard.version);
+    view->pdb_slots[0] = &view->pdb.object;
+    view->pdb_slots[sim->pdb.exists] = &view->guard.object;
+    view->world.pdbs.objects.items = view->pdb_slots;
+    view->world.pdbs.objects.count = (size_t)sim->pdb.exists + (*sim->guard.owner != 0);
     view->world.pdbs.synced = view->world.notices.synced = true;
     *view->world.pdbs.last_error.message = '\0';
 

@@ -14,7 +14,7 @@ int main(int argc, char **argv)
         {"notices", test_notices},   {"canary", test_canary},     {"heal", test_heal},
         {"probes", test_probes},     {"status", test_status},     {"wire", test_wire},
         {"loop", test_loop},         {"commands", test_commands}, {"properties", test_properties},
-        {"lease", test_lease},       {"unicode", test_unicode},
+        {"lease", test_lease},       {"unicode", test_unicode},   {"guard", test_guard},
     };
     signal(SIGPIPE, SIG_IGN);
     EACH (suite, suites)

@@ -141,9 +141,43 @@ TEST(a_change_of_the_heads_template_is_warned_of_until_the_head_is_new)
     assert_int_equal(s->plan.warnings.count, 0);
 }
 
+#define OWN_IMAGE "'template':{'spec':{'containers':[{'name':'ray','image':'mine:%d'}]}}"
+
+static void give_two_groups_an_image(struct scene *s, int version)
+{
+    edit_cluster(s,
+                 "{'spec':{'workerGroupSpecs':[{'groupName':'g','replicas':2," OWN_IMAGE
+                 "},{'groupName':'h','replicas':1," OWN_IMAGE "}]}}",
+                 version, version);
+    s->now += 10 * SECOND;
+    keep_books(s);
+}
+
+TEST(an_image_that_may_not_join_costs_one_worker_of_the_whole_cluster)
+{
+    SCENE(s, 3);
+    annotate(s, "'raywarden/max-unavailable':'2'");
+    edit_pod(s, "w2", "{'metadata':{'labels':{'ray.io/group':'h'}}}");
+    give_two_groups_an_image(s, 1);
+    give_two_groups_an_image(s, 2);
+    EXPECT(s, "begin-drain w0", "RollingOut", "");
+    drain(s, "w0");
+    EXPECT(s, "", "RollingOut", "draining w0");
+    assert_int_equal(s->plan.groups.items[1].wait.about, WAIT_PROOF);
+
+    replace_worker(s, "w0", "new");
+    edit_pod(s, "new", "{'spec':{'containers':[{'image':'mine:2'}]}}");
+    struct ray_node *node = node_of(s, "new");
+    *node->pod = 'm'; /* it has not joined */
+    EXPECT(s, "", "RollingOut", "waiting for new to be available");
+    *node->pod = 'n';
+    EXPECT(s, "begin-drain w1; begin-drain w2", "RollingOut", "");
+}
+
 int test_canary(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_image_that_may_not_join_costs_one_worker_of_the_whole_cluster),
         cmocka_unit_test(a_canary_is_a_count_or_a_percentage_that_is_rounded_up),
         cmocka_unit_test(a_promotion_holds_for_its_revision_only),
         cmocka_unit_test(a_rollback_replaces_the_canary),

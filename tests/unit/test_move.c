@@ -3,7 +3,8 @@
 #include "tests/unit/scene.h"
 
 #define ACTOR(id, name, rest) \
-    "{'id':'" id "','class':'" name "','kind':'actor','restartable':true,'tied':false," \
+    "{'id':'" id "','class':'" name \
+    "','kind':'actor','named':true,'restartable':true,'tied':false," \
     "'owner':false,'room':'free'" rest "}"
 #define POOL "'actors':[" ACTOR("a1", "Pool", "") "]"
 #define REPLICA(room) "'actors':[" ACTOR("r1", "Web", ",'kind':'replica','room':'" room "'") "]"
@@ -62,10 +63,10 @@ TEST(without_the_setting_nothing_runs_inside_ray_and_the_setting_is_named)
         enum move needs;
         const char *says;
     } rows[] = {
-        {"none", MOVE_SERVE, "(raywarden/move: serve would move that)"},
+        {"none", MOVE_SERVE, "(raywarden/move: none keeps that from being moved)"},
         {"", MOVE_ACTORS,
          "move: actors would move that, though a restarted actor loses its memory"},
-        {"objects", MOVE_SERVE, "move: serve,objects would"},
+        {"serve", MOVE_SERVE | MOVE_ACTORS, "move: actors would"},
         {"serve, actors", MOVE_SERVE | MOVE_IMPOSSIBLE, "without max_restarts cannot be moved"},
         {"none", MOVE_IMPOSSIBLE, "(see raywarden/when)"},
     };
@@ -94,6 +95,7 @@ TEST(a_worker_is_drained_only_once_all_its_actors_are_known_to_be_movable)
         {"'actors':[" ACTOR("a", "A", ",'owner':true") "]", "", "WorkersBusy", "A owns"},
         {"'actors':[" ACTOR("a", "A", ",'restartable':false") "]", "", "WorkersBusy",
          "A could not be restarted"},
+        {"'actors':[" ACTOR("a", "A", ",'named':false") "]", "", "WorkersBusy", "A has no name"},
     };
     EACH (row, rows) {
         SCENE(s, 2);
@@ -199,16 +201,13 @@ TEST(a_last_source_that_has_nothing_but_helpers_is_as_good_as_idle)
 TEST(ray_datas_actors_all_leave_a_draining_worker_even_with_no_room)
 {
 #define IDLED(id) ACTOR(id, "MapWorker", ",'kind':'idled','room':'none'")
-    SCENE(s, 1);
+    SCENE(s, 2);
     change_template(s);
-    place_actors(s, "w0", 2, MOVE_ACTORS);
-    node_of(s, "w0")->has_map_workers = true;
-    EXPECT(s, "", "WorkersBusy", "move: actors would move that");
+    place_actors(s, "w0", 2, MOVE_LIBRARIES);
+    place_actors(s, "w1", 1, MOVE_IMPOSSIBLE);
+    report(s, "w0", "'actors':[" ACTOR("m", "MapWorker", ",'kind':'pooled','room':'none'") "]", "");
+    EXPECT(s, "", "WorkersBusy", "no other worker has room for MapWorker");
     drain(s, "w0");
-    replan(s);
-    assert_int_equal(s->plan.moves.count, 0); /* Ray 2.54 goes on using them */
-
-    FORMAT(s->world.ray.version, "2.60.0");
     report(s, "w0", "'actors':[" IDLED("m1") "," IDLED("m2") "]", "'MapWorker'");
     assert_int_equal(only_move(s)->restarts.count, 2);
 }
@@ -392,10 +391,127 @@ TEST(the_status_follows_the_copies)
     begin_rollout(s, "none");
     keep_objects_on_drained(s, "w0");
     assert_string_equal(work_of_first(s),
-                        "objects in its store (raywarden/move: objects would move that)");
-    annotate(s, "'raywarden/move':'objects'");
+                        "objects in its store (raywarden/move: none keeps that from being moved)");
+    annotate(s, "'raywarden/move':null");
     report(s, "w0", "'objects':{'left':4,'copied':3}", "");
     assert_string_equal(work_of_first(s), "objects in its store (3 of 7 objects copied)");
+}
+
+TEST(serve_and_objects_move_with_no_setting_but_a_fresh_result_is_left_to_be_fetched)
+{
+    SCENE(s, 2);
+    keep_books(s);
+    keep_objects_on_drained(s, "w0");
+    workloads_of(s, "w0")->tasks_seen_at = s->now;
+    replan(s);
+    assert_int_equal(s->plan.moves.count, 0);
+    s->now += 5 * SECOND;
+    assert_true(only_move(s)->objects);
+    place_actors(s, "w0", 1, MOVE_SERVE);
+    assert_int_equal(only_move(s)->serve_deadline, DISTANT_DEADLINE);
+}
+
+/* At noon, with a grace period of an hour. */
+static void delete_with_actors(struct scene *s, int count, enum move needs)
+{
+    keep_books(s);
+    edit_pod(s, "w0",
+             "{'spec':{'containers':[{'lifecycle':{'preStop':{'exec':{'command':['/x/"
+             "raywarden','--grace=1h']}}}}],'terminationGracePeriodSeconds':3600}}");
+    edit_pod(s, "w0", TERMINATING);
+    place_actors(s, "w0", count, needs);
+    node_of(s, "w0")->activity.draining = true;
+}
+
+TEST(actors_that_a_deadline_would_kill_are_all_restarted_in_its_last_minute)
+{
+    const char *two = "'actors':[" ACTOR("a1", "A", ",'named':false") "," ACTOR(
+        "a2", "A", ",'room':'none'") "," ACTOR("t", "T", ",'tied':true") "]";
+    SCENE(s, 2);
+    delete_with_actors(s, 3, MOVE_ACTORS);
+    s->now += 58 * MINUTE;
+    replan(s);
+    assert_int_equal(s->plan.moves.count, 0);
+    s->now += MINUTE;
+    report(s, "w0", two, "'A'");
+    assert_int_equal(only_move(s)->restarts.count, 2);
+    assert_true(only_move(s)->last_call);
+    annotate(s, "'raywarden/move':'none'");
+    replan(s);
+    assert_int_equal(s->plan.moves.count, 0);
+}
+
+TEST(a_deleted_worker_does_not_sit_out_its_hour_for_a_detached_actor)
+{
+    static const struct {
+        int endless;
+        struct raylet_processes processes;
+        bool objects;
+        enum note note;
+    } rows[] = {
+        {1, {.actors = 1}, .note = NOTE_DISMISS},
+        {0, {.actors = 1}, .note = NOTE_WITHDRAW},
+        {1, {.actors = 2}, .note = NOTE_WITHDRAW},
+        {1, {.actors = 1, .called = true}, .note = NOTE_WITHDRAW},
+        {1, {.actors = 1, .tasks = 1}, .note = NOTE_WITHDRAW},
+        {1, {.actors = 1, .drivers = 1}, .note = NOTE_WITHDRAW},
+        {1, {.actors = 1}, .objects = true, .note = NOTE_WITHDRAW},
+    };
+    EACH (row, rows) {
+        SCENE(s, 2);
+        delete_with_actors(s, 1, MOVE_IMPOSSIBLE);
+        node_of(s, "w0")->endless = row->endless;
+        node_of(s, "w0")->activity.objects = row->objects;
+        workloads_of(s, "w0")->processes = row->processes;
+        for (int minute = 1; minute <= 3; minute++) {
+            s->now += MINUTE;
+            report(s, "w0", "'objects':{'left':1,'copied':0}", "");
+            workloads_of(s, "w0")->calls_seen_at = row->processes.called ? s->now - MINUTE : 0;
+            replan(s);
+            const struct drain_order *order = &s->plan.workers.items->order;
+            assert_int_equal(order->note, minute == 3 ? row->note : NOTE_WITHDRAW);
+            workloads_of(s, "w0")->resources.deadline = order->deadline;
+        }
+    }
+}
+
+TEST(a_deleted_workers_replica_is_stopped_early_only_if_no_room_is_coming)
+{
+    SCENE(s, 2);
+    delete_with_actors(s, 1, MOVE_SERVE);
+    node_of(s, "w0")->endless = 1;
+    s->now += 2 * MINUTE;
+    report(s, "w0", REPLICA("free"), "");
+    assert_int_equal(only_move(s)->serve_deadline, NOON + HOUR - 2 * SECOND);
+    report(s, "w0",
+           "'actors':[" ACTOR("r1", "A", ",'kind':'replica'") "," ACTOR(
+               "r2", "B", ",'kind':'replica','room':'none'") "]",
+           "");
+    assert_int_equal(only_move(s)->serve_deadline, NOON + HOUR - 2 * SECOND);
+    report(s, "w0", REPLICA("none"), "");
+    assert_int_equal(only_move(s)->serve_deadline, NOON + 3 * MINUTE);
+    edit_pod(s, "new",
+             "{'metadata':{'name':'new','creationTimestamp':'2030-01-01T12:01:00Z','labels':{'ray."
+             "io/node-type':'worker','ray.io/group':'g'}}}");
+    assert_int_equal(only_move(s)->serve_deadline, NOON + HOUR - 2 * SECOND);
+}
+
+TEST(replace_now_gives_up_even_a_driver_of_a_terminating_pod_and_says_so)
+{
+    SCENE(s, 1);
+    AUTO(losses) losses = {0};
+    AUTO(journal) journal = {0};
+    delete_with_actors(s, 1, MOVE_IMPOSSIBLE);
+    workloads_of(s, "w0")->processes.drivers = 1;
+    edit_pod(s, "w0", "{'metadata':{'annotations':{'raywarden/replace':'now'}}}");
+    replan(s);
+    assert_int_equal(s->plan.workers.items->order.note, NOTE_DISMISS);
+    losses_follow(&losses, &s->plan, &journal);
+    node_of(s, "w0")->alive = false;
+    replan(s);
+    losses_follow(&losses, &s->plan, &journal);
+    assert_contains(journal.entries.items->message.data,
+                    "1 job driver; `raywarden replace --now` gave");
 }
 
 TEST(a_word_that_is_no_kind_of_move_is_refused)
@@ -489,7 +605,7 @@ TEST(a_job_that_is_only_kept_for_later_is_not_submitted_again)
     place_actors(s, "w0", 1, MOVE_ACTORS);
     node_of(s, "w0")->activity.draining = true;
     assert_int_equal(converse(s, &mover, "", NULL), MOVER_SUBMIT_JOB);
-    annotate(s, "'raywarden/move':null");
+    annotate(s, "'raywarden/move':'none'");
     assert_int_equal(converse(s, &mover, "", NULL), MOVER_GET_JOB);
 }
 
@@ -533,6 +649,12 @@ int test_move(void)
         cmocka_unit_test(
             a_worker_goes_before_ray_ends_it_only_when_all_that_is_left_has_been_copied),
         cmocka_unit_test(the_status_follows_the_copies),
+        cmocka_unit_test(
+            serve_and_objects_move_with_no_setting_but_a_fresh_result_is_left_to_be_fetched),
+        cmocka_unit_test(actors_that_a_deadline_would_kill_are_all_restarted_in_its_last_minute),
+        cmocka_unit_test(a_deleted_worker_does_not_sit_out_its_hour_for_a_detached_actor),
+        cmocka_unit_test(a_deleted_workers_replica_is_stopped_early_only_if_no_room_is_coming),
+        cmocka_unit_test(replace_now_gives_up_even_a_driver_of_a_terminating_pod_and_says_so),
         cmocka_unit_test(a_word_that_is_no_kind_of_move_is_refused),
         cmocka_unit_test(the_job_is_run_while_it_is_needed_and_then_deleted),
         cmocka_unit_test(the_job_outlasts_the_last_worker_until_its_actor_is_back),

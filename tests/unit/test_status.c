@@ -328,7 +328,7 @@ TEST(a_driver_that_ends_just_before_its_unheld_node_is_reported)
     assert_contains(lost(s, &losses), "w0 was removed with 1 job driver");
 }
 
-TEST(a_suspension_under_running_work_is_reported_once)
+TEST(a_suspension_under_running_work_is_reported_at_once_and_counted_once)
 {
     SCENE(s, 3);
     AUTO(losses) losses = {0};
@@ -338,8 +338,9 @@ TEST(a_suspension_under_running_work_is_reported_once)
     edit_pod(s, "w1", TERMINATING);
     assert_contains(lost(s, &losses), "suspended with tasks or actors on 1 worker, such as w1");
     node_of(s, "w1")->alive = false;
-    assert_string_equal(lost(s, &losses), "");
+    assert_contains(lost(s, &losses), "w1 was removed with running tasks");
     assert_int_equal(losses.counts[LOSS_SUSPENDED], 1);
+    assert_int_equal(losses.counts[LOSS_NO_HOOK], 0);
 }
 
 TEST(every_remark_has_words_and_a_known_reason)
@@ -421,7 +422,7 @@ int test_status(void)
             a_kill_is_reported_by_what_the_dead_node_was_doing_and_a_finished_drain_is_not),
         cmocka_unit_test(a_loss_that_only_the_last_inspection_saw_is_reported),
         cmocka_unit_test(a_driver_that_ends_just_before_its_unheld_node_is_reported),
-        cmocka_unit_test(a_suspension_under_running_work_is_reported_once),
+        cmocka_unit_test(a_suspension_under_running_work_is_reported_at_once_and_counted_once),
         cmocka_unit_test(every_remark_has_words_and_a_known_reason),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

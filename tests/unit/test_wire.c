@@ -292,7 +292,7 @@ TEST(what_would_move_an_actor_follows_from_its_class_and_its_ties)
         {MOVE_SERVE, {"HAProxyManager", "ray.serve._private.haproxy", .detached = true}},
         {MOVE_IMPOSSIBLE, {"ProxyActor", "mine"}},
         {MOVE_LIBRARIES, {"_StatsActor", "ray.data._internal.stats", .detached = true}},
-        {MOVE_ACTORS, {"MapWorker(Map(f))", "ray.data._internal", .restartable = true}},
+        {MOVE_LIBRARIES, {"MapWorker(Map(f))", "ray.data._internal", .restartable = true}},
         {MOVE_ACTORS, {"Pool", .owners_node = elsewhere, .owner = "driver", .restartable = true}},
         {MOVE_IMPOSSIBLE, {"SplitCoordinator", "ray.data._internal.iterator"}},
         {MOVE_IMPOSSIBLE, {"_StatsActor", "mine", .detached = true}},
@@ -307,7 +307,9 @@ TEST(what_would_move_an_actor_follows_from_its_class_and_its_ties)
         actor_list_place(&found.actors, found.nodes);
         assert_int_equal(found.nodes.items->needs, row->needs);
         assert_int_equal(found.nodes.items->keepers, !row->needs);
-        assert_int_equal(found.nodes.items->has_map_workers, *row->actor.class_name == 'M');
+        assert_int_equal(found.nodes.items->endless,
+                         row->needs && (row->actor.detached ||
+                                        (row->needs == MOVE_SERVE && !row->actor.owners_node)));
         assert_true(found.nodes.items->may_have_serve_bundles);
     }
 }

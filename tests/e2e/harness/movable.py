@@ -6,6 +6,7 @@ how many results were right, what went wrong with the others, and the program's 
 
 import asyncio
 import itertools
+import secrets
 import threading
 import time
 import urllib.request
@@ -219,10 +220,11 @@ def stuck_in_restart(named_like: type) -> Any:
 class Pool(Program):
     """Keeps busy a pool of actors that Ray may restart, and whose calls it may retry."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, named: bool) -> None:
         super().__init__()
         scorer = ray.remote(num_cpus=1, max_restarts=-1, max_task_retries=-1)(Scorer)
-        self._actors = [scorer.remote() for _ in range(size)]
+        names = [secrets.token_hex(4) if named else None for _ in range(size)]
+        self._actors = [scorer.options(name=name).remote() for name in names]
         ray.get([each.score.remote(0) for each in self._actors])
         self._pool = ray.util.ActorPool(self._actors)
         self._numbers = itertools.count()

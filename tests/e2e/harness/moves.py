@@ -15,7 +15,8 @@ JOB = "raywarden-mover"
 
 
 def recipe(*kinds: str) -> dict[str, str | None]:
-    return {"raywarden/move": ",".join(kinds), "raywarden/max-surge": "1"}
+    """Room for these kinds of work. Only actors must be asked for."""
+    return {"raywarden/move": "actors" if "actors" in kinds else None, "raywarden/max-surge": "1"}
 
 
 def example(workers: int, ray: str = manifest.RAY_VERSIONS[0], sidecar: bool = True) -> Object:
@@ -105,8 +106,8 @@ class Work:
         """`clients` for each application, kind of request and way of sending it."""
         return self._start("traffic", f"Traffic({clients})")
 
-    def pool(self, size: int) -> Running:
-        return self._start("pool", f"Pool({size})")
+    def pool(self, size: int, named: bool = True) -> Running:
+        return self._start("pool", f"Pool({size}, {named})")
 
     def tasks(self, slots: int, seconds: float) -> Running:
         return self._start("tasks", f"Tasks({slots}, {seconds})")

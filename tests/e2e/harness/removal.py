@@ -1,12 +1,15 @@
 """The ways in which people remove workers. Each returns once the removal has been asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
 
 from e2e.harness import manifest
+from e2e.harness.cluster import Cluster
 from e2e.harness.group import Group, names
 from e2e.harness.wait import until
 from testbed.bed import KUBECTL, LOGS
-from testbed.kube import Object, path
+from testbed.kube import ApiError, Object, name_of, path
 
 
 def roll(group: Group, *pods: Object) -> None:
@@ -37,14 +40,34 @@ def evict(group: Group, *pods: Object) -> None:
 
 
 def drain_node(group: Group, *pods: Object) -> None:
+    with draining_node(group, pods[0]):
+        until("the evictions", lambda: set(names(list(pods))) <= set(group.deleted()))
+
+
+@contextmanager
+def draining_node(group: Group, pod: Object) -> Iterator[None]:
     """The bed has one node, so the drain is confined to the group, and the cordon is lifted."""
-    node, selector = pods[0]["spec"]["nodeName"], f"--pod-selector=ray.io/group={group.name}"
+    node, selector = pod["spec"]["nodeName"], f"--pod-selector=ray.io/group={group.name}"
     argv = ("drain", node, selector, "--force", "--delete-emptydir-data")
     try:
         with group.cluster.bed.process(LOGS / "kubectl-drain.log", KUBECTL, *argv):
-            until("the evictions", lambda: set(names(list(pods))) <= set(group.deleted()))
+            yield
     finally:
         group.cluster.kubectl("uncordon", node)
+
+
+def is_guarded(cluster: Cluster, pod: Object) -> bool:
+    """Whether a dry run of its eviction is refused."""
+    name = name_of(pod)
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+    url = path("pods", cluster.namespace, f"{name}/eviction", dryRun="All")
+    try:
+        cluster.kube.call("POST", url, eviction)
+    except ApiError as error:
+        if error.code != HTTPStatus.TOO_MANY_REQUESTS:
+            raise
+        return True
+    return False
 
 
 DELETIONS: dict[str, Callable[..., None]] = {

@@ -140,7 +140,7 @@ def offer_serving(spec):
 
 
 @pytest.mark.long
-def test_a_serve_replica_stays_by_default_and_moves_with_always_and_force(cluster, ray, add_group):
+def test_a_replica_that_cannot_move_goes_only_with_always_and_force(cluster, ray, add_group):
     group = add_group(1, offer_serving)
     (pod,) = group.wait_up()
     ray(SERVE)
