@@ -8,18 +8,18 @@ static unsigned stake(enum guard guard, bool holds)
     return (unsigned)holds << guard;
 }
 
-/* Older raylets count the dashboard among the drivers. A submitted job has an actor too. */
-static bool has_driver(const struct ray *ray, const struct ray_node *node)
+static bool has_driver(const struct ray_node *node)
 {
-    return work_on(node) & WORK_DRIVERS && !(node->head && version_is_before(ray->version, 2, 54));
+    const struct workloads *told = workloads_told(node);
+    return told->processes.drivers > told->dashboard_drivers;
 }
 
 static bool ends_with_head(const struct world *world, const struct ray_node *node)
 {
     if (world_cluster(world)->fault_tolerant)
-        return node->head && (has_driver(&world->ray, node) || node->needs & MOVE_IMPOSSIBLE);
+        return node->head && (has_driver(node) || node->needs & MOVE_IMPOSSIBLE);
     bool only_helpers = node->needs == MOVE_LIBRARIES && node->endless == node->actors;
-    return has_driver(&world->ray, node) || (node->needs && !only_helpers) ||
+    return has_driver(node) || (node->needs && !only_helpers) ||
            (world->ray.has_actors && work_on(node) & (WORK_TASKS | WORK_OBJECTS));
 }
 

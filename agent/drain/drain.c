@@ -106,6 +106,15 @@ static enum ray_call after_node(struct drain *drain, struct ray_node *node,
     return CALL_GET_RESOURCES;
 }
 
+/* Once a job has been submitted, the dashboard stays connected as a driver. */
+static void after_jobs(struct workloads *workloads, const struct ray_answer *answer)
+{
+    if (answer->error)
+        return;
+    workloads->dashboard_drivers = answer->dashboard_drivers;
+    workloads->driver_marks = workloads->processes.driver_marks;
+}
+
 static enum ray_call after_silent_raylet(struct drain *drain, struct ray_node *node,
                                          const char *error, millis now)
 {
@@ -257,6 +266,8 @@ static enum ray_call after_success(struct drain *drain, struct ray_node *node,
     case CALL_GET_PROCESSES:
         drain->failing_since = 0;
         publish(drain, node, &answer->processes);
+        if (node->head && answer->processes.driver_marks != node->workloads->driver_marks)
+            return CALL_GET_JOBS;
         return node->activity.draining ? follow_draining(drain, node, now)
                                        : follow_schedulable(drain, node, news, now);
     case CALL_PREPARE_HOLD: /* refused if the room has gone, or a drain has come */
@@ -291,6 +302,9 @@ enum drain_news drain_conclude(struct drain *drain, struct ray_node *node,
         drain->knows_deadline = !answer->error;
         drain->resources.deadline = answer->error ? drain->resources.deadline : answer->deadline;
         drain->call = CALL_GET_RESOURCES;
+    } else if (call == CALL_GET_JOBS) {
+        after_jobs(workloads_of(node), answer);
+        drain->call = CALL_NONE;
     } else if (call == CALL_PUT_NOTE || call == CALL_TAKE_NOTE) {
         drain->noted = call == CALL_PUT_NOTE ? NOTE_DISMISS : NOTE_WITHDRAW;
         drain->noted = answer->error ? NOTE_AS_IT_IS : drain->noted;

@@ -34,7 +34,8 @@ struct drain_order {
 
 enum ray_call {
     CALL_NONE,
-    CALL_GET_NODE, /* of GCS, like the next four */
+    CALL_GET_NODE, /* of GCS, like the next five */
+    CALL_GET_JOBS,
     CALL_GET_DEADLINE,
     CALL_PUT_NOTE,
     CALL_TAKE_NOTE,
@@ -59,6 +60,7 @@ struct ray_answer {
     bool accepted;
     const struct ray_node *node; /* NULL if GCS does not list it */
     millis deadline;
+    int dashboard_drivers;
     struct raylet_resources resources;
     struct raylet_processes processes;
 };

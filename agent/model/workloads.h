@@ -1,6 +1,7 @@
 /* What a raylet says is on its node. GCS knows neither what a process owns nor what is reserved.
  *
- * GCS's tables of jobs and placement groups are never pruned, so the sidecar never reads them. */
+ * GCS's tables of jobs and placement groups are never pruned. So the sidecar reads only the first,
+ * and only when the head's drivers have changed. */
 #pragma once
 
 #include "agent/base/time.h"
@@ -27,10 +28,11 @@ struct raylet_processes {
     int owned_objects, owned_actors, owned_tasks; /* made by tasks, running or finished */
     int stored_objects, stored_mebibytes;         /* in the memory of its object store */
     bool outlive_task;                            /* some of those belong to no running task */
-    bool awaited;        /* some are unfinished tasks, or belong to a running task as results do */
-    bool called;         /* an actor is in a call */
-    unsigned calls;      /* that its actors have ever begun; it wraps */
-    uint64_t task_marks; /* a bit for each running task, the same for as long as that runs */
+    bool awaited; /* some are unfinished tasks, or belong to a running task as results do */
+    bool called;  /* an actor is in a call */
+    unsigned driver_marks; /* it changes when the drivers do */
+    unsigned calls;        /* that its actors have ever begun; it wraps */
+    uint64_t task_marks;   /* a bit for each running task, the same for as long as that runs */
 };
 
 /* Its instants are uptimes. */
@@ -41,6 +43,8 @@ struct workloads {
     millis stirred_at;                   /* when a drain was last on its way to the node */
     char *error;                         /* why the raylet did not tell, or NULL */
     millis tasks_seen_at, calls_seen_at; /* the last inspection that showed any */
+    int dashboard_drivers;               /* of a head's, those that are no user's ... */
+    unsigned driver_marks;               /* ... as of these */
     uint64_t lasting_marks;              /* of the tasks that every inspection has shown ... */
     millis lasting_since;                /* ... since this one ... */
     int lasting_looks;                   /* ... which are so many */

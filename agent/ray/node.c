@@ -12,6 +12,7 @@ static const struct {
     millis timeout;
 } calls[] = {
     [CALL_GET_NODE] = {GET_NODES, 2 * SECOND}, /* a drain can end without it */
+    [CALL_GET_JOBS] = {"/ray.rpc.JobInfoGcsService/GetAllJobInfo", 20 * SECOND},
     [CALL_GET_DEADLINE] = {"/ray.rpc.NodeResourceInfoGcsService/GetDrainingNodes", 2 * SECOND},
     [CALL_PUT_NOTE] = {KEY_STORE "InternalKVPut", 5 * SECOND},
     [CALL_TAKE_NOTE] = {KEY_STORE "InternalKVDel", 2 * SECOND},
@@ -29,6 +30,8 @@ static bool on_field(void *owner, const uint8_t *field, size_t size)
     switch (client->kind) {
     case CALL_GET_NODE:
         return decode_node(&client->findings, field, size) && client->findings.nodes.count <= 1;
+    case CALL_GET_JOBS:
+        return decode_dashboard_job(&client->answer.dashboard_drivers, field, size);
     case CALL_GET_DEADLINE:
         return decode_deadline(&client->answer.deadline, &client->node.id, field, size);
     case CALL_PUT_NOTE:
@@ -62,6 +65,8 @@ static struct message request_of(const struct drain *drain, const struct ray_nod
     switch (drain->call) {
     case CALL_GET_NODE:
         return encode_nodes_request(dialect, &node->id, NULL);
+    case CALL_GET_JOBS:
+        return encode_jobs_request();
     case CALL_PUT_NOTE:
     case CALL_TAKE_NOTE:
         return encode_note_key(&node->id, drain->call == CALL_PUT_NOTE);

@@ -51,6 +51,28 @@ bool decode_deadline(millis *deadline, const struct node_id *node, const uint8_t
     return true;
 }
 
+struct message encode_jobs_request(void)
+{
+    return encode(wire_JobsRequest_fields, &(wire_JobsRequest){true, true});
+}
+
+static bool read_is_internal(pb_istream_t *stream, UNUSED const pb_field_t *field, void **argument)
+{
+    char namespace[32];
+    bool decoded = read_start(stream, namespace, sizeof namespace);
+    *(bool *)*argument = decoded && same(namespace, "_ray_internal_dashboard");
+    return decoded;
+}
+
+bool decode_dashboard_job(int *count, const uint8_t *field, size_t size)
+{
+    bool internal = false;
+    wire_JobsReply reply = {.job.config.ray_namespace = {{.decode = read_is_internal}, &internal}};
+    bool decoded = decode(wire_JobsReply_fields, &reply, field, size) && !reply.status.code;
+    *count += internal && !reply.job.dead && *count < INT32_MAX;
+    return decoded;
+}
+
 struct message encode_note_key(const struct node_id *node, bool put)
 {
     wire_KeyRequest request = {.has_value = put, .value = "true"};

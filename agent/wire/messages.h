@@ -32,6 +32,9 @@ struct message encode_drain_request(const struct node_id *node, millis deadline,
 bool decode_deadline(millis *deadline, const struct node_id *node, const uint8_t *field,
                      size_t size);
 
+struct message encode_jobs_request(void);
+/* Adds to `count` if the field is a living job of the dashboard's own. */
+bool decode_dashboard_job(int *count, const uint8_t *field, size_t size);
 /* The request to put, or else to delete, the note that dismisses a node's hook. */
 struct message encode_note_key(const struct node_id *node, bool put);
 

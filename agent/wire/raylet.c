@@ -138,6 +138,7 @@ static void count_process(struct raylet_processes *processes, const wire_Process
 {
     if (process->type == PROCESS_DRIVER) {
         add_up(&processes->drivers, 1);
+        processes->driver_marks += process->id[0] + 256U * process->id[1]; /* its job */
     } else if (is_actor(process)) {
         add_up(&processes->actors, 1);
         processes->called |= process->tasks > 0;

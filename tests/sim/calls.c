@@ -110,9 +110,9 @@ static bool set_hold(struct sim *sim, struct fake_node *node, enum ray_call call
 struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struct drain *drain,
                             struct ray_node *listed)
 {
-    static const char *const names[] = {"",          "the node", "the deadline", "a note",
-                                        "that note", "a drain",  "resources",    "processes",
-                                        "a hold",    "a commit", "a release"};
+    static const char *const names[] = {"",          "the node",  "the jobs", "the deadline",
+                                        "a note",    "that note", "a drain",  "resources",
+                                        "processes", "a hold",    "a commit", "a release"};
     enum ray_call call = drain->call;
     struct ray_answer answer = {0};
     bool dead = !node->alive || node->hollow;

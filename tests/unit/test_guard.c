@@ -82,13 +82,16 @@ TEST(only_a_pod_whose_eviction_would_lose_work_is_guarded)
     }
 }
 
-TEST(rays_idle_helpers_guard_nothing)
+TEST(rays_idle_helpers_and_its_dashboard_guard_nothing)
 {
     SCENE(s, 1);
     AUTO(guarding) guarding = {0};
     place(s, "w0", MOVE_LIBRARIES);
     node_of(s, "w0")->endless = 1;
+    workloads_of(s, "head")->processes.drivers = workloads_of(s, "head")->dashboard_drivers = 1;
     assert_string_equal(settle(s, &guarding), "-1");
+    workloads_of(s, "head")->processes.drivers = 2;
+    assert_string_equal(settle(s, &guarding), "head=jobs 1");
 }
 
 TEST(a_label_goes_only_once_the_raylet_has_shown_no_work_for_a_while)
@@ -174,7 +177,7 @@ int test_guard(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_pod_whose_eviction_would_lose_work_is_guarded),
-        cmocka_unit_test(rays_idle_helpers_guard_nothing),
+        cmocka_unit_test(rays_idle_helpers_and_its_dashboard_guard_nothing),
         cmocka_unit_test(a_label_goes_only_once_the_raylet_has_shown_no_work_for_a_while),
         cmocka_unit_test(the_guard_yields_to_a_users_budget_and_holds_up_no_rollout),
         cmocka_unit_test(
