@@ -94,10 +94,9 @@ static void follow_turnover(struct ray_node *node, struct ray_node *earlier, mil
     if (!now && node->actors) { /* all are still starting */
         node->turnover = earlier->turnover;
         earlier->turnover = NULL;
-    } else if (now && before && (now->oldest <= before->marked || now->groups & before->groups)) {
+    } else if (now && before && now->oldest <= before->marked) {
         *now = (struct turnover){now->oldest,   now->newest,  before->marked,
-                                 before->since, before->took, now->groups & before->groups,
-                                 before->turns};
+                                 before->since, before->took, before->turns};
     } else if (now && before) {
         now->took = asked_at - before->since;
         now->turns = before->turns + 1;

@@ -47,13 +47,12 @@ struct named_actor {
 };
 
 /* How a node's actors come and go, apart from detached ones. A turn is over once all have ended
- * that were there when it began, and their placement groups too. */
+ * that were there when it began. */
 struct turnover {
     millis oldest, newest; /* their starts, by Ray's clocks */
     millis marked;         /* the newest when this turn began ... */
     millis since;          /* ... and when that was, by uptime */
     millis took;           /* the last turn */
-    uint64_t groups;       /* a bit for each that has been there for all of this turn */
     int turns;
 };
 

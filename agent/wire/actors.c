@@ -194,12 +194,10 @@ void actor_list_place(const struct actor_list *list, struct ray_nodes nodes)
     uint64_t head_id = head ? cut_id(head->id.bytes, sizeof head->id.bytes) : 0;
     FOR_EACH (node, nodes) {
         struct brood sum = {node->id};
-        uint64_t groups = 0;
         for (size_t i = PLACE_OF(&sum, list->broods, by_node_and_ties);
              i < list->broods.count && same_node(&list->broods.items[i].node, &node->id); i++) {
             struct brood brood = list->broods.items[i];
             node->doubtful |= follow_ties(list, &brood, head_id);
-            groups |= brood.ties.group ? (uint64_t)1 << brood.ties.group % 64 : 0;
             merge(&sum, &brood);
         }
         node->actors = sum.count;
@@ -208,7 +206,7 @@ void actor_list_place(const struct actor_list *list, struct ray_nodes nodes)
         node->endless = sum.endless;
         if (sum.oldest)
             *(node->turnover = allocate(sizeof *node->turnover)) =
-                (struct turnover){sum.oldest, sum.newest, .marked = sum.newest, .groups = groups};
+                (struct turnover){sum.oldest, sum.newest, .marked = sum.newest};
         node->may_have_serve_bundles = list->replicas_have_groups;
         if (*sum.named.class_name)
             *(node->actor = allocate(sizeof sum.named)) = sum.named;

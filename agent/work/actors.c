@@ -19,11 +19,6 @@ unsigned actors_needs(const struct site *site)
     return needs | (bundles ? MOVE_SERVE : 0);
 }
 
-bool actors_are_passing(const struct site *site)
-{
-    return site->patient && ray_node_turnover(site->node, site->uptime);
-}
-
 static enum why obstacle_to(const struct site *site, const struct actor *actor, const char *error)
 {
     bool restarts = actor->way == WAY_RESTART;
@@ -74,7 +69,9 @@ struct ruling judge_actors_of(const struct site *site, enum move kind, unsigned 
 struct ruling judge_actors(const struct site *site)
 {
     const struct ray_node *node = site->node;
-    if (actors_are_passing(site))
+    /* Their bundles, as of Tune's trials, keep the node open all the same. One can be placed just
+     * before the drain, and its actor could then never start. */
+    if (site->patient && ray_node_turnover(node, site->uptime))
         return (struct ruling){VERDICT_CLEAR, .movable = INT32_MAX};
     unsigned needs = actors_needs(site);
     int count = count_actors(node);

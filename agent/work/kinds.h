@@ -31,8 +31,6 @@ evacuate_work evacuate_actors;
 /* The bits of `enum move` that the node's actors and bundles would take, as far as GCS shows. */
 unsigned actors_needs(const struct site *site);
 
-/* Whether they keep coming and going, and a drain may wait for that. */
-bool actors_are_passing(const struct site *site);
 /* On one actor of the mover's report, and on all that take one kind of move. */
 struct ruling judge_actor(const struct site *site, const struct actor *actor);
 struct ruling judge_actors_of(const struct site *site, enum move kind, unsigned needs);

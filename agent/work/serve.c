@@ -40,10 +40,6 @@ struct ruling judge_drivers(const struct site *site)
 
 struct ruling judge_bundles(const struct site *site)
 {
-    /* As with Tune's trials. But a bundle that still lacks its actor would never get it. */
-    int actors = workloads_told(site->node)->processes.actors;
-    if (actors_are_passing(site) && count_bundles(site->node) <= actors)
-        return (struct ruling){VERDICT_CLEAR, .movable = actors};
     struct ruling ruling = judge_parts(site, count_bundles(site->node), actors_needs(site));
     if (ruling.verdict != VERDICT_MOVE)
         return ruling;

@@ -131,7 +131,7 @@ TEST(the_guard_yields_to_a_users_budget_and_holds_up_no_rollout)
 }
 
 /* Lists the nodes anew, with actors on w0 that started in these two minutes after noon. */
-static void poll_actors(struct scene *s, int oldest, int newest, uint64_t groups)
+static void poll_actors(struct scene *s, int oldest, int newest)
 {
     struct ray_nodes nodes = {0};
     FOR_EACH (node, s->world.ray.nodes) {
@@ -141,9 +141,8 @@ static void poll_actors(struct scene *s, int oldest, int newest, uint64_t groups
         copy->workloads = NULL;
         copy->turnover = NULL;
         if (same(node->pod, "w0"))
-            *(copy->turnover = allocate(sizeof *copy->turnover)) =
-                (struct turnover){NOON + oldest * MINUTE, NOON + newest * MINUTE,
-                                  NOON + newest * MINUTE, .groups = groups};
+            *(copy->turnover = allocate(sizeof *copy->turnover)) = (struct turnover){
+                NOON + oldest * MINUTE, NOON + newest * MINUTE, NOON + newest * MINUTE};
     }
     s->world.ray.polled_at = s->now += MINUTE;
     ray_take_nodes(&s->world.ray, &nodes, s->now);
@@ -151,20 +150,20 @@ static void poll_actors(struct scene *s, int oldest, int newest, uint64_t groups
 
 TEST(a_worker_whose_actors_keep_coming_and_going_is_drained_but_not_one_whose_actor_lasts)
 {
-    for (int lasts = 0; lasts <= 2; lasts++) { /* nothing, an actor, a placement group */
+    for (int lasts = 0; lasts <= 1; lasts++) {
         SCENE(s, 2);
         change_template(s);
         place(s, "w0", MOVE_IMPOSSIBLE);
         place(s, "w1", MOVE_IMPOSSIBLE);
-        workloads_of(s, "w0")->processes.actors = workloads_of(s, "w0")->resources.bundles = 2;
+        workloads_of(s, "w0")->processes.actors = 2;
         for (int minute = 0; minute < 5; minute++) {
             EXPECT(s, "", "WorkersBusy", "w0 stays open");
-            poll_actors(s, lasts == 1 ? 0 : minute, minute + 1, lasts == 2 ? 1 : 3U << minute);
+            poll_actors(s, lasts ? 0 : minute, minute + 1);
         }
         assert_string_equal(replan(s), lasts ? "" : "begin-drain w0");
-        workloads_of(s, "w0")->resources.bundles = 3; /* its actor could never start */
+        workloads_of(s, "w0")->resources.bundles = 1;
         assert_string_equal(replan(s), "");
-        workloads_of(s, "w0")->resources.bundles = 2;
+        workloads_of(s, "w0")->resources.bundles = 0;
         annotate(s, "'raywarden/on-timeout':'force'");
         assert_string_equal(replan(s), "");
         annotate(s, "'raywarden/on-timeout':null");

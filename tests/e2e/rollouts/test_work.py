@@ -116,6 +116,41 @@ def test_force_means_now_and_each_actor_that_it_ends_is_reported(cluster, ray, a
     assert cluster.cut_short("forced") == before + 3
 
 
+STREAM = """
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+def overlap(node, stop):
+    near = NodeAffinitySchedulingStrategy(node, soft=True, _spill_on_unavailable=True)
+    living = []
+    while not stop.wait(1):
+        living.append(remote(Keeper, scheduling_strategy=near).remote())
+        pods = ray.get([each.pod.remote() for each in living], timeout=60)
+        for each in living[:-2]:
+            ray.kill(each)
+        del living[:-2]
+    return pods
+stop = threading.Event()
+"""
+
+
+@pytest.mark.long
+def test_a_stream_of_actors_that_overlap_holds_up_no_rollout(cluster, ray, add_group):
+    group = add_group(1)
+    (pod,) = group.wait_up()
+    (node,) = ray.living_nodes(pod)
+    ray(STREAM)
+    ray(f"stream = ThreadPoolExecutor().submit(overlap, {node['NodeID']!r}, stop)")
+    until("an actor", lambda: "raywarden/guard" in group.pods()[0]["metadata"]["labels"])
+
+    group.change_template()
+    group.wait_replaced([pod])
+
+    ray("stop.set()")
+    assert name_of(pod) not in ray("stream.result()")
+    assert not [each for each in cluster.events("WorkCutShort") if name_of(pod) in each]
+
+
 SERVE = """
 from ray import serve
 @serve.deployment(
