@@ -1,6 +1,7 @@
 #include "agent/cluster/guard.h"
 
 #include "agent/cluster/stakes.h"
+#include "agent/model/names.h"
 
 /* A label goes only this long after the work, so that it does not flap between two jobs. */
 #define CALM_TIME (20 * SECOND)
@@ -111,7 +112,7 @@ static void follow_pod(struct round *round, struct worker *worker, const struct 
 
 void guarding_follow(struct guarding *guarding, struct plan *plan)
 {
-    static const struct group heads_group = {.name = (char *)"headgroup",
+    static const struct group heads_group = {.name = (char *)HEAD_GROUP,
                                              .misplaced_key = (char *)""};
     const struct world *world = plan->world;
     if (plan->halted || !world->pdbs.synced)

@@ -24,6 +24,7 @@
 /* Begins every value that raywarden stores. */
 #define FORMAT_VERSION "v1:"
 
+#define HEAD_GROUP "headgroup"
 #define LABEL_CLUSTER "ray.io/cluster"
 #define LABEL_REPLICA "ray.io/worker-group-replica-name"
 #define LABEL_NODE_TYPE "ray.io/node-type"

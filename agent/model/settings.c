@@ -188,7 +188,7 @@ static const struct setting *nearest_setting(const char *name)
 
 bool settings_know_key(const struct cluster *cluster, const char *key, struct error *error)
 {
-    if (same(key, KEY_RECORD))
+    if (same(key, KEY_RECORD) || same(key, HEAD_GROUP "." KEY_PREFIX "guard"))
         return true;
     if (same(key, KEY_REPLACE))
         return fail(error, "annotation %s has no effect on a RayCluster; put it on a pod", key);

@@ -66,6 +66,7 @@ TEST(only_a_pod_whose_eviction_would_lose_work_is_guarded)
         {"head=jobs w0=long-task 2", .busy = true,
          .told = {.lasting_marks = 1, .lasting_looks = 8, .lasting_since = NOON - 20 * SECOND}},
         {"head=jobs 1", "'g.raywarden/guard':'off'", MOVE_IMPOSSIBLE},
+        {"w0=actors 1", "'headgroup.raywarden/guard':'off'", MOVE_IMPOSSIBLE},
         {"-1", "'raywarden/guard':'off'", MOVE_IMPOSSIBLE},
         {"w0=actors 1", "'ray.io/ft-enabled':'true'", MOVE_IMPOSSIBLE},
     };
@@ -79,6 +80,7 @@ TEST(only_a_pod_whose_eviction_would_lose_work_is_guarded)
             place(s, "w0", row->needs);
         *workloads_of(s, "w0") = row->told;
         assert_string_equal(settle(s, &guarding), row->guarded);
+        assert_int_equal(s->plan.warnings.count, 0);
     }
 }
 
