@@ -91,7 +91,7 @@ def test_the_first_releases_output_is_fitted_too(binary, first_released, cluster
 
     again = inject(binary, earlier)
 
-    assert again[-1] == inject(binary, [cluster])[-1]
+    assert again[-1] == inject(binary, [cluster], "--grace=2m")[-1]  # it keeps its period
 
 
 @pytest.mark.parametrize(("pods", "own"), [(None, None), (1000720000, None), (0, 65532)])

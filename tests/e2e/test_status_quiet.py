@@ -13,6 +13,7 @@ from e2e.harness.console import console_in
 from e2e.harness.mirror import Mirror, second_apiserver
 from e2e.harness.observe import HEAD, own_writes, status_history, wait_verdict, writes
 from e2e.harness.processes import frozen
+from e2e.harness.removal import is_guarded
 from e2e.harness.wait import until
 from testbed.apiserver import CRD_VERSIONS
 from testbed.kube import holds
@@ -64,6 +65,7 @@ def window(create_shared, bed, binary):
         for ray in drivers:
             ray(f"load = Load([full_core], {2 * len(os.sched_getaffinity(0))}, seconds=0)")
             until("the load", lambda ray=ray: ray.load_so_far().finished)
+        until("the guard", lambda: all(is_guarded(each, each.head()) for each in loaded))
         broken.wait_state("unhealthy")
         until("the operator to notice", lambda: not holds(broken.get(), "HeadPodReady"))
 
@@ -114,7 +116,7 @@ def window(create_shared, bed, binary):
 def test_a_head_under_full_cpu_load_is_never_called_unhealthy(window):
     assert all(window.burning)
     assert window.idle < 0.02
-    assert window.reasons[:2] == [["Ready"], ["Ready"]]
+    assert window.reasons[:-1] == [["Ready"]] * len(manifest.RAY_VERSIONS)
     assert all(holds(pod, "Ready") for changes in window.pods for _, pod in changes)
 
 
@@ -126,7 +128,7 @@ def test_nothing_is_written_at_rest(window, version):
 
 
 def test_neither_raywarden_nor_the_operator_writes_for_a_head_that_stays_as_it_is(window):
-    assert window.states == [["ready"], ["ready"], ["unhealthy"]]
+    assert window.states == [["ready"]] * len(manifest.RAY_VERSIONS) + [["unhealthy"]]
     assert (window.writes["main"], window.operators_writes) == (0, 0)
 
 

@@ -64,7 +64,7 @@ def own_writes(kube: Kube) -> int:
     """Those of the kinds that only raywarden makes, and its own share of the Events."""
     counts = writes(kube)
     kinds = ["PATCH rayclusters.ray.io", "PATCH rayclusters.ray.io/status", "PATCH pods"]
-    kinds += ["POST pods/eviction"]
+    kinds += ["POST pods/eviction", "APPLY poddisruptionbudgets.policy"]
     found = kube.get("/api/v1/events")["items"]
     own = (each for each in found if each.get("reportingComponent") == "raywarden")
     told = sum(int(each.get("series", {}).get("count", 1)) for each in own)
