@@ -74,17 +74,17 @@ const struct settings *plan_settings_of(const struct plan *plan, const struct re
 
 json_t *plan_sources(struct plan *plan)
 {
-    const struct world *world = plan->world;
     if (plan->sources)
         return plan->sources;
-    plan->sources = sources_count(&world->ray.nodes);
-    FOR_EACH (node, world->ray.nodes) /* its pod may be gone before GCS says so */
-        if (node->alive && !node->head && !table_find(&world->pods, node->pod))
-            sources_add(plan->sources, node, -1);
+    /* A node counts only by its pod, which may be gone before GCS says so. */
+    plan->sources = json_object();
+    FOR_EACH (node, plan->world->ray.nodes)
+        if (node->head)
+            sources_add(plan->sources, node, 1);
     FOR_EACH (worker, plan->workers)
-        if (worker_is_leaving(worker))
+        if (!worker_is_leaving(worker))
             FOR_EACH (node, worker->nodes)
-                sources_add(plan->sources, node, -1);
+                sources_add(plan->sources, node, 1);
     return plan->sources;
 }
 

@@ -6,9 +6,6 @@ static void destroy(const struct table *table, struct object *object)
 {
     if (table->kind->clear)
         table->kind->clear(object);
-    free(object->name);
-    free(object->uid);
-    free(object->version);
     free(object);
 }
 
@@ -31,16 +28,27 @@ const void *table_find(const struct table *table, const char *name)
     return slot ? *slot : NULL;
 }
 
+/* The strings follow the struct, in its allocation. */
+static struct object *make_object(size_t size, const json_t *json)
+{
+    const char *name = json_name(json);
+    const char *uid = json_text_at(json, "metadata.uid");
+    const char *version = json_text_at(json, "metadata.resourceVersion");
+    struct object *object = allocate(size + strlen(name) + strlen(uid) + strlen(version) + 3);
+    object->name = (char *)object + size;
+    object->uid = stpcpy(object->name, name) + 1;
+    object->version = stpcpy(object->uid, uid) + 1;
+    stpcpy(object->version, version);
+    return object;
+}
+
 bool table_put(struct table *table, const json_t *json, millis now)
 {
-    struct object *object = allocate(table->kind->size);
+    struct object *object = make_object(table->kind->size, json);
     if (table->kind->select && !table->kind->select(object, json, table->context)) {
         free(object);
         return table_remove(table, json_name(json), now);
     }
-    object->name = duplicate(json_name(json));
-    object->uid = duplicate(json_text_at(json, "metadata.uid"));
-    object->version = duplicate(json_text_at(json, "metadata.resourceVersion"));
 
     struct object **slot = FIND_SORTED(object->name, table->objects, by_name);
     table->kind->parse(object, json, slot && same((*slot)->uid, object->uid) ? *slot : NULL, now);
