@@ -20,7 +20,7 @@ from testbed.kube import holds
 
 pytestmark = pytest.mark.long
 
-WINDOW = 300
+FLAPS = 23  # of 13 s each
 OPERATORS_WRITE = "PUT rayclusters.ray.io/status"
 
 
@@ -80,25 +80,23 @@ def window(create_shared, bed, binary):
         operators_before, (idle_before, all_before) = writes(bed.kube)[OPERATORS_WRITE], cpu_ticks()
 
         # The condition is read while the part flaps: a few seconds later it has rightly recovered.
-        flaps, thawed, ends_at = 0, [], time.monotonic() + WINDOW
-        while time.monotonic() < ends_at:
+        thawed = []
+        for flap in range(FLAPS):
             # Fixed times, because they are the stimulus.
             with frozen(flapping.head(), "dashboard"):
-                time.sleep(10)
+                thaws_at = time.monotonic() + 10
+                # An operator reconciles when an annotation changes, and would then undo raywarden.
+                for cluster in (*loaded, broken):
+                    cluster.annotate({"nudge": str(flap)})
+                time.sleep(max(0, thaws_at - time.monotonic()))
                 last_frozen = mirrors["flapping"][0].condition(HEAD)
             time.sleep(3)
             thawed.append(mirrors["flapping"][0].condition(HEAD)["reason"])
-            flaps += 1
-            # An operator reconciles when an annotation changes, and would then undo raywarden.
-            for cluster in (*loaded, broken):
-                nudge = {"nudge": str(flaps)}
-                cluster.edit(lambda obj, nudge=nudge: obj["metadata"]["annotations"].update(nudge))
 
         idle, everything = cpu_ticks()
         record = SimpleNamespace(
             idle=(idle - idle_before) / (everything - all_before),
             burning=[ray("load.is_running()") and not ray.load_so_far().lost for ray in drivers],
-            flaps=flaps,
             writes={name: own_writes(kube) - before[name] for name, kube in servers.items()},
             writes_before=before,
             operators_writes=writes(bed.kube)[OPERATORS_WRITE] - operators_before,
@@ -135,8 +133,7 @@ def test_neither_raywarden_nor_the_operator_writes_for_a_head_that_stays_as_it_i
 def test_a_flapping_part_causes_a_bounded_number_of_writes(window):
     # Reported one by one, each flap would be two writes of the status and two Events. The
     # probations allow six failures and five recoveries.
-    assert window.flaps >= 20
     assert 0 < window.writes["flapping"] <= 22
-    assert window.thawed.count("Unhealthy") >= window.flaps - 5
+    assert window.thawed.count("Unhealthy") >= FLAPS - 5
     assert window.flapping["reason"] == "Unhealthy"
     assert "(flapping)" in window.flapping["message"]
