@@ -70,7 +70,8 @@ static bool may_be_empty(const struct replica *replica)
 {
     return replica->stage == STAGE_EMPTYING &&
            !ANY(host, replica->workers,
-                judgement_left(&host->judgement) != host->judgement.kinds[VERDICT_UNKNOWN]);
+                judgement_left(&host->judgement) &
+                    ~(host->judgement.kinds[VERDICT_UNKNOWN] | replica->intent.may_lose));
 }
 
 /* A label keeps its first value for as long as it is needed, so that work which changes causes no

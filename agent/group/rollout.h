@@ -49,7 +49,7 @@ struct rollout {
 
     /* Found by withhold(): */
     int template_quota;      /* how many more may go for their template alone */
-    int half_drained;        /* how much of that is kept for replicas that Ray has begun to end */
+    int half_gone;           /* how much of that is kept for replicas that are going anyway */
     int trials;              /* replicas that are to go despite a pause */
     const char *last_canary; /* under a canary, the revision of the youngest old pod; else NULL */
     bool failing;            /* a new worker crashes, or does not join */

@@ -24,11 +24,13 @@ static bool has_failing_new_worker(const struct rollout *rollout)
                    is_failing(worker));
 }
 
-/* Its drain may be raywarden's own, with an annotation that the watch has yet to deliver. */
-static bool is_half_drained(const struct replica *replica)
+/* It lacks a host, or a drain has ended one. That may be raywarden's own, with an annotation that
+ * the watch has yet to deliver. */
+static bool is_half_gone(const struct replica *replica)
 {
     return replica_has(replica, TAKES_WORK) &&
-           ANY(worker, replica->workers, worker_was_drained(worker) && !worker->nodes.count);
+           ((int)replica->workers.count < replica->group->hosts ||
+            ANY(worker, replica->workers, worker_was_drained(worker) && !worker->nodes.count));
 }
 
 /* It counts the old replicas that must stay, and not the new ones that there are, so that a surge
@@ -56,7 +58,7 @@ void withhold(struct rollout *rollout)
         going += trial || (replica->admitted_at && !replica->intent.deletes);
         if (replica->intent.heeds & BRAKE_CANARY && replica->stage == STAGE_DUE) {
             youngest = youngest && youngest->created_at >= pod->created_at ? youngest : pod;
-            rollout->half_drained += canary_is_on(rollout) && is_half_drained(replica);
+            rollout->half_gone += canary_is_on(rollout) && is_half_gone(replica);
             old++;
         }
     }
@@ -78,7 +80,7 @@ bool is_withheld(const struct rollout *rollout, const struct replica *replica)
     if (rollout->settings->paused)
         return replica->intent.heeds & BRAKE_PAUSE;
     return replica->intent.heeds & BRAKE_CANARY &&
-           rollout->template_quota <= (is_half_drained(replica) ? 0 : rollout->half_drained);
+           rollout->template_quota <= (is_half_gone(replica) ? 0 : rollout->half_gone);
 }
 
 void note_canary(struct rollout *rollout)

@@ -27,6 +27,19 @@ static void reach_canary(struct scene *s)
     EXPECT(s, "", "Canary", "rollout promote");
 }
 
+TEST(a_replica_that_has_lost_a_host_does_not_stay_behind_in_place_of_a_whole_one)
+{
+    SCENE(s, 3);
+    edit_group(s, "{'replicas':2,'numOfHosts':2}");
+    annotate(s, "'raywarden/canary':'1','raywarden/max-unavailable':'2'");
+    for (int i = 0; i < 3; i++)
+        edit_pod(s, (char[]){'w', (char)('0' + i), '\0'},
+                 "{'metadata':{'labels':{'ray.io/worker-group-replica-name':'r%d'}}}", i / 2);
+    workloads_of(s, "w2")->processes.drivers = 1;
+    change_template(s);
+    EXPECT(s, "", "WorkersBusy", "w2 stays open");
+}
+
 TEST(a_canary_is_a_count_or_a_percentage_that_is_rounded_up)
 {
     static const char *const rows[][2] = {{"0", ""},
@@ -178,6 +191,8 @@ int test_canary(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_image_that_may_not_join_costs_one_worker_of_the_whole_cluster),
+        cmocka_unit_test(
+            a_replica_that_has_lost_a_host_does_not_stay_behind_in_place_of_a_whole_one),
         cmocka_unit_test(a_canary_is_a_count_or_a_percentage_that_is_rounded_up),
         cmocka_unit_test(a_promotion_holds_for_its_revision_only),
         cmocka_unit_test(a_rollback_replaces_the_canary),
