@@ -12,10 +12,6 @@ spec:
       num-cpus: "0"
     template:
       spec:
-        serviceAccountName: example-raywarden
-        # Ray runs users' code, so only the sidecar gets the token. Ray's
-        # autoscaler needs it too: remove this line if you enable that.
-        automountServiceAccountToken: false
         initContainers:
           - name: raywarden
             # Push the image that scripts/image builds, and put its name here.
@@ -92,21 +88,11 @@ spec:
                 cpu: "1"
                 memory: 4Gi
         volumes:
+          # Only the sidecar mounts this, so the code that Ray runs gains no right.
           - name: raywarden-token
-            projected:
-              sources:
-                - serviceAccountToken:
-                    path: token
-                - configMap:
-                    name: kube-root-ca.crt
-                    items:
-                      - key: ca.crt
-                        path: ca.crt
-                - downwardAPI:
-                    items:
-                      - path: namespace
-                        fieldRef:
-                          fieldPath: metadata.namespace
+            secret:
+              secretName: example-raywarden
+              optional: true # or Redis could not be cleaned up once it is gone
   workerGroupSpecs:
     - groupName: workers
       replicas: 3

@@ -52,3 +52,12 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: example-raywarden
+---
+# Kubernetes puts the account's token here.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: example-raywarden
+  annotations:
+    kubernetes.io/service-account.name: example-raywarden
+type: kubernetes.io/service-account-token

@@ -161,6 +161,14 @@ bool parse_boolean(const char *string, bool *result)
     return false;
 }
 
+uint32_t short_hash(const char *string)
+{
+    uint32_t hash = 2166136261;
+    for (const char *c = string; *c; c++)
+        hash = (hash ^ (uint8_t)*c) * 16777619;
+    return hash;
+}
+
 size_t edit_distance(const char *a, const char *b)
 {
     size_t width = strlen(b);

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "agent/base/memory.h"
@@ -100,6 +101,9 @@ bool version_is_before(const char *version, long major, long minor);
 /* Printable ASCII without spaces. It is all that is asked of a manifest's names and images, so that
  * a placeholder such as ${NAME} may stand for one. */
 bool is_word(const char *text);
+
+/* FNV-1a, for telling strings apart without keeping them. */
+uint32_t short_hash(const char *string);
 
 /* The fewest single-character edits that turn one string into the other, ignoring case. */
 size_t edit_distance(const char *a, const char *b);

@@ -53,6 +53,8 @@ static int run(const struct command *command, char **arguments)
         {"no-hook", FLAG_TEXT, &options.no_hook, "GROUP,...", "worker groups that get no hook"},
         {"namespace", FLAG_NAME, &options.namespace, "NAME",
          "for --node-notices, if the manifest names none", 'n'},
+        {"recreate", FLAG_SWITCH, &options.recreate,
+         .help = "go on even if Kueue or upgradeStrategy Recreate would delete every pod"},
         {"remove", FLAG_SWITCH, &options.remove,
          .help = "take out what was added, and put back what was replaced"},
         {0},

@@ -118,12 +118,10 @@ void attach(json_t *cluster, const json_t *head, const struct inject_options *op
             struct text *output, struct text *notes)
 {
     const char *namespace = json_text_at(cluster, "metadata.namespace");
-    struct target target = {options, cluster, .kind = "RayCluster", .owns_account = true,
-                            .notes = notes};
+    struct target target = {options, cluster, .kind = "RayCluster", .notes = notes};
     FORMAT(target.name, "%s", json_name(cluster));
     FORMAT(target.operators_name, "%s", target.name);
     FORMAT(target.own_name, "%s-raywarden-attached", target.name);
-    FORMAT(target.account, "%s", target.own_name);
     FORMAT(target.nodes_namespace, "%s", options->node_notices ? namespace : "");
 
     AUTO_JSON json_t *objects = rbac_make(&target);

@@ -1,6 +1,8 @@
 /* Ray's token and TLS settings, which the operator gives to no sidecar. */
 #include "agent/inject/target.h"
 
+#include "agent/model/hook.h"
+
 #define TOKEN_DIRECTORY "/var/run/secrets/ray.io/serviceaccount"
 #define RAY_IMAGE_USER 1000
 
@@ -102,6 +104,23 @@ static void run_as_ray(const struct target *target, const json_t *pod, const jso
         json_object_set_new(context, "runAsUser", json_integer(user));
 }
 
+/* What envFrom holds cannot be seen from here. Of its Secrets the sidecar gets only these keys. */
+static void carry_sources(const json_t *ray, json_t *sidecar)
+{
+    static const char *const keys[] = {"RAY_AUTH_TOKEN", "RAY_USE_TLS"};
+    AUTO_JSON json_t *config_maps = json_array();
+    if (!json_array_size(json_at(ray, "envFrom")))
+        return;
+
+    JSON_FOR_EACH (source, json_at(ray, "envFrom"))
+        if (is_given(json_at(source, "configMapRef")))
+            json_array_append_new(config_maps, json_deep_copy(source));
+    put_back(sidecar, "envFrom", json_array_size(config_maps) ? config_maps : NULL);
+    EACH (key, keys)
+        if (!item_named(sidecar, "env", *key))
+            carry_secret_key(ray, *key, sidecar, json_array_size(json_at(sidecar, "env")));
+}
+
 void credentials_carry(const struct target *target, const json_t *pod, json_t *sidecar)
 {
     const json_t *ray = ray_container(pod);
@@ -131,7 +150,5 @@ void credentials_carry(const struct target *target, const json_t *pod, json_t *s
                  variables[i].name);
     }
 
-    /* What these hold cannot be seen from here, and may be the token. */
-    if (json_array_size(json_at(ray, "envFrom")))
-        json_object_set_new(sidecar, "envFrom", json_deep_copy(json_at(ray, "envFrom")));
+    carry_sources(ray, sidecar);
 }

@@ -57,6 +57,26 @@ static size_t position_of(const json_t *container, const char *name)
     return json_array_size(json_at(container, "env"));
 }
 
+void carry_secret_key(const json_t *ray, const char *name, json_t *sidecar, size_t place)
+{
+    const json_t *sources = json_at(ray, "envFrom");
+    int count = 0;
+    for (size_t i = json_array_size(sources); i--;) {
+        const json_t *source = json_array_get(sources, i);
+        const char *secret = json_text_at(source, "secretRef.name");
+        const char *key = after_prefix(name, json_text_at(source, "prefix"));
+        if (!*secret || !key || !is_word(key))
+            continue;
+
+        AUTO(text) own = count++ ? text_of("%s_%d", name, count) : text_of("%s", name);
+        if (!item_named(sidecar, "env", own.data))
+            json_array_insert_new(json_at(sidecar, "env"), place,
+                                  json_pack("{ss s{s{ss ss sb}}}", "name", own.data, "valueFrom",
+                                            "secretKeyRef", "name", secret, "key", key, "optional",
+                                            true));
+    }
+}
+
 /* Kubernetes replaces only what is defined earlier. So this goes backwards, and puts a new variable
  * before all that it has copied. */
 void carry_references(const json_t *ray, const char *text, json_t *sidecar, const char *user)
@@ -81,4 +101,7 @@ void carry_references(const json_t *ray, const char *text, json_t *sidecar, cons
             json_array_insert_new(json_at(sidecar, "env"), place, copy);
         place = MIN(place, position_of(sidecar, name));
     }
+    JSON_FOR_EACH_MEMBER (name, wanted, names)
+        if (!after_prefix(name, "RAYWARDEN_"))
+            carry_secret_key(ray, name, sidecar, place);
 }

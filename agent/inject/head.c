@@ -1,4 +1,5 @@
-/* The sidecar, and the ServiceAccount that it runs under. */
+/* The sidecar. It has a ServiceAccount of its own, whose token comes from a Secret that only it
+ * mounts. So the head keeps its account, and the code that Ray runs gains no right. */
 #include "agent/inject/target.h"
 #include "agent/model/hook.h"
 #include "agent/model/names.h"
@@ -26,15 +27,12 @@ static const char sidecar_template[] =
     "resources: " SIDECAR_RESOURCES "\n" SECURITY_CONTEXT "volumeMounts: [{name: " VOLUME
     ", mountPath: " TOKEN_DIRECTORY ", readOnly: true}]\n";
 
-static const char volume_template[] =
-    "name: " VOLUME "\n"
-    "projected:\n"
-    "  sources:\n"
-    "  - serviceAccountToken: {path: token}\n"
-    "  - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: ca.crt}]}\n"
-    "  - downwardAPI: {items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]}\n";
+/* Redis is cleaned up by a copy of the head's pod, which must start even once the Secret is gone.
+ */
+static const char volume_template[] = "name: " VOLUME "\n"
+                                      "secret: {secretName: *secret, optional: true}\n";
 
-static const char *const filled[] = {"initContainers", "volumes", ACCOUNT, AUTOMOUNT};
+static const char *const filled[] = {"initContainers", "volumes"};
 
 static json_t *sidecar_of(const json_t *pod)
 {
@@ -114,88 +112,38 @@ static void carry_ports(const json_t *head, json_t *sidecar)
         item_remove(sidecar, "env", variable);
 }
 
-/* Whether a container of the user's names the directory that goes with the token. */
-static bool reads_token_directory(const json_t *pod)
+/* Earlier releases gave the sidecar's account to the whole pod, and stored what they overwrote. */
+static void give_account_back(const struct target *target, json_t *pod)
 {
-    return ANY(list, ALL(container_lists),
-               JSON_ANY(each, json_at(pod, *list),
-                        each != sidecar_of(pod) && mentions(each, "secrets/kubernetes.io")));
-}
-
-static bool needs_token(const struct target *target, const json_t *pod)
-{
-    AUTO_JSON json_t *values = environment_of(ray_container(pod));
-    return is_on(json_at(target->spec, "enableInTreeAutoscaling")) ||
-           is_on(json_at(target->spec, "authOptions.enableK8sTokenAuth")) ||
-           is_on(json_at(values, "RAY_ENABLE_K8S_TOKEN_AUTH")) || reads_token_directory(pod);
-}
-
-static bool is_own_account(const struct target *target, const char *account)
-{
-    return same(account, target->own_name) || same(account, shorten_name(target->own_name).text);
-}
-
-/* Under the autoscaler KubeRay shortens the account's name in the pod. It also binds the
- * autoscaler's Role to it once and for all, so there even "default" has to stay. */
-static void choose_account(struct target *target, const json_t *pod)
-{
-    bool autoscaled = is_on(json_at(target->spec, "enableInTreeAutoscaling"));
+    static const char *const fields[] = {ACCOUNT, AUTOMOUNT};
     const char *account = json_text_at(pod, ACCOUNT);
-    if (!*account)
-        account = autoscaled ? target->operators_name : json_text_at(pod, "serviceAccount");
-    target->owns_account =
-        !*account || (same(account, "default") && !autoscaled) || is_own_account(target, account);
-    account = target->owns_account ? target->own_name : account;
-    FORMAT(target->account, "%s", autoscaled ? shorten_name(account).text : account);
-    if (same(account, "default"))
-        note(target,
-             "the head keeps the ServiceAccount \"default\", so every pod that has that "
-             "gets raywarden's Role, as it has the autoscaler's; better give the head its own");
-}
-
-/* The token is hidden from Ray only with raywarden's own account: Ray's code may use another's. */
-static void use_own_account(const struct target *target, json_t *pod, json_t *sidecar)
-{
-    AUTO_JSON json_t *originals = originals_of(sidecar);
-    if (!is_own_account(target, json_text_at(pod, ACCOUNT))) {
-        if (*json_text_at(pod, ACCOUNT))
-            json_object_set_new(originals, ACCOUNT, json_string(json_text_at(pod, ACCOUNT)));
-        if (is_given(json_at(pod, AUTOMOUNT)))
-            json_object_set_new(originals, AUTOMOUNT, json_boolean(is_on(json_at(pod, AUTOMOUNT))));
-        originals_store(sidecar, originals);
-        note(target,
-             "the head gets the ServiceAccount %s; if it needs pull secrets or a cloud identity "
-             "from \"default\", give them to that too%s",
-             target->account,
-             needs_token(target, pod) || json_at(originals, AUTOMOUNT)
-                 ? ""
-                 : ". Only the sidecar has " TOKEN_DIRECTORY ", unless you set " AUTOMOUNT
-                   ": true");
-    }
-    json_object_set_new(pod, ACCOUNT, json_string(target->account));
-    if (json_at(originals, AUTOMOUNT))
+    if (!sidecar_of(pod) || !json_at(item_named(pod, "volumes", VOLUME), "projected"))
         return;
-    if (needs_token(target, pod))
-        json_object_del(pod, AUTOMOUNT);
-    else
-        json_object_set_new(pod, AUTOMOUNT, json_false());
+
+    AUTO_JSON json_t *originals = originals_of(sidecar_of(pod));
+    bool taken = ANY_WORD(same, account, target->own_name, shorten_name(target->own_name).text);
+    EACH (field, fields) {
+        if (taken)
+            put_back(pod, *field, json_at(originals, *field));
+        blank_restore(originals, pod, *field);
+        json_object_del(originals, *field);
+        json_object_del(json_at(originals, BLANKS), *field);
+    }
+    if (!json_object_size(json_at(originals, BLANKS)))
+        json_object_del(originals, BLANKS);
+    originals_store(sidecar_of(pod), originals);
 }
 
 /* A placeholder such as ${NAME} may stand for a name, but not for what decides the result. */
-static bool is_readable(const struct target *target, const json_t *pod)
+static bool is_readable(const struct target *target)
 {
-    static const char *const switches[] = {"enableInTreeAutoscaling", "tlsOptions.enabled",
-                                           "authOptions.enableK8sTokenAuth",
-                                           ("headGroupSpec.template.spec." AUTOMOUNT)};
+    static const char *const switches[] = {"tlsOptions.enabled", "authOptions.enableK8sTokenAuth"};
     const json_t *mode = json_at(target->spec, "authOptions.mode");
-    for (size_t i = 0; i < LENGTH(switches); i++)
-        if (!is_switch(json_at(target->spec, switches[i])))
-            return refuse(target, json_at(target->spec, switches[i]), "%s must be true or false",
-                          switches[i]);
-    if (strpbrk(json_text(mode), "${"))
-        return refuse(target, mode, "authOptions.mode must be token or disabled");
-    return !is_given(json_at(pod, ACCOUNT)) || json_is_string(json_at(pod, ACCOUNT)) ||
-           refuse(target, json_at(pod, ACCOUNT), ACCOUNT " must be text");
+    EACH (path, switches)
+        if (!is_switch(json_at(target->spec, *path)))
+            return refuse(target, json_at(target->spec, *path), "%s must be true or false", *path);
+    return !strpbrk(json_text(mode), "${") ||
+           refuse(target, mode, "authOptions.mode must be token or disabled");
 }
 
 /* A ClusterRoleBinding must name the account's namespace. Where only a flag told it, that is kept
@@ -216,7 +164,7 @@ static bool turn_on_node_notices(struct target *target, json_t *sidecar)
     find_nodes_namespace(target, sidecar);
     if (!*target->nodes_namespace)
         return refuse(target, NULL,
-                      "--node-notices binds a ClusterRole to the head's account, which takes its "
+                      "--node-notices binds a ClusterRole to raywarden's account, which takes its "
                       "namespace; set metadata.namespace, or give -n NAME");
     AUTO_JSON json_t *originals = originals_of(sidecar);
     if (!*namespace_of(target))
@@ -229,8 +177,9 @@ bool head_inject(struct target *target)
 {
     const json_t *head = json_at(target->spec, "headGroupSpec");
     json_t *pod = pod_of(target, head, "headGroupSpec");
-    if (!pod || !is_readable(target, pod) || (!sidecar_of(pod) && !has_room(target, head, pod)))
+    if (!pod || !is_readable(target) || (!sidecar_of(pod) && !has_room(target, head, pod)))
         return false;
+    give_account_back(target, pod);
 
     AUTO_JSON json_t *originals = originals_of(sidecar_of(pod));
     for (size_t i = 0; !sidecar_of(pod) && i < LENGTH(filled); i++)
@@ -240,7 +189,8 @@ bool head_inject(struct target *target)
     json_t *sidecar =
         item_ensure(pod, "initContainers",
                     node_make(sidecar_template, json_pack("{si}", "port", SIDECAR_PORT)));
-    item_ensure(pod, "volumes", node_make(volume_template, NULL));
+    item_replace(pod, "volumes",
+                 node_make(volume_template, json_pack("{ss}", "secret", target->own_name)));
     if (json_at(originals, BLANKS))
         originals_store(sidecar, originals);
     if (target->options->image)
@@ -258,15 +208,6 @@ bool head_inject(struct target *target)
     credentials_carry(target, pod, sidecar);
     carry_ports(head, sidecar);
 
-    choose_account(target, pod);
-    if (target->owns_account)
-        use_own_account(target, pod, sidecar);
-    if (!is_given(json_at(pod, AUTOMOUNT)) || is_on(json_at(pod, AUTOMOUNT)))
-        note(target,
-             "code that runs on the head can use raywarden's Role, through the token of %s%s",
-             target->account,
-             needs_token(target, pod) ? ""
-                                      : "; set " AUTOMOUNT ": false unless it needs that token");
     find_nodes_namespace(target, sidecar);
     return !target->options->node_notices || turn_on_node_notices(target, sidecar);
 }
@@ -277,17 +218,8 @@ bool head_remove(struct target *target)
     if (!sidecar_of(pod))
         return pod;
     find_nodes_namespace(target, sidecar_of(pod));
+    give_account_back(target, pod);
     AUTO_JSON json_t *originals = originals_of(sidecar_of(pod));
-    target->owns_account = true;
-    FORMAT(target->account, "%s", target->own_name);
-    if (is_own_account(target, json_text_at(pod, ACCOUNT))) {
-        FORMAT(target->account, "%s", json_text_at(pod, ACCOUNT));
-        put_back(pod, ACCOUNT, json_at(originals, ACCOUNT));
-        json_t *automount = json_at(originals, AUTOMOUNT);
-        if (!automount || !json_at(pod, AUTOMOUNT) ||
-            is_on(automount) != is_on(json_at(pod, AUTOMOUNT)))
-            put_back(pod, AUTOMOUNT, automount);
-    }
     token_relay_remove(pod, sidecar_of(pod));
     item_remove(pod, "initContainers", SIDECAR_NAME);
     item_remove(pod, "volumes", VOLUME);

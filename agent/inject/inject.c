@@ -70,10 +70,11 @@ static void places_apply(const struct places *places)
     }
 }
 
-/* New objects go before the cluster, since its head cannot be created without its account. */
+/* New objects go before the cluster, so that its sidecar has them from the start. */
 static void edit_rbac(const struct target *target, struct place *own, const struct places *places)
 {
     AUTO_JSON json_t *objects = rbac_make(target);
+    json_array_append_new(objects, rbac_make_token(target));
     own->added = own->added ?: json_array();
     JSON_FOR_EACH (object, objects) {
         struct place *present = places_find(places, object);
@@ -179,10 +180,11 @@ static bool edit(struct target *target, size_t number, struct place *own,
         }
     if (!json_is_object(target->spec))
         return refuse(target, target->spec, "has no %s", spec_path(target->object));
-    if (!claim_role(target, places) || !edit_pods(target))
+    AUTO_JSON json_t *before = json_deep_copy(target->spec);
+    if (!claim_role(target, places) || !edit_pods(target) ||
+        !weigh_consequences(target, !node_equal(before, target->spec)))
         return false;
     edit_rbac(target, own, places);
-    note_consequences(target);
     if (!target->options->remove)
         note_platform(target);
     return true;

@@ -23,6 +23,7 @@ struct inject_options {
     int port;                 /* the sidecar's, or 0 */
     millis grace;             /* or 0 */
     bool no_gate, node_notices, remove;
+    bool recreate; /* the change may make KubeRay or Kueue delete every pod */
 };
 
 /* Adds the changed manifests to `output`, and to `notes` what the user should know, one thing a

@@ -9,9 +9,14 @@ static const json_t *head_pod(const struct target *target)
     return json_at(target->spec, "headGroupSpec.template.spec");
 }
 
-void note_consequences(const struct target *target)
+static bool is_under_kueue(const struct target *target)
 {
-    if (json_object_get(json_at(target->outer, "metadata.labels"), "kueue.x-k8s.io/queue-name"))
+    return json_object_get(json_at(target->outer, "metadata.labels"), "kueue.x-k8s.io/queue-name");
+}
+
+static void note_consequences(const struct target *target)
+{
+    if (is_under_kueue(target))
         note(target, "if Kueue has admitted it, this change makes Kueue suspend it, which deletes "
                      "all its pods, and so does any later change of a container; for a running "
                      "cluster use `raywarden attach`");
@@ -23,9 +28,6 @@ void note_consequences(const struct target *target)
         note(target, "if it is running, KubeRay answers this change with a new cluster");
     else if (!same(target->kind, "RayCluster"))
         note(target, "only clusters that are created from now on change");
-    else if (same(json_text_at(target->spec, "upgradeStrategy.type"), "Recreate"))
-        note(target, "if it is running, upgradeStrategy Recreate makes KubeRay replace all its "
-                     "pods at once, and their work is lost");
     else if (target->options->remove)
         note(target, "if it is running, the sidecar stays until the head restarts; then clear the "
                      "status and delete the RBAC, as \"Removing raywarden\" in install.md shows");
@@ -36,6 +38,22 @@ void note_consequences(const struct target *target)
              "unless GCS is fault tolerant, and `raywarden attach` needs no restart; workers get "
              "the hook only when they are replaced",
              target->name);
+}
+
+/* A manifest does not tell whether its cluster is running, so the user must. */
+bool weigh_consequences(const struct target *target, bool changed)
+{
+    bool recreates = same(json_text_at(target->spec, "upgradeStrategy.type"), "Recreate");
+    bool may_be_running = same(target->kind, "RayCluster") && *json_name(target->outer);
+    if (!may_be_running || !(recreates || is_under_kueue(target))) {
+        note_consequences(target);
+        return true;
+    }
+    return !changed || target->options->recreate ||
+           refuse(target, NULL,
+                  "if it is running, this change makes %s delete all its pods, and their work is "
+                  "lost; give --recreate if it is new or idle, or else use `raywarden attach`",
+                  recreates ? "its upgradeStrategy Recreate" : "Kueue");
 }
 
 static bool is_old(const char *version)
@@ -61,47 +79,19 @@ static void note_head(const struct target *target)
     const json_t *pod = head_pod(target);
     const json_t *sidecar = item_named(pod, "initContainers", "raywarden");
     const char *mode = json_text_at(target->spec, "networkPolicy.mode");
-    const json_t *annotations = json_at(target->object, "metadata.annotations");
-    bool uses_redis = is_given(json_at(target->spec, "gcsFaultToleranceOptions")) ||
-                      is_on(json_object_get(annotations, "ray.io/ft-enabled"));
 
-    if (json_at(sidecar, "readinessProbe") && json_at(ray_container(pod), "readinessProbe"))
-        note(target, "beside its own probe, the head is now Ready only while GCS, the raylet and "
-                     "the dashboard's agent answer; if its Ray lacks ray[default], use --no-gate");
     if (is_on(json_at(pod, "hostNetwork")) && !item_named(sidecar, "env", "RAYWARDEN_LISTEN"))
         note(target, "with hostNetwork the sidecar takes port 9265 of the node; give heads that "
                      "share a node each their own with --port");
     if (is_given(json_at(target->spec, "networkPolicy")) && !same(mode, "DenyAllIngress"))
         note(target, "its networkPolicy denies egress; allow the API server's address and port in "
                      "networkPolicy.head.egressRules, or the sidecar can only check the head");
-    if (uses_redis && target->owns_account)
-        note(target,
-             "Redis is cleaned up under the ServiceAccount %s, so the cluster's deletion hangs if "
-             "that goes first; run `kubectl delete %s %s` before `kubectl delete -f`",
-             target->account, target->kind, target->name);
 }
 
 static bool asks_for_arm(const json_t *pod)
 {
     return mentions(json_at(pod, "nodeSelector"), "arm64") ||
            mentions(json_at(pod, "affinity.nodeAffinity"), "arm64");
-}
-
-/* Adding the annotation here would change the group's revision, and replace its workers. */
-static void note_istio(const struct target *target, const json_t *group)
-{
-    const json_t *labels = json_at(group, "template.metadata.labels");
-    const json_t *annotations = json_at(group, "template.metadata.annotations");
-    bool meshed = is_on(json_object_get(labels, "sidecar.istio.io/inject")) ||
-                  is_on(json_object_get(annotations, "sidecar.istio.io/inject")) ||
-                  json_object_get(labels, "istio.io/rev");
-    if (meshed && !is_on(json_object_get(annotations, "sidecar.istio.io/nativeSidecar")) &&
-        !mentions(annotations, "terminationDrainDuration"))
-        note(target,
-             "unless it is a native sidecar, Istio's proxy exits 5 s into the drain of a deleted "
-             "worker of %s; annotate that template sidecar.istio.io/nativeSidecar: \"true\", which "
-             "begins a rollout",
-             json_text_at(group, "groupName"));
 }
 
 void note_platform(const struct target *target)
@@ -120,7 +110,6 @@ void note_platform(const struct target *target)
         if (!container_is_hooked(ray_container(pod)))
             continue;
         arm |= asks_for_arm(pod);
-        note_istio(target, group);
         if (json_array_size(json_at(ray_container(pod), "lifecycle.preStop.exec.command")) > 4)
             note(target,
                  "the preStop hook of %s now runs after the drain, and still has its own grace "

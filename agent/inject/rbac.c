@@ -45,7 +45,7 @@ static void grant(json_t *objects, const struct target *target, const char *name
         node_make(grant_template,
                   json_pack("{so ss ss+ so s{ss ss ss*}}", "name", name, "role", role, "binding",
                             role, "Binding", "rules", rules, "subject", "kind", "ServiceAccount",
-                            "name", target->account, "namespace", namespace));
+                            "name", target->own_name, "namespace", namespace));
     json_array_extend(objects, pair);
 }
 
@@ -59,11 +59,8 @@ static bool evicts(const json_t *object)
 
 json_t *rbac_make(const struct target *target)
 {
-    json_t *objects = json_array();
-    if (target->owns_account)
-        json_array_append_new(objects,
-                              json_pack("{ss ss s{ss}}", "apiVersion", "v1", "kind",
-                                        "ServiceAccount", "metadata", "name", target->account));
+    json_t *objects = json_pack("[{ss ss s{ss}}]", "apiVersion", "v1", "kind", "ServiceAccount",
+                                "metadata", "name", target->own_name);
 
     json_t *rules = node_make(rules_template, json_pack("{ss ss+}", "cluster", target->name,
                                                         "guard", target->name, GUARD_SUFFIX));
@@ -81,6 +78,15 @@ json_t *rbac_make(const struct target *target)
     if (*target->nodes_namespace)
         grant(objects, target, target->nodes_namespace, "-nodes", node_make(nodes_template, NULL));
     return objects;
+}
+
+json_t *rbac_make_token(const struct target *target)
+{
+    const char *namespace = namespace_of(target);
+    return json_pack("{ss ss s{ss ss* s{ss}} ss}", "apiVersion", "v1", "kind", "Secret", "metadata",
+                     "name", target->own_name, "namespace", *namespace ? namespace : NULL,
+                     "annotations", "kubernetes.io/service-account.name", target->own_name, "type",
+                     "kubernetes.io/service-account-token");
 }
 
 /* These give orders to a controller, such as to add a ClusterRole's rules to another's. */

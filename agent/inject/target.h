@@ -25,12 +25,10 @@ struct target {
     json_t *outer;  /* the manifest that is `object`, or that has it inside */
     const char *kind;
     char name[256];
-    char own_name[272];       /* NAME-raywarden */
-    char operators_name[51];  /* of the cluster's account and Secret; "" if its name is random */
-    char account[280];        /* the head's ServiceAccount, once head_inject() has chosen it */
-    bool owns_account;        /* raywarden makes that */
-    const char *image;        /* raywarden's, likewise */
-    char nodes_namespace[64]; /* of that account, if it may read nodes; else "" */
+    char own_name[272];       /* NAME-raywarden: of its account, Role and token */
+    char operators_name[51];  /* of the Secret with Ray's token; "" if its name is random */
+    const char *image;        /* raywarden's, once head_inject() has chosen it */
+    char nodes_namespace[64]; /* of raywarden's account, if it may read nodes; else "" */
     json_t *no_hook;          /* the groups of --no-hook as keys, each true once it has been met */
     struct text *notes;
     struct error *error;
@@ -55,12 +53,17 @@ json_t *environment_of(const json_t *container);
  * variable `user`. */
 void carry_references(const json_t *ray, const char *text, json_t *sidecar, const char *user);
 
+/* Gives the sidecar that variable from whichever Secret in Ray's envFrom has it, before position
+ * `place`. Names cannot repeat, so with several they are NAME, NAME_2 and so on, the last first. */
+void carry_secret_key(const json_t *ray, const char *name, json_t *sidecar, size_t place);
+
 /* Gives one of raywarden's containers the resources and the user that suit `pod`, unless they have
  * been edited. `usual_resources` is YAML. */
 void container_fit(const struct target *target, const json_t *pod, json_t *container,
                    const char *usual_resources);
 
-void note_consequences(const struct target *target);
+/* Says what the change does to a running cluster, and refuses one that would end its work. */
+bool weigh_consequences(const struct target *target, bool changed);
 void note_platform(const struct target *target);
 void note_old_ray(const struct target *target);
 void note_spot(const struct target *target);
@@ -91,6 +94,9 @@ bool worker_remove(struct target *target, json_t *group);
 
 /* The RBAC objects that the target needs; with --remove, all that it may have. */
 json_t *rbac_make(const struct target *target);
+
+/* The Secret in which Kubernetes puts the account's token. It must be made after the account. */
+json_t *rbac_make_token(const struct target *target);
 
 /* Gives an object what has it selected and ordered with the target: labels, sync wave and hook. */
 void rbac_accompany(const struct target *target, json_t *object);

@@ -27,6 +27,24 @@ static bool has_room(const struct target *target, const json_t *pod)
            (!mount || refuse(target, mount, "raywarden needs " DIRECTORY "; move this mount"));
 }
 
+/* Adding the annotation here would change the group's revision, and replace its workers. */
+static bool outlasts_istio(const struct target *target, const json_t *group)
+{
+    const json_t *metadata = json_at(group, "template.metadata");
+    const json_t *labels = json_at(metadata, "labels");
+    const json_t *annotations = json_at(metadata, "annotations");
+    bool meshed = is_on(json_object_get(labels, "sidecar.istio.io/inject")) ||
+                  is_on(json_object_get(annotations, "sidecar.istio.io/inject")) ||
+                  json_object_get(labels, "istio.io/rev");
+    return !meshed || is_on(json_object_get(annotations, ISTIO_NATIVE)) ||
+           mentions(annotations, "terminationDrainDuration") ||
+           refuse(target, metadata,
+                  "Istio's proxy would exit 5 s into a deleted worker's drain; annotate this "
+                  "template " ISTIO_NATIVE
+                  ": \"true\", or leave it without the hook by --no-hook=%s",
+                  json_text_at(group, "groupName"));
+}
+
 static bool is_seconds(const json_t *value)
 {
     return json_is_integer(value) && json_integer_value(value) >= 0 &&
@@ -93,7 +111,7 @@ static void for_filled(void (*action)(json_t *, json_t *, const char *), json_t 
 bool worker_inject(struct target *target, json_t *group)
 {
     json_t *pod = pod_of(target, group, "a worker group");
-    if (!pod)
+    if (!pod || !outlasts_istio(target, group))
         return false;
     AUTO_JSON json_t *plain = json_deep_copy(pod);
     bool hooked = hook_undo(plain);

@@ -86,3 +86,13 @@ bool hook_undo(json_t *pod)
     }
     return hooked;
 }
+
+/* A webhook may have given the image another registry. */
+uint32_t hook_hash(const json_t *pod)
+{
+    const json_t *ray = json_array_get(json_at(pod, "containers"), 0);
+    const json_t *installer = json_find(json_at(pod, "initContainers"), "name", HOOK_INSTALLER);
+    const char *image = json_text_at(installer, "image");
+    const char *name = strrchr(image, '/') ? strrchr(image, '/') + 1 : image;
+    return container_is_hooked(ray) ? (short_hash(name) + (uint32_t)hook_grace(ray)) | 1 : 0;
+}

@@ -9,6 +9,9 @@
 /* A variable of raywarden's containers: the user's values that `inject` overwrote, in JSON. */
 #define ORIGINALS_VARIABLE "RAYWARDEN_ORIGINALS"
 
+/* Unless it is a native sidecar, Istio's proxy exits 5 s into a deletion, and cuts the drain. */
+#define ISTIO_NATIVE "sidecar.istio.io/nativeSidecar"
+
 /* Whether a container's preStop hook is raywarden. */
 bool container_is_hooked(const json_t *container);
 
@@ -30,3 +33,6 @@ void put_back(json_t *object, const char *key, json_t *original);
 /* Gives a pod spec back the preStop hook and the grace period that it had before raywarden's hook.
  * Returns whether it had that hook. */
 bool hook_undo(json_t *pod);
+
+/* It differs between two pod specs whose hooks differ in program or --grace, and is 0 for none. */
+uint32_t hook_hash(const json_t *pod);

@@ -36,10 +36,7 @@ static long python_of(const char *tag)
 
 uint32_t image_of(const json_t *pod)
 {
-    uint32_t hash = 2166136261; /* FNV-1a */
-    for (const char *c = first_image(pod); *c; c++)
-        hash = (hash ^ (uint8_t)*c) * 16777619;
-    return hash;
+    return short_hash(first_image(pod));
 }
 
 bool tag_names_ray(const char *tag, const char *running)

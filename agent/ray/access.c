@@ -2,10 +2,24 @@
 
 #include "agent/io/system.h"
 
+#define MAX_SECRETS 16
+
+/* `inject` numbers a variable that any of several Secrets may hold. */
+static const char *first_given(const char *name)
+{
+    const char *value = environment(name);
+    for (int number = 2; !*value && number <= MAX_SECRETS; number++) {
+        char numbered[32];
+        FORMAT(numbered, "%s_%d", name, number);
+        value = environment(numbered);
+    }
+    return value;
+}
+
 void ray_access_init(struct ray_access *access, struct http_client *client, const char *host)
 {
     *access = (struct ray_access){.client = client, .host = host};
-    parse_boolean(environment("RAY_USE_TLS"), &access->tls);
+    parse_boolean(first_given("RAY_USE_TLS"), &access->tls);
     if (access->tls)
         access->files = (struct tls_files){.authority = environment("RAY_TLS_CA_CERT"),
                                            .certificate = environment("RAY_TLS_SERVER_CERT"),
@@ -29,7 +43,7 @@ static const char *read_token(struct text *token)
         *environment("RAY_AUTH_MODE") ? "/var/run/secrets/ray.io/serviceaccount/token" : "";
     const char *const files[] = {environment("RAY_AUTH_TOKEN_PATH"), of_account, in_home.data};
 
-    text_add(token, environment("RAY_AUTH_TOKEN"));
+    text_add(token, first_given("RAY_AUTH_TOKEN"));
     for (size_t i = 0; i < LENGTH(files) && !token->length; i++)
         if (*files[i])
             read_small_file(files[i], token, &(struct error){0});

@@ -1,4 +1,4 @@
-# What policy.yaml needs in a namespace. Without it, that namespace's clusters are left as they are.
+# What policy.yaml needs in a namespace. Without it, that namespace's labelled clusters are refused.
 #
 # No pod is made from this template: the policy copies its parts. Put your image in both places.
 apiVersion: v1
@@ -58,14 +58,7 @@ template:
           - {name: raywarden-bin, mountPath: /opt/raywarden}
     volumes:
       - name: raywarden-token
-        projected:
-          sources:
-            - serviceAccountToken: {path: token}
-            - configMap:
-                name: kube-root-ca.crt
-                items: [{key: ca.crt, path: ca.crt}]
-            - downwardAPI:
-                items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+        secret: {secretName: raywarden, optional: true}
       - name: raywarden-bin
         emptyDir: {}
 ---
@@ -93,6 +86,14 @@ kind: RoleBinding
 metadata:
   name: raywarden
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: raywarden}
-# Add the account of each head that has its own.
 subjects:
   - {kind: ServiceAccount, name: raywarden}
+---
+# Kubernetes puts the account's token here.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: raywarden
+  annotations:
+    kubernetes.io/service-account.name: raywarden
+type: kubernetes.io/service-account-token

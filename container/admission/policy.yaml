@@ -5,14 +5,14 @@
 # the feature gate MutatingAdmissionPolicy and the API admissionregistration.k8s.io/v1beta1, and
 # apply this file.
 #
-# It does less than `raywarden inject`:
-# - Heads share the account `raywarden`. Add any other head's account to the RoleBinding, and that
-#   of an autoscaling cluster that was labelled after it was created.
-# - It skips clusters with TLS, Kubernetes-token authentication or a token in a file. It copies no
-#   envFrom, and follows the token's $(NAME) only one step.
-# - It adds the containers as namespace.yaml has them, but for the resources that keep a head
-#   Guaranteed or a pod BestEffort. For OpenShift, take their user out there.
-# - It gives no hook to a group that has a `sleep` or `httpGet` hook.
+# It does less than `raywarden inject`, and refuses a cluster that it would leave unprotected:
+# - One with TLS, Kubernetes-token authentication or a token in a file.
+# - One with a group that has a `sleep` or `httpGet` hook.
+# - Any in a namespace that lacks namespace.yaml.
+#
+# It copies no envFrom, and follows the token's $(NAME) only one step. It adds the containers as
+# namespace.yaml has them, but for the resources that keep a head Guaranteed or a pod BestEffort.
+# For OpenShift, take their user out there.
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy
 metadata:
@@ -47,15 +47,6 @@ spec:
     - name: sidecarAt
       expression: >-
         variables.at + "/initContainers/" + string(size(variables.head.?initContainers.orValue([])))
-    - name: autoscaled
-      expression: object.spec.?enableInTreeAutoscaling.orValue(false)
-    # KubeRay never rebinds a running autoscaler's Role, so its account must not change.
-    - name: needsAccount
-      expression: >-
-        variables.head.?serviceAccountName.orValue(variables.head.?serviceAccount.orValue(""))
-          in ["", "default"] &&
-        (!variables.autoscaled || oldObject == null ||
-          oldObject.spec.headGroupSpec.template.spec.?serviceAccountName.orValue("") == "raywarden")
     # A head whose containers all limit their CPU may be Guaranteed, or under a quota that demands it.
     - name: needsLimits
       expression: >-
@@ -116,13 +107,6 @@ spec:
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          !variables.needsAccount ? [] : [
-            JSONPatch{op: "add", path: variables.at + "/serviceAccountName", value: "raywarden"},
-            JSONPatch{op: "add", path: variables.at + "/automountServiceAccountToken",
-              value: variables.head.?automountServiceAccountToken.orValue(variables.autoscaled)}]
-    - patchType: JSONPatch
-      jsonPatch:
-        expression: >-
           variables.workers.map(w, JSONPatch{op: "add", path: w.at + "/initContainers",
             value: w.pod.?initContainers.orValue([]) + [variables.parts.containers[0]]}) +
           variables.workers.map(w, has(w.pod.terminationGracePeriodSeconds), JSONPatch{op: "add",
@@ -155,3 +139,46 @@ spec:
   paramRef:
     name: raywarden
     parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: raywarden
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    objectSelector:
+      matchLabels: {raywarden/inject: "true"}
+    resourceRules:
+      - apiGroups: [ray.io]
+        apiVersions: [v1]
+        resources: [rayclusters]
+        operations: [CREATE, UPDATE]
+  variables:
+    # In the cluster as it is to be and as it was, if it has the label: the parts without raywarden.
+    - name: bare
+      expression: >-
+        [object, oldObject].map(each,
+          each == null || each.metadata.?labels[?"raywarden/inject"].orValue("") != "true" ? [] :
+          (each.spec.headGroupSpec.template.spec.?initContainers.orValue([])
+            .exists(c, c.name == "raywarden") ? [] : ["the head"]) +
+          each.spec.?workerGroupSpecs.orValue([]).map(g,
+            !g.template.spec.?initContainers.orValue([]).exists(c, c.name == "raywarden-install"),
+            "the group " + g.groupName))
+    # What was so already is let pass, or the operator could not even delete that cluster.
+    - name: news
+      expression: variables.bare[0].filter(part, !(part in variables.bare[1]))
+  validations:
+    - expression: size(variables.news) == 0
+      messageExpression: >-
+        "raywarden's policy cannot protect " + string(variables.news[0]) + ". It needs its " +
+        "namespace.yaml in this namespace, and takes no TLS, token file, Kubernetes token, or " +
+        "sleep or httpGet hook. For those, use `raywarden inject` and drop the label raywarden/inject"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: raywarden
+spec:
+  policyName: raywarden
+  validationActions: [Deny]

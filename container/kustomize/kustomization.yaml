@@ -14,7 +14,7 @@
 #
 # Give it flags as variables, such as RAYWARDEN_GRACE, or RAYWARDEN_NODE_NOTICES=true with
 # RAYWARDEN_NAMESPACE. Set namePrefix and nameSuffix only in a base below it: kustomize renames
-# neither the cluster in the Role nor the account in the cluster.
+# neither the cluster in the Role nor the Secret in the cluster.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 transformers:

@@ -72,7 +72,8 @@ def round_trip(binary, obj, *flags):
     """Injects, and checks that doing so again changes nothing and that --remove undoes it."""
     once = inject_text(binary, dump([obj]), *flags)
     assert inject_text(binary, once, *flags) == once
-    assert dump(parse(inject_text(binary, once, "--remove"))) == dump([copy.deepcopy(obj)])
+    asked = [each for each in flags if each == "--recreate"]
+    assert dump(parse(inject_text(binary, once, "--remove", *asked))) == dump([copy.deepcopy(obj)])
     return parse(once)
 
 
@@ -116,7 +117,7 @@ def test_node_notices_get_a_cluster_role_of_their_own(binary, cluster, flags):
     assert "give -n NAME" in refusal(binary, PLAIN, "--node-notices")
     cluster["metadata"].update({} if flags else {"namespace": "ml"})
     objects = round_trip(binary, cluster, "--node-notices", *flags)
-    role, binding, injected = objects[3:]
+    role, binding, _token, injected = objects[3:]
     assert role["rules"] == manifest.load("rbac-cordon.yaml")[0]["rules"]
     assert role["metadata"] == {"name": "ml.example-raywarden-nodes"}
     assert [(s["name"], s["namespace"]) for s in binding["subjects"]] == [
@@ -131,10 +132,9 @@ def test_the_role_names_no_cluster_whose_name_is_random(binary, cluster, kind):
     cluster["metadata"]["namespace"] = "ml"
     cluster["spec"]["enableInTreeAutoscaling"] = True
     *rbac, injected = round_trip(binary, wrap(kind, cluster))
-    assert kinds(rbac) == ["ServiceAccount", "Role", "RoleBinding"]
+    assert kinds(rbac) == ["ServiceAccount", "Role", "RoleBinding", "Secret"]
     assert all(each["metadata"]["namespace"] == "ml" for each in rbac)
     assert not any("resourceNames" in rule for rule in rbac[1]["rules"])
-    assert AUTOMOUNT not in pod_spec(head(unwrap(injected)))
     assert sidecar(injected)["args"] == ["run"]
     assert hook(injected) == [*DRAIN, "--grace=1h"]
 
@@ -146,35 +146,52 @@ def test_a_generated_name_is_random_too(binary, cluster):
     assert "resourceNames" not in role["rules"][0]
 
 
+@pytest.mark.parametrize("autoscaling", [True, False])
 @pytest.mark.parametrize(
-    ("pod", "autoscaling", "account"),
-    [
-        ({"serviceAccountName": "mine"}, False, "mine"),
-        ({"serviceAccount": "mine"}, False, "mine"),
-        ({"serviceAccountName": "mine"}, True, "mine"),
-        ({}, True, "example"),
-    ],
+    "pod", [{}, {"serviceAccountName": "mine"}, {"serviceAccountName": "default", AUTOMOUNT: True}]
 )
-def test_the_head_keeps_its_account_and_token(binary, cluster, pod, autoscaling, account):
+def test_the_head_keeps_its_account_and_only_the_sidecar_has_the_role(
+    binary, cluster, pod, autoscaling
+):
     pod_spec(head(cluster)).update(pod)
     cluster["spec"]["enableInTreeAutoscaling"] = autoscaling
-    _role, binding, injected = round_trip(binary, cluster)
-    assert binding["subjects"] == [{"kind": "ServiceAccount", "name": account}]
-    added = pod_spec(head(injected)).keys() - pod_spec(head(cluster)).keys()
-    assert added == {"initContainers", "volumes"}
+    _account, _role, binding, token, injected = round_trip(binary, cluster)
+    assert binding["subjects"] == [{"kind": "ServiceAccount", "name": "example-raywarden"}]
+
+    after = pod_spec(head(injected))
+    assert after.pop("volumes")[0]["secret"]["secretName"] == token["metadata"]["name"]
+    del after["initContainers"]
+    assert after == pod_spec(head(cluster))
 
 
-@pytest.mark.parametrize("automount", [True, False])
-def test_the_default_account_gives_way_but_a_stated_automount_stays(binary, cluster, automount):
-    pod_spec(head(cluster)).update({"serviceAccountName": "default", AUTOMOUNT: automount})
-    pod = pod_spec(head(round_trip(binary, cluster)[-1]))
-    assert (pod["serviceAccountName"], pod[AUTOMOUNT]) == ("example-raywarden", automount)
+def test_of_rays_secrets_the_sidecar_gets_only_the_keys_that_it_needs(binary, cluster):
+    ray = container(head(cluster))
+    settings = {"configMapRef": {"name": "settings"}}
+    ray["envFrom"] = [
+        {"secretRef": {"name": "first"}},
+        settings,
+        {"secretRef": {"name": "hub"}, "prefix": "HF_"},
+        {"secretRef": {"name": "last"}, "prefix": "RAY_"},
+    ]
+    found = sidecar(round_trip(binary, cluster)[-1])
+    keys = {n: v["secretKeyRef"] for n, v in env(found).items() if "secretKeyRef" in v}
+    assert found["envFrom"] == [settings]
+    assert {name: (each["name"], each["key"]) for name, each in keys.items()} == {
+        "RAY_AUTH_TOKEN": ("last", "AUTH_TOKEN"),
+        "RAY_AUTH_TOKEN_2": ("first", "RAY_AUTH_TOKEN"),
+        "RAY_USE_TLS": ("last", "USE_TLS"),
+        "RAY_USE_TLS_2": ("first", "RAY_USE_TLS"),
+    }
+    assert all(each["optional"] for each in keys.values())
 
 
-def test_an_autoscaler_enabled_later_gets_the_token(binary, cluster):
-    objects = inject(binary, [cluster])
-    objects[-1]["spec"]["enableInTreeAutoscaling"] = True
-    assert AUTOMOUNT not in pod_spec(head(inject(binary, objects)[-1]))
+def test_a_token_that_names_a_key_of_a_secret_gets_that_key_before_it(binary, cluster):
+    ray = container(head(cluster))
+    ray["envFrom"] = [{"secretRef": {"name": "ray"}}]
+    manifest.set_env(ray, RAY_AUTH_TOKEN="$(MINE)")
+    variables = env(sidecar(round_trip(binary, cluster)[-1]))
+    assert list(variables)[3:5] == ["MINE", "RAY_AUTH_TOKEN"]
+    assert variables["MINE"]["secretKeyRef"] == {"name": "ray", "key": "MINE", "optional": True}
 
 
 @pytest.mark.parametrize(
@@ -291,7 +308,6 @@ def test_the_operators_volumes_are_mounted(binary, cluster):
     mounts = [each["name"] for each in sidecar(injected)["volumeMounts"]]
     assert mounts == ["raywarden-token", "ray-token", "ray-tls"]
     assert env(sidecar(injected))["RAY_USE_TLS"] == "1"
-    assert AUTOMOUNT not in pod_spec(head(injected))
 
 
 def test_manual_tls_is_carried_with_its_files_and_their_owner(binary, cluster):
@@ -299,7 +315,6 @@ def test_manual_tls_is_carried_with_its_files_and_their_owner(binary, cluster):
     tls = {"RAY_USE_TLS": "1", "RAY_TLS_SERVER_KEY": "/etc/tls/key", "RAY_TLS_CA_CERT": "/ca.crt"}
     manifest.set_env(ray, PASSWORD="secret", **tls)
     ray["securityContext"] = {"runAsUser": 1234}
-    ray["envFrom"] = [{"secretRef": {"name": "ray"}}]
     ray["volumeMounts"] = [
         {"name": "other", "mountPath": "/etc/tl"},
         {"name": "keys", "mountPath": "/etc/tls/"},
@@ -310,7 +325,6 @@ def test_manual_tls_is_carried_with_its_files_and_their_owner(binary, cluster):
     assert {key: value for key, value in env(found).items() if "RAYWARDEN" not in key} == tls
     assert found["volumeMounts"][1:] == [m | {"readOnly": True} for m in ray["volumeMounts"][1:]]
     assert found["securityContext"]["runAsUser"] == 1234
-    assert found["envFrom"] == ray["envFrom"]
 
 
 def test_scalars_and_keys_keep_their_spelling(binary):
@@ -432,8 +446,7 @@ BAD = [
     (PLAIN.replace("containers", "container"), 10, "has no container"),
     (PLAIN + "        volumes: none\n", 19, "volumes must be a list"),
     (PLAIN + f"        {GRACE}: 2m\n", 19, "number of seconds"),
-    (in_head("        automountServiceAccountToken: ture"), 12, "must be true or false"),
-    (in_head("        serviceAccountName: [a]"), 12, "must be text"),
+    (PLAIN + "  tlsOptions: {enabled: ture}\n", 19, "must be true or false"),
     (PLAIN + "          lifecycle: {preStop: {exec: {command: [a]}, b: c}}\n", 19, "one preStop"),
     (PLAIN + "        volumes: [{name: raywarden-bin}]\n", 19, 'the name "raywarden-bin"'),
     (PLAIN + "          volumeMounts: [{mountPath: /opt/raywarden}]\n", 19, "move this mount"),
@@ -467,7 +480,7 @@ def test_each_of_many_clusters_gets_its_own_rbac_before_it(binary):
     plain = "---\n".join(PLAIN.replace("example", name) for name in names)
     once = inject_text(binary, plain)
     found = [each["metadata"]["name"] for each in parse(once)]
-    assert found == [each for name in names for each in [f"{name}-raywarden"] * 3 + [name]]
+    assert found == [each for name in names for each in [f"{name}-raywarden"] * 4 + [name]]
     assert inject_text(binary, once) == once
     assert parse(inject_text(binary, once, "--remove")) == parse(plain)
 

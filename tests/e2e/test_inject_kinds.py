@@ -6,11 +6,10 @@ import pytest
 import yaml
 
 from e2e.harness.inject import dump, inject, inject_text, run, wrap
-from e2e.harness.manifest import head, pod_spec
 from e2e.test_inject import PLAIN, kinds, refusal, round_trip
 from e2e.test_inject_platforms import notes
 
-RBAC = ["ServiceAccount", "Role", "RoleBinding"]
+RBAC = ["ServiceAccount", "Role", "RoleBinding", "Secret"]
 
 
 @pytest.fixture
@@ -51,7 +50,7 @@ def test_a_whole_object_inside_another_kind_is_injected_as_if_alone(binary, clus
 def test_each_embedded_cluster_without_a_usable_name_gets_its_own_role(binary, cluster):
     templated = copy.deepcopy(cluster) | {"metadata": {"name": "${schema.name}"}}
     *rbac, _ = round_trip(binary, other("Pair", {"a": cluster["spec"], "b": templated}))
-    assert names(rbac) == ["outer-raywarden"] * 3 + ["outer-2-raywarden"] * 3
+    assert names(rbac) == ["outer-raywarden"] * 4 + ["outer-2-raywarden"] * 4
     assert "resourceNames" not in dump(rbac)
 
 
@@ -147,9 +146,10 @@ def test_rbac_is_selected_and_ordered_with_its_cluster(binary, cluster):
         "annotations": ORDER
         | {"raywarden/removal": "evict", "argocd.argoproj.io/tracking-id": "a"},
     }
-    *rbac, _ = round_trip(binary, cluster, "--node-notices", "-n=ml")
+    *rbac, _ = round_trip(binary, cluster, "--node-notices", "-n=ml", "--recreate")
+    del rbac[-1]["metadata"]["annotations"]["kubernetes.io/service-account.name"]
     found = [(each["metadata"].get("labels"), each["metadata"].get("annotations")) for each in rbac]
-    assert found == [(labels, ORDER)] * 7
+    assert found == [(labels, ORDER)] * 8
 
 
 def test_injecting_again_brings_the_labels_up_to_date_and_keeps_others(binary, cluster):
@@ -157,13 +157,13 @@ def test_injecting_again_brings_the_labels_up_to_date_and_keeps_others(binary, c
     account["metadata"]["labels"] = {"app": "old", "mine": "a"}
     injected["metadata"]["labels"] = {"app": "new"}
     again = inject(binary, objects)
-    assert kinds(again[:3]) == RBAC
+    assert kinds(again[:4]) == RBAC
     assert again[0]["metadata"]["labels"] == {"app": "new", "mine": "a"}
     assert again[1]["metadata"]["labels"] == {"app": "new"}
 
 
 def test_an_embedded_clusters_rbac_goes_with_the_outer_object(binary, cluster):
-    pod_spec(head(cluster))["serviceAccountName"] = "mine"
     wrapper = other("AppWrapper", [cluster])
     wrapper["metadata"]["annotations"] = ORDER
-    assert [each["metadata"]["annotations"] for each in inject(binary, [wrapper])] == [ORDER] * 3
+    found = [each["metadata"]["annotations"] for each in inject(binary, [wrapper])]
+    assert [ORDER.items() <= each.items() for each in found] == [True] * 5

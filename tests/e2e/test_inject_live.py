@@ -118,7 +118,7 @@ def test_an_injected_cluster_runs_takes_a_new_image_and_is_left_clean(cluster, b
     assert "raywarden" not in json.dumps([status, cluster.get()["spec"], cluster.head()["spec"]])
     assert not annotation(cluster.get(), "raywarden/revisions")
     assert not any(revisions(cluster).values())
-    assert "raywarden" not in cluster.kubectl("get", "serviceaccount,role,rolebinding")
+    assert "raywarden" not in cluster.kubectl("get", "serviceaccount,secret,role,rolebinding")
 
 
 def test_injected_pods_keep_their_class_under_a_quota_and_a_limit_range(cluster, binary):
@@ -144,26 +144,32 @@ def test_injected_pods_keep_their_class_under_a_quota_and_a_limit_range(cluster,
     assert [pod["status"]["qosClass"] for pod in cluster.pods()] == ["Guaranteed"] * 2
 
 
-@needs_kuberay
-@pytest.mark.parametrize("account", ["", "default"])
-def test_an_autoscaled_head_with_a_long_name_runs_as_the_account_that_has_the_role(
-    cluster, binary, account
-):
+PATCH_OWN_POD = """
+import os, ssl, urllib.error, urllib.request
+files = "/var/run/secrets/kubernetes.io/serviceaccount/"
+url = f"https://10.96.0.1/api/v1/namespaces/{open(files + 'namespace').read()}/pods/"
+headers = {
+    "Authorization": "Bearer " + open(files + "token").read(),
+    "Content-Type": "application/merge-patch+json",
+}
+request = urllib.request.Request(url + os.uname().nodename, b"{}", headers, method="PATCH")
+try:
+    urllib.request.urlopen(request, context=ssl.create_default_context(cafile=files + "ca.crt"))
+except urllib.error.HTTPError as error:
+    print(error.code)
+"""
+
+
+def test_the_code_that_ray_runs_gains_no_right(cluster, binary):
     plain = restricted_example()
-    plain["metadata"]["name"] = "a-long-name-" * 4 + "ends"
-    pod_spec(head(plain)).update(automountServiceAccountToken=True, serviceAccountName=account)
-    pod_spec(head(plain))["nodeSelector"] = {"testbed/none": "true"}
-    manifest.enable_autoscaler(plain, "v2")
-    plain["spec"]["autoscalerOptions"]["securityContext"] = container(head(plain))[
-        "securityContext"
-    ]
     group(plain)["replicas"] = 0
-    cluster.follow(name_of(plain))
-    *_, binding, _ = objects = inject(binary, [plain])
+    pod_spec(head(plain))["serviceAccountName"] = "mine"
+    cluster.kubectl("create", "serviceaccount", "mine")
 
-    cluster.apply(objects)
+    cluster.apply(inject(binary, [plain]))
 
-    assert cluster.head()["spec"]["serviceAccountName"] == binding["subjects"][0]["name"]
+    cluster.wait_settled()
+    assert cluster.python(PATCH_OWN_POD).strip() == "403"
 
 
 def assert_accepted(bed, manifests):
@@ -230,23 +236,20 @@ def test_the_admission_policy_adds_what_inject_adds(cluster, binary, kind):
         terminationGracePeriodSeconds=7200, volumes=[{"name": "a", "emptyDir": {}}]
     )
     container(own)["lifecycle"] = {"preStop": {"exec": {"command": ["ray", "stop"]}}}
-    container(manifest.add_group(plain, "asleep", 0))["lifecycle"] = {
-        "preStop": {"sleep": {"seconds": 5}}
-    }
     del pod_spec(group(plain))["terminationGracePeriodSeconds"]
     labelled = plain | {"metadata": {"name": "example", "labels": {"raywarden/inject": "true"}}}
 
-    text = inject_text(binary, dump([plain]), "--no-hook=asleep")
+    text = inject_text(binary, dump([plain]))
     for old, new in [("example-raywarden", "raywarden"), ("=1h", "=3600s"), ("=2h", "=7200s")]:
         text = text.replace(old, new)
-    _account, role, _binding, injected = parse(text)
+    _account, role, binding, token, injected = parse(text)
     for each in (head(injected), group(injected), group(injected, 1)):  # as in namespace.yaml
         pod_spec(each)["initContainers"][-1]["securityContext"].update(
             runAsUser=65532, runAsGroup=65532
         )
     for rule in role["rules"]:
         rule.pop("resourceNames", None)
-    assert manifest.load("admission/namespace.yaml")[2] == role
+    assert manifest.load("admission/namespace.yaml")[2:] == [role, binding, token]
 
     policy = str(ROOT / "container/admission/policy.yaml")
     cluster.kubectl("apply", "-f", str(ROOT / "container/admission"))
@@ -271,18 +274,16 @@ def _operator_that_cleans_redis_up(bed, _operator_asleep):
 @needs_kuberay
 @pytest.mark.long
 @pytest.mark.usefixtures("_operator_that_cleans_redis_up")
-def test_a_fault_tolerant_cluster_can_be_deleted_only_while_its_account_exists(cluster, binary):
+def test_a_fault_tolerant_cluster_is_deleted_together_with_its_account(cluster, binary):
     plain = restricted_example()
     group(plain)["replicas"] = 0
     redis.enable(plain)
-    account, *_ = objects = inject(binary, [plain])
+    objects = inject(binary, [plain])
     with redis.running_redis(cluster.bed):
         cluster.apply(objects)
         cluster.wait_settled()
 
         cluster.kubectl("delete", "--wait=false", "-f-", stdin=dump(objects))
-        until("a refusal", lambda: 'raywarden" not found' in cluster.kubectl("get", "events"))
-        cluster.apply([account])
 
         until("the cluster to go", lambda: not cluster.kube.items("rayclusters", cluster.namespace))
 

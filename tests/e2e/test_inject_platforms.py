@@ -9,7 +9,7 @@ import yaml
 
 from e2e.harness.inject import dump, inject, inject_text, kuberay_samples, parse, run, unwrap, wrap
 from e2e.harness.manifest import container, group, head, pod_spec, set_env
-from e2e.test_inject import AUTOMOUNT, PLAIN, env, refusal, round_trip, sidecar
+from e2e.test_inject import PLAIN, env, refusal, round_trip, sidecar
 from testbed.bed import KUBECTL
 
 BOTH = {"cpu": "2", "memory": "8Gi"}
@@ -105,14 +105,13 @@ def test_no_user_is_stated_unless_the_pods_is_root(binary, cluster, pods, own):
 
 @pytest.mark.parametrize(("word", "on"), [("y", True), ("Y", True), ("On", True), ("n", False)])
 def test_a_switch_is_read_as_kubectl_reads_it(binary, word, on):
-    output = inject_text(binary, f"{PLAIN}  enableInTreeAutoscaling: {word}\n")
-    assert (AUTOMOUNT in output) != on
+    output = inject_text(binary, f"{PLAIN}  tlsOptions: {{enabled: {word}}}\n")
+    assert ("RAY_USE_TLS" in output) == on
 
 
 @pytest.mark.parametrize(
     ("line", "field"),
     [
-        ("enableInTreeAutoscaling: ${AUTO}", "enableInTreeAutoscaling"),
         ("tlsOptions:\n    enabled: ${TLS}", "tlsOptions.enabled"),
         ("authOptions:\n    mode: ${MODE}", "authOptions.mode"),
     ],
@@ -132,33 +131,6 @@ def test_merged_and_repeated_keys_are_read_as_kubectl_reads_them(binary, mapping
 
     assert inject_text(binary, text) == text
     assert parse(inject_text(binary, text.encode("utf-16")))[0]["m"] == read["m"]
-
-
-@pytest.mark.parametrize("name", ["a" * 41, "7up"])
-def test_under_the_autoscaler_the_account_has_a_name_that_kuberay_leaves_alone(
-    binary, cluster, name
-):
-    cluster["metadata"]["name"] = name
-    cluster["spec"]["enableInTreeAutoscaling"] = True
-    account, _, binding, job = round_trip(binary, wrap("RayJob", cluster))
-    chosen = account["metadata"]["name"]
-    assert re.fullmatch("[a-z].{0,49}", chosen)
-    assert pods_of(job)[0]["serviceAccountName"] == binding["subjects"][0]["name"] == chosen
-
-
-def test_under_the_autoscaler_an_explicit_default_account_stays(binary, cluster):
-    cluster["spec"]["enableInTreeAutoscaling"] = True
-    pod_spec(head(cluster))["serviceAccountName"] = "default"
-    _, binding, injected = round_trip(binary, cluster)
-    assert pods_of(injected)[0]["serviceAccountName"] == binding["subjects"][0]["name"] == "default"
-    assert 'keeps the ServiceAccount "default"' in notes(binary, cluster)
-
-
-def test_the_token_directory_stays_for_a_container_that_names_it(binary, cluster):
-    assert "Only the sidecar has /var/run/secrets" in notes(binary, cluster)
-    command = ["cat", "/var/run/secrets/kubernetes.io/serviceaccount/namespace"]
-    pod_spec(head(cluster))["initContainers"] = [{"name": "mine", "command": command}]
-    assert AUTOMOUNT not in pods_of(round_trip(binary, cluster)[-1])[0]
 
 
 def test_the_sidecars_port_can_be_chosen(binary, cluster):
@@ -194,17 +166,44 @@ def test_tls_files_are_carried_only_if_tls_is_on_and_with_the_variables_of_their
     assert "runAsUser" not in found["securityContext"]
 
 
-ISTIO = {"labels": {"sidecar.istio.io/inject": "true"}}
+@pytest.mark.parametrize(
+    ("who", "change"),
+    [
+        ("Kueue", lambda c: c["metadata"].update(labels={"kueue.x-k8s.io/queue-name": "q"})),
+        ("Recreate", lambda c: c["spec"].update(upgradeStrategy={"type": "Recreate"})),
+    ],
+)
+def test_a_change_that_would_delete_every_pod_must_be_asked_for(binary, cluster, who, change):
+    change(cluster)
+    assert f"{who} delete all its pods" in refusal(binary, dump([cluster]))
+    injected = inject(binary, [cluster], "--recreate")
+    assert inject(binary, injected) == injected
+    for flag in ("--image=new:2", "--remove"):
+        assert "--recreate" in refusal(binary, dump(injected), flag)
+    assert inject(binary, injected, "--remove", "--recreate") == [cluster]
+
+
+def test_a_job_under_kueue_is_only_noted(binary, cluster):
+    cluster["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "q"}
+    assert "Kueue suspend it" in notes(binary, wrap("RayJob", cluster))
+
+
+def test_a_group_whose_drain_istio_would_cut_is_refused(binary, cluster):
+    metadata = group(cluster)["template"]["metadata"] = {
+        "labels": {"sidecar.istio.io/inject": "true"}
+    }
+    assert "sidecar.istio.io/nativeSidecar" in refusal(binary, dump([cluster]))
+    round_trip(binary, cluster, "--no-hook=workers")
+    metadata["annotations"] = {"sidecar.istio.io/nativeSidecar": "true"}
+    round_trip(binary, cluster)
+
+
 PLATFORMS = {
-    "Kueue suspend it": lambda c: c["metadata"].update(labels={"kueue.x-k8s.io/queue-name": "q"}),
     "older than 2.39": lambda c: c["spec"].update(rayVersion="2.4.0"),
     "Ray 2.9.3-py310": lambda c: container(head(c)).update(image="rayproject/ray:2.9.3-py310"),
     "egressRules": lambda c: c["spec"].update(networkPolicy={"mode": "DenyAll"}),
-    "kubectl delete RayCluster example": lambda c: c["spec"].update(gcsFaultToleranceOptions={}),
-    "--no-gate": lambda c: container(head(c)).update(readinessProbe={"tcpSocket": {"port": 1}}),
     "--port": lambda c: pod_spec(head(c)).update(hostNetwork=True),
     "arm64": lambda c: pod_spec(group(c)).update(nodeSelector={"kubernetes.io/arch": "arm64"}),
-    "Istio": lambda c: group(c)["template"].update(metadata=ISTIO),
     "after the drain": lambda c: container(group(c)).update(
         lifecycle={"preStop": {"exec": {"command": ["a"]}}}
     ),
@@ -269,7 +268,7 @@ def test_kuberays_samples_keep_their_class_and_every_line(binary):
         text = sample.read_text()
         done = run(binary, text)
         output = done.stdout.decode()
-        changed = r"terminationGracePeriodSeconds|serviceAccountName|command: \[|^---$|^\s*$"
+        changed = r"terminationGracePeriodSeconds|command: \[|^---$|^\s*$"
         assert [x for x in removed_lines(text, output) if not re.search(changed, x)] == [], sample
         assert b"written anew" not in done.stderr, sample
         before, after = (

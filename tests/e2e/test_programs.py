@@ -94,7 +94,7 @@ def test_batch_inference_succeeds_as_a_rayjob(empty_namespace, binary):  # noqa:
     program = programs.Program(cluster.bed, "batch_inference", 40)
     spec = programs.example(WORKERS, sidecar=False)
     head = manifest.pod_spec(manifest.head(spec))
-    del head["serviceAccountName"], head["automountServiceAccountToken"], head["volumes"][0]
+    del head["volumes"][0]
     job = inject.wrap("RayJob", spec, entrypoint=program.entrypoint, shutdownAfterJobFinishes=True)
     cluster.apply(inject.inject(binary, [job]))
     cluster.follow_generated()

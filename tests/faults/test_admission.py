@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -17,7 +18,6 @@ from testbed.bed import KUBECTL
 from testbed.kube import ApiError, path
 
 LABELLED = {"metadata": {"name": "example", "labels": {"raywarden/inject": "true"}}}
-POLICIES = "/apis/admissionregistration.k8s.io/v1beta1/mutatingadmissionpolic"
 
 
 class MutatingServer(ApiServer):
@@ -28,30 +28,60 @@ class MutatingServer(ApiServer):
 
 
 @pytest.fixture(scope="module")
-def admit(tmp_path_factory):
-    """Gives a RayCluster as a server with the policy would store it."""
+def policed(tmp_path_factory):
+    """A server with the policy. In the namespace old, a labelled cluster predates it."""
     etc, logs = Path(os.environ["FAULTS_ETC"]), tmp_path_factory.mktemp("admission")
     with MutatingServer(etc, logs, os.environ["FAULTS_ETCD"], prefix=str(logs)) as server:
-
-        def dry_run(obj):
-            return server.kube.call("POST", path("rayclusters", "ml", dryRun="All"), obj)
+        kube = server.kube
 
         def acts():
-            try:
-                return "raywarden-install" in json.dumps(dry_run(plain_example() | LABELLED))
-            except ApiError as error:  # until the server has the CRD's schema and the template
-                print(error)
-                return False
+            refused = "cannot protect" in answer(kube, "old", plain_example() | LABELLED)
+            return refused and "raywarden-install" in answer(kube, "ml", plain_example() | LABELLED)
 
         server.install(crd())
-        server.kube.create("", {"kind": "Namespace", "metadata": {"name": "ml"}})
-        template = manifest.load("admission/namespace.yaml")[0]
-        server.kube.call("POST", "/api/v1/namespaces/ml/podtemplates", template)
-        policy, binding = manifest.load("admission/policy.yaml")
-        server.kube.call("POST", POLICIES + "ies", policy)
-        server.kube.call("POST", POLICIES + "ybindings", binding)
+        for name in ("ml", "old"):
+            kube.create("", {"kind": "Namespace", "metadata": {"name": name}})
+        kube.create("old", plain_example() | {"metadata": LABELLED["metadata"] | {"name": "old"}})
+        kube.call(
+            "POST",
+            "/api/v1/namespaces/ml/podtemplates",
+            manifest.load("admission/namespace.yaml")[0],
+        )
+        for each in manifest.load("admission/policy.yaml"):
+            plural = re.sub("y$", "ie", each["kind"].lower()) + "s"
+            kube.call("POST", f"/apis/{each['apiVersion']}/{plural}", each)
         until("the policy to act", acts)
-        yield dry_run
+        yield kube
+
+
+def answer(kube, namespace, obj):
+    try:
+        return json.dumps(kube.call("POST", path("rayclusters", namespace, dryRun="All"), obj))
+    except ApiError as error:
+        return str(error)
+
+
+@pytest.fixture
+def admit(policed):
+    """Gives a RayCluster as the server would store it."""
+    return lambda obj: policed.call("POST", path("rayclusters", "ml", dryRun="All"), obj)
+
+
+def test_a_cluster_that_the_policy_would_leave_unprotected_is_refused(policed):
+    asleep, secure = plain_example() | LABELLED, plain_example() | LABELLED
+    container(group(asleep))["lifecycle"] = {"preStop": {"sleep": {"seconds": 5}}}
+    manifest.set_env(container(manifest.head(secure)), RAY_USE_TLS="1")
+    assert "cannot protect the group workers" in answer(policed, "ml", asleep)
+    assert "cannot protect the head" in answer(policed, "ml", secure)
+
+
+def test_a_cluster_that_was_unprotected_already_can_be_changed_but_not_made_worse(policed):
+    url = path("rayclusters", "old", "old")
+    cluster = policed.patch(url, {"metadata": {"annotations": {"a": "b"}}})
+    manifest.add_group(cluster, "new", 0)
+    with pytest.raises(ApiError, match="cannot protect the group new"):
+        policed.call("PUT", url, cluster)
+    assert not policed.patch(url, {"metadata": {"labels": None}})["metadata"].get("labels")
 
 
 def added(cluster):

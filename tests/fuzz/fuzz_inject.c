@@ -33,10 +33,7 @@ static json_t *meaning(json_t *node)
     const char *key = NULL;
     json_t *member = NULL;
     json_object_foreach (node, key, member)
-        json_object_set_new_nocheck(copy, key + strspn(key, BARE_KEY),
-                                    same(key, "automountServiceAccountToken") && is_given(member)
-                                        ? json_boolean(is_on(member))
-                                        : meaning(member));
+        json_object_set_new_nocheck(copy, key + strspn(key, BARE_KEY), meaning(member));
     JSON_FOR_EACH (item, node)
         json_array_append_new(copy, meaning(item));
     return json_object_size(copy) + json_array_size(copy) ? json_incref(copy) : NULL;
@@ -71,8 +68,10 @@ static bool mentions_raywarden(const struct text *manifests)
 void fuzz(const struct text *input)
 {
     static const struct inject_options choices[] = {
-        {0}, {.image = "*a:{b}#'\"", .grace = HOUR}, {.no_hook = "g,\x1b[2J\n", .no_gate = true}};
-    const struct inject_options remove = {.remove = true};
+        {0},
+        {.image = "*a:{b}#'\"", .grace = HOUR, .recreate = true},
+        {.no_hook = "g,\x1b[2J\n", .no_gate = true}};
+    const struct inject_options remove = {.remove = true, .recreate = true};
     const struct inject_options *options = &choices[input->length % LENGTH(choices)];
     AUTO(text) once = {0};
     AUTO(text) twice = {0};

@@ -68,7 +68,7 @@ def kuberay_samples() -> list[Path]:
 def plain_example(workers: int = 0) -> Object:
     """The test bed's example cluster, without anything of raywarden's."""
     cluster = manifest.example(workers)
-    for key in ("initContainers", "volumes", "serviceAccountName", "automountServiceAccountToken"):
+    for key in ("initContainers", "volumes", "automountServiceAccountToken"):
         del manifest.pod_spec(manifest.head(cluster))[key]
     return cluster
 
