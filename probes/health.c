@@ -11,6 +11,9 @@
 /* A Ray that has run this long without being ready is no longer starting. */
 #define STARTUP_TIME (2 * MINUTE)
 
+/* How long after the raylet its agent may begin to listen. */
+#define AGENT_START_TIME (30 * SECOND)
+
 bool check_is_troubled(const struct check *check)
 {
     return check->state == STATE_FAILING || check->state == STATE_UNKNOWN;
@@ -101,10 +104,25 @@ static bool lacks_nodes(const struct health *health, const struct ray *ray, mill
     return !ray->seen_at && since && now >= since + CHECK_PATIENCE;
 }
 
+/* Without ray[default], Ray has neither a dashboard nor an agent that listens. Where it has them,
+ * they end with the head's container, so one that has died is not taken for this. */
+static bool is_minimal(const struct health *health, millis now)
+{
+    millis since = health->checks[CHECK_RAYLET].good_since;
+    return since && now >= since + AGENT_START_TIME &&
+           !health->checks[CHECK_DASHBOARD].has_passed && !health->checks[CHECK_AGENT].has_passed;
+}
+
 enum finding health_judge(const struct health *health, const struct ray *ray, enum check_id id,
                           const struct reply *reply, millis now, struct error *cause)
 {
     struct target target = health->checks[id].target;
+    if (check_kinds[id].gating == GATES_IF_HARMLESS && reply->outcome == OUTCOME_REFUSED &&
+        is_minimal(health, now)) {
+        fail(cause, "nothing listens on port %d, as in a Ray without ray[default]", target.port);
+        return FINDING_ABSENT;
+    }
+
     /* Each start of Ray gives the raylet another port. */
     target.guessed |=
         id == CHECK_RAYLET && reply->outcome == OUTCOME_REFUSED && lacks_nodes(health, ray, now);

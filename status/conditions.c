@@ -191,6 +191,8 @@ static void describe_rollouts(struct condition *condition, const struct world *w
                 add_progress(&condition->message, progress);
     if (!condition->message.length)
         text_add(&condition->message, "no worker is waiting to be replaced");
+    if (done)
+        text_add_outdated(&condition->message, plan);
 }
 
 json_t *waiting_workers(const struct plan *plan, const struct ray *ray)

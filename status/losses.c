@@ -7,6 +7,9 @@
 /* Ray may get its SIGTERM this long before the grace period ends. */
 #define LAST_MOMENTS (5 * SECOND)
 
+/* An older loss is no news. */
+#define NEWS_TIME HOUR
+
 #define UNKNOWN_TO_DRAINS (WORK_DRIVERS | WORK_OWNED)
 
 static int by_node(const void *entry, const void *node)
@@ -88,13 +91,17 @@ static void note_removal(struct losses *losses, const struct plan *plan,
     }
 }
 
+/* Someone may have started a Ray node by hand. */
+static bool is_workers(const struct world *world, const struct ray_node *node)
+{
+    return !node->head && after_prefix(node->pod, world_cluster(world)->object.name);
+}
+
 /* A pod that is deleted by force may never be seen Terminating. */
 static void note_vanished(struct losses *losses, const struct world *world)
 {
-    const char *cluster = world_cluster(world)->object.name;
     FOR_EACH (node, world->ray.nodes) {
-        if (!node->alive || node->head || !after_prefix(node->pod, cluster) ||
-            table_find(&world->pods, node->pod))
+        if (!node->alive || !is_workers(world, node) || table_find(&world->pods, node->pod))
             continue;
         struct endangered *entry = entry_for(losses, node);
         entry->stopping = true;
@@ -102,11 +109,31 @@ static void note_vanished(struct losses *losses, const struct world *world)
     }
 }
 
+/* A drain that ends well leaves a node with nothing but its hold. Objects prove nothing, since
+ * they may have had copies. */
+static void catch_up(struct losses *losses, const struct plan *plan)
+{
+    const struct world *world = plan->world;
+    millis reported_at = json_instant_at(world_cluster(world)->record, "lossAt");
+    millis since = MAX(MAX(reported_at, losses->last_at), plan->now - NEWS_TIME);
+
+    FOR_EACH (node, world->ray.nodes) {
+        const struct pod *pod = table_find(&world->pods, node->pod);
+        if (!node->alive && is_workers(world, node) && node->ended_at > since &&
+            node->activity.busy && (!pod || pod->deletion_timestamp) &&
+            !FIND_SORTED(&node->id, losses->endangered, by_node))
+            entry_for(losses, node)->cause = LOSS_UNSEEN;
+    }
+    losses->caught_up = true;
+}
+
 static void add_remedy(struct text *text, const struct endangered *entry)
 {
     bool lasting = entry->work & work_needing(CARE_LASTING);
     if (entry->cause == LOSS_NO_HOOK)
         text_add(text, "the preStop hook `raywarden drain --self` would have saved that");
+    else if (entry->cause == LOSS_UNSEEN)
+        text_add(text, "that is GCS's last word of it, since raywarden started only later");
     else if (entry->cause == LOSS_GRACE)
         text_printf(text,
                     "%sa grace period longer than %s (terminationGracePeriodSeconds, and the "
@@ -136,6 +163,10 @@ static void add_remedy(struct text *text, const struct endangered *entry)
 static bool was_cut_short(struct endangered *entry, const struct ray_node *node)
 {
     const struct raylet_resources *told = &workloads_told(node)->resources;
+    if (entry->cause == LOSS_UNSEEN) {
+        text_set(&entry->what, "running tasks or actors");
+        return true;
+    }
     if (node->drained && (!told->deadline || node->ended_at < told->deadline) &&
         entry->cause != LOSS_FORCED) {
         entry->cause = LOSS_NO_HOLD;
@@ -183,6 +214,8 @@ void losses_follow(struct losses *losses, const struct plan *plan, struct journa
     if (losses->pods_shrunk_at != world->pods.shrunk_at && world->pods.synced)
         note_vanished(losses, world);
     losses->pods_shrunk_at = world->pods.shrunk_at;
+    if (!losses->caught_up && world->pods.synced && world->ray.seen_at)
+        catch_up(losses, plan);
 
     size_t kept = 0;
     FOR_EACH (entry, losses->endangered) {
@@ -197,6 +230,7 @@ void losses_follow(struct losses *losses, const struct plan *plan, struct journa
             struct text message = text_of("%s was removed with %s; ", entry->pod, entry->what.data);
             add_remedy(&message, entry);
             losses->counts[entry->cause] += !suspended; /* that has counted it */
+            losses->last_at = MAX(losses->last_at, MIN(node->ended_at, plan->now + NEWS_TIME));
             journal_warn(journal, "WorkCutShort", entry->pod, message);
         }
         endangered_clear(entry);
@@ -213,7 +247,7 @@ void losses_clear(struct losses *losses)
 
 const char *loss_cause_name(enum loss_cause cause)
 {
-    static const char *const names[LOSS_CAUSES] = {"no-hook", "grace-period", "forced",
-                                                   "stopped", "no-hold",      "suspended"};
+    static const char *const names[LOSS_CAUSES] = {"no-hook", "grace-period", "forced", "stopped",
+                                                   "no-hold", "suspended",    "unseen"};
     return names[cause];
 }

@@ -1,5 +1,6 @@
-/* Work that was cut short. Once a pod is gone nothing tells what ran on it, so raywarden remembers
- * that in memory alone: a restart at that moment loses the report. */
+/* Work that was cut short. Once a pod is gone little tells what ran on it, so raywarden remembers
+ * that. For a loss that no raywarden saw, it goes by the last activity that GCS keeps of the node.
+ */
 #pragma once
 
 #include "agent/apply/journal.h"
@@ -11,6 +12,7 @@ enum loss_cause {
     LOSS_STOPPED, /* by someone else, before any deadline */
     LOSS_NO_HOLD, /* its drain ended, but nothing made that wait for a driver or an owner */
     LOSS_SUSPENDED,
+    LOSS_UNSEEN, /* by this raywarden, which started later */
     LOSS_CAUSES,
 };
 
@@ -32,6 +34,8 @@ struct losses {
     LIST(struct endangered) endangered; /* sorted by node */
     millis pods_shrunk_at;              /* as of the last call */
     bool suspended;                     /* likewise */
+    bool caught_up;                     /* with what happened before this raywarden acted */
+    millis last_at;                     /* the last end of a node that it has reported */
     uint64_t counts[LOSS_CAUSES];
 };
 

@@ -158,6 +158,14 @@ static void add_fault(struct text *text, const struct worker *worker)
         text_printf(text, "not %s; " SEE_POD, worker->nodes.count ? "Ready" : "a live Ray node");
 }
 
+static void add_resource(struct text *text, const char *line)
+{
+    const char *amount = strchr(line, '\t') + 1;
+    text_add_bytes(text, line, strcspn(line, "\t"));
+    if (!after_prefix(amount, "1\n"))
+        text_printf(text, " (%.*s on one node)", (int)strcspn(amount, "\n"), amount);
+}
+
 static void add_field(struct text *text, const char *field, const struct remark *remark)
 {
     if (after_prefix(field, "{name}"))
@@ -169,7 +177,7 @@ static void add_field(struct text *text, const char *field, const struct remark 
     else if (after_prefix(field, "{excerpt}"))
         text_printf(text, "%.*s", AT_MOST(40, remark->detail));
     else if (after_prefix(field, "{resource}"))
-        text_add_bytes(text, remark->detail, strcspn(remark->detail, "\n"));
+        add_resource(text, remark->detail);
     else if (after_prefix(field, "{group}"))
         text_add(text, remark->group->name);
     else if (after_prefix(field, "{pod}"))
@@ -214,6 +222,17 @@ void text_add_wait(struct text *text, const struct progress *progress)
         text_printf(text, "%sno progress for %s%s%s", progress->wait.about ? ", with " : "",
                     format_duration(progress->settings.progress_deadline).text, *advice ? "; " : "",
                     advice);
+}
+
+void text_add_outdated(struct text *text, const struct plan *plan)
+{
+    if (plan->old_head)
+        text_join(text, "; ", "the head is outdated until its pod is deleted");
+    FOR_EACH (progress, plan->groups)
+        if (progress->old_hooks)
+            text_join(text, "; ",
+                      "%s: %d of %d lack the template's hook until `raywarden rollout restart`",
+                      progress->group->name, progress->old_hooks, progress->current);
 }
 
 struct warning warning_of(const struct plan *plan, const struct remark *remark)

@@ -32,6 +32,9 @@ const char *reason_name(enum reason reason);
 enum reason progress_reason(const struct progress *progress);
 void text_add_wait(struct text *text, const struct progress *progress);
 
+/* Adds what is outdated though no rollout covers it, each as a clause after "; ". */
+void text_add_outdated(struct text *text, const struct plan *plan);
+
 struct warning {
     const char *reason; /* of its Event */
     struct error error;

@@ -13,8 +13,9 @@ bool head_follow(struct plan *plan, struct record *record)
         plan_warn(plan, (struct remark){WARN_OLD_RAY, version});
     if (version_is_before(version, LONG_MAX, 0) && !version_is_before(version, 2, 62))
         plan_warn(plan, (struct remark){WARN_NEW_RAY, version});
-    if (head && record_head_changed(record, cluster, head) && !cluster->recreates &&
-        !cluster->under_ray_service)
+    plan->old_head = head && record_head_changed(record, cluster, head) && !cluster->recreates &&
+                     !cluster->under_ray_service;
+    if (plan->old_head)
         plan_warn(plan, (struct remark){WARN_HEAD_CHANGED, head->object.name});
     return record_head_outdated(record, cluster, version);
 }

@@ -78,6 +78,8 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
     record_read(record, cluster);
     record->changed |= !same(record->lease, world->lease ?: "");
     FORMAT(record->lease, "%s", world->lease ?: "");
+    record->changed |= world->loss_at > record->loss_at;
+    record->loss_at = MAX(record->loss_at, world->loss_at);
     roster_build(&plan->workers, &plan->replicas, world, now);
     roster_add_head(&plan->head, &plan->head_replica, world);
     JSON_FOR_EACH_MEMBER (key, value, cluster->annotations)

@@ -40,7 +40,8 @@ static unsigned stakes_on(const struct world *world, const struct pod *pod,
            stake(GUARD_LONG_TASK, much && told->lasting_marks &&
                                       told->lasting_looks >= ENOUGH_LOOKS &&
                                       told->seen_at - told->lasting_since > much) |
-           stake(GUARD_NO_HOOK, !pod->hooked && work & (WORK_TASKS | WORK_OBJECTS));
+           stake(GUARD_NO_HOOK,
+                 (!pod->hooked || pod->cut_off) && work & (WORK_TASKS | WORK_OBJECTS));
 }
 
 /* Work that could move, if there were anywhere for it to go. */

@@ -46,6 +46,7 @@ static bool follow_role(struct warden *warden)
         drains_follow(&warden->drains, &(struct plan){0}, &world->ray, world->uptime);
     if (warden->role == before || !warden->lease.name)
         return false;
+    warden->losses.caught_up = false;
     mover_clear(&warden->mover);
     /* The watch may not show yet what the last one to act has done. */
     world->pods.synced &= warden->role != ROLE_ACTING;
@@ -84,6 +85,7 @@ struct step_report cluster_step(struct warden *warden, struct plan *plan, enum l
         return report;
     }
     losses_follow(&warden->losses, plan, &warden->journal);
+    world->loss_at = warden->losses.last_at;
     if (!writes_are_busy(&warden->writes) && licence == LICENCE_WRITE)
         report.action = writes_run(&warden->writes, plan);
     return report;

@@ -48,6 +48,7 @@ struct progress {
     struct settings settings;
     int size, current, old; /* replicas: wanted, up to date, to be replaced */
     int behind_canary;      /* those of the old that wait for a promotion */
+    int old_hooks;          /* those of the current whose hook is not their template's */
     int score;              /* it rises with each step of the rollout */
     bool done;              /* no rollout is due or under way */
     bool endless;           /* what it waits for will not end by itself */
@@ -83,6 +84,7 @@ struct plan {
     bool draining; /* some node's end is awaited */
     bool choosing; /* workers are to be chosen, which needs the list of actors */
     bool guarding; /* some node is at work, so the guard needs that list too */
+    bool old_head; /* its template has changed */
     bool halted;   /* nothing may be written */
 };
 

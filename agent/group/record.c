@@ -44,6 +44,7 @@ void record_read(struct record *record, const struct cluster *cluster)
 
     *record = (struct record){
         .newer = is_later_format(stored),
+        .loss_at = json_instant_at(json, "lossAt"),
         .changed = json_object_size(groups) > cluster->groups.count,
     };
     COPY_SANITIZED(record->lease, json_text_at(json, "lease"));
@@ -96,7 +97,8 @@ static json_t *format_group_state(const struct group_state *state)
 char *record_format(const struct record *record, const struct cluster *cluster)
 {
     AUTO_JSON json_t *json =
-        json_pack("{s{} ss*}", "groups", "lease", *record->lease ? record->lease : NULL);
+        json_pack("{s{} ss* ss*}", "groups", "lease", *record->lease ? record->lease : NULL,
+                  "lossAt", record->loss_at ? format_precise_instant(record->loss_at).text : NULL);
     for (size_t i = 0; i < cluster->groups.count; i++)
         json_object_set_new(json_at(json, "groups"), cluster->groups.items[i].name,
                             format_group_state(&record->groups.items[i]));

@@ -52,6 +52,7 @@ struct record {
     char running_ray[32];            /* ... the head was first seen with this version */
     char head_uid[40];               /* of the head pod that was first seen ... */
     struct revision head_revision;   /* ... while the spec had this for it */
+    millis loss_at;                  /* as the world has it */
     char lease[254];                 /* that its writer holds, if that is attached */
     bool newer;                      /* a later raywarden wrote it: it must be left alone */
     bool changed;                    /* it differs from what is stored */

@@ -72,6 +72,8 @@ static void count(struct rollout *rollout, const struct replica *replica)
     else
         rollout->progress->score += replica->available;
     rollout->progress->current += !going && !deleted;
+    rollout->progress->old_hooks += !going && !deleted && rollout->group->hook &&
+                                    replica->workers.items->pod->hook != rollout->group->hook;
 }
 
 static void find_size(struct rollout *rollout)
@@ -105,6 +107,7 @@ void survey(struct rollout *rollout)
     progress->size = rollout->size;
     progress->old += rollout->left_to_others;
     progress->current = MAX(0, progress->current - rollout->left_to_others);
+    progress->old_hooks = MIN(progress->old_hooks, progress->current);
 }
 
 static void explain_worker(struct rollout *rollout, const struct worker *worker)

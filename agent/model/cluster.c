@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "agent/model/hook.h"
 #include "agent/model/image.h"
 #include "agent/model/names.h"
 
@@ -31,6 +32,7 @@ static void parse_group(struct group *group, const json_t *json, const struct cl
         .revision = revision_of(json),
         .revision_seen_at = now,
         .image = image_of(json_at(json, "template.spec")),
+        .hook = hook_hash(json_at(json, "template.spec")),
         .listed = json_incref(json_at(json, "scaleStrategy.workersToDelete")),
         .misplaced_key = duplicate(misplaced_key ? misplaced_key : ""),
     };

@@ -14,6 +14,7 @@ struct group {
     struct revision revision;
     millis revision_seen_at; /* when this process first saw the group with this revision */
     uint32_t image;          /* as image_of() gives it */
+    uint32_t hook;           /* as hook_hash() gives it */
     char ray_tag[64];        /* of its image, if that is one of Ray's */
     json_t *listed;          /* workersToDelete, or NULL */
     char *misplaced_key;     /* an annotation of raywarden's that stands in the template, or "" */

@@ -171,6 +171,14 @@ static void parse_grace(struct pod *pod, const json_t *json, const json_t *conta
         pod->drain_ends_at = pod->deletion_timestamp - given + pod->wait;
 }
 
+/* A native sidecar is among the init containers. */
+static bool is_cut_off(const json_t *pod)
+{
+    const json_t *proxy = json_find(json_at(pod, "spec.containers"), "name", "istio-proxy");
+    const json_t *config = json_find(json_at(proxy, "env"), "name", "PROXY_CONFIG");
+    return proxy && !strstr(json_text_at(config, "value"), "terminationDrainDuration");
+}
+
 static void parse_pod(void *object, const json_t *json, UNUSED const void *previous,
                       UNUSED millis now)
 {
@@ -189,6 +197,8 @@ static void parse_pod(void *object, const json_t *json, UNUSED const void *previ
     pod->deletion_timestamp = json_instant_at(json, "metadata.deletionTimestamp");
     pod->guard = parse_guard(json_object_get(labels, LABEL_GUARD));
     pod->image = image_of(json_at(json, "spec"));
+    pod->hook = hook_hash(json_at(json, "spec"));
+    pod->cut_off = is_cut_off(json);
     parse_grace(pod, json, container);
     parse_strings(pod, json);
     parse_annotations(pod, json_at(json, "metadata.annotations"));

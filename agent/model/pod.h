@@ -57,9 +57,11 @@ struct pod {
     millis wait;               /* from its deletion until Ray is stopped ... */
     millis drain_ends_at;      /* ... and when that is over, once it is Terminating */
     bool hooked;               /* by raywarden */
+    bool cut_off;              /* by Istio's proxy, 5 s into its deletion */
     bool restarted;            /* its Ray container has been */
     bool replace, despite_pause, replace_now; /* KEY_REPLACE */
     enum guard guard;                         /* LABEL_GUARD */
+    uint32_t hook;                            /* as hook_hash() gives it */
     struct launch *launch;                    /* heads only */
 };
 

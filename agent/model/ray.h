@@ -62,7 +62,7 @@ struct ray_node {
     /* These three are in the same allocation as `pod`. */
     const char *address;   /* of its raylet */
     const char *ip;        /* the same, or "" if that is a host name */
-    const char *resources; /* "CPU\nGPU\n": those that tasks ask for and not every node has */
+    const char *resources; /* "CPU\t8\nGPU\t1\n": those that not every node has */
 
     struct named_actor *actor;   /* or NULL */
     struct turnover *turnover;   /* likewise */

@@ -21,8 +21,9 @@ struct world {
     struct ray ray;
     struct report report;
     millis clock_jumped_at; /* as the clock read after its last jump; 0 if none was seen */
-    millis uptime;          /* the present, by a clock that never jumps */
-    json_t *failed_writes;  /* by pod name, the uptime of a last write that failed; or NULL */
+    millis loss_at;        /* by Ray's clock, the last end of a node whose loss has been reported */
+    millis uptime;         /* the present, by a clock that never jumps */
+    json_t *failed_writes; /* by pod name, the uptime of a last write that failed; or NULL */
 };
 
 void world_init(struct world *world, const char *own_pod);

@@ -1,6 +1,6 @@
 #include "agent/view/render.h"
 
-#define MAX_COLUMNS 8
+#define MAX_COLUMNS 9
 #define CELL_LIMIT 1100
 
 struct column {
@@ -122,9 +122,9 @@ void text_add_report(struct text *text, const json_t *report, bool coloured)
                                            {"CAUSE", "cause"},
                                            {0}};
     static const struct column groups[MAX_COLUMNS + 1] = {
-        {"GROUP", "name"},          {"DESIRED", "desired"},      {"READY", "ready"},
-        {"UP-TO-DATE", "upToDate"}, {"TO-REPLACE", "toReplace"}, {"PAUSED", "paused"},
-        {"REVISION", "revision"},   {"LEAVING", "leaving"}};
+        {"GROUP", "name"},          {"DESIRED", "desired"},   {"READY", "ready"},
+        {"UP-TO-DATE", "upToDate"}, {"OLD-HOOK", "oldHook"},  {"TO-REPLACE", "toReplace"},
+        {"PAUSED", "paused"},       {"REVISION", "revision"}, {"LEAVING", "leaving"}};
     static const struct column waiting[] = {{"POD", "pod"}, {"WAITS FOR", "waitsFor"}, {0}};
     static const struct column guarded[] = {{"GUARDED POD", "pod"},
                                             {"EVICTION IS REFUSED FOR", "for"},

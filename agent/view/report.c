@@ -55,6 +55,12 @@ static void warn_of_pods(json_t *warnings, const struct plan *plan, const struct
                 "group %s: %d of %zu workers lack the hook, so deleting one loses its work; add it "
                 "with `raywarden inject`, and then run `raywarden rollout restart`",
                 group->name, unhooked, workers.count));
+    if (ANY(each, workers, each->pod->cut_off))
+        json_array_append_new(
+            warnings,
+            json_sprintf("group %s: Istio's proxy exits 5 s into a worker's deletion, which loses "
+                         "its work; annotate the template " ISTIO_NATIVE ": \"true\"",
+                         group->name));
     if (ending)
         json_array_append_new(
             warnings,
@@ -73,7 +79,7 @@ static void add_guarded(json_t *report, const struct world *world)
         [GUARD_ACTORS] = "actors that cannot be moved",
         [GUARD_PLACEMENT_GROUP] = "a placement group",
         [GUARD_LONG_TASK] = "a task that has run for over half of its grace period",
-        [GUARD_NO_HOOK] = "its tasks and objects, since it lacks the hook",
+        [GUARD_NO_HOOK] = "its tasks and objects, since no hook would save them",
         [GUARD_LAST_SOURCE] = "work that no other worker could take",
     };
     json_t *guarded = json_at(report, "guarded");
@@ -104,10 +110,11 @@ static void add_workers(json_t *report, const struct world *world, const json_t 
         const struct settings *settings = &progress->settings;
         json_array_append_new(
             json_at(report, "groups"),
-            json_pack("{ss si si si si sb ss so}", "name", progress->group->name, "desired",
+            json_pack("{ss si si si si si sb ss so}", "name", progress->group->name, "desired",
                       progress->size, "ready", count_replicas_up(cluster, &plan, progress->group),
-                      "upToDate", progress->current, "toReplace", progress->old, "paused",
-                      settings->paused, "revision", progress->group->revision.hash, "leaving",
+                      "upToDate", progress->current - progress->old_hooks, "oldHook",
+                      progress->old_hooks, "toReplace", progress->old, "paused", settings->paused,
+                      "revision", progress->group->revision.hash, "leaving",
                       revisions_left(&plan, progress->group)));
         warn_of_pods(json_at(report, "warnings"), &plan, progress->group);
         if (failed(&settings->invalid))

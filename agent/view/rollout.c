@@ -127,7 +127,9 @@ static void judge(struct rollout_status *status, const struct world *world, mill
             cluster->object.name, behind_canary);
         status->state = ROLLOUT_CANARY;
     } else {
-        say(status, NULL, "every worker is up to date");
+        bool old_hooks = ANY(progress, plan.groups, progress->old_hooks);
+        say(status, NULL, old_hooks ? "the rollout is over" : "every worker is up to date");
+        text_add_outdated(&status->message, &plan);
         status->state = ROLLOUT_DONE;
     }
 }

@@ -160,8 +160,9 @@ static bool read_resource_name(pb_istream_t *stream, UNUSED const pb_field_t *fi
         return false;
     const char *name = resource.name;
     if (resource.amount > 0 && names->length < 1024 && !same(name, "memory") &&
-        !same(name, "object_store_memory") && !after_prefix(name, "node:") && !strchr(name, '\n'))
-        text_printf(names, "%s\n", name);
+        !same(name, "object_store_memory") && !after_prefix(name, "node:") &&
+        !strpbrk(name, "\t\n"))
+        text_printf(names, "%s\t%.10g\n", name, resource.amount);
     return true;
 }
 

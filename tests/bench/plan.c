@@ -33,7 +33,7 @@ static void add_pod(struct world *world, const char *name, const char *type, con
     *node = (struct ray_node){.pod = duplicate(name),
                               .address = "10.0.0.1",
                               .ip = "10.0.0.1",
-                              .resources = "CPU\n",
+                              .resources = "CPU\t1\n",
                               .started_at = NOW - HOUR,
                               .activity.idle = true,
                               .alive = true,

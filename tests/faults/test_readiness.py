@@ -6,7 +6,7 @@ import pytest
 
 from e2e.harness.wait import until
 from fakes.grpc import Reply
-from fakes.head import DASHBOARD_PORT, GCS_PORT
+from fakes.head import AGENT_PORT, DASHBOARD_PORT, GCS_PORT
 from fakes.listener import Listener
 from fakes.node import RAYLET_PORT
 from faults.scene import failed_checks, staying_ready, wait_calls, wait_check, wait_ready
@@ -32,6 +32,15 @@ def test_checks_keep_their_connection_and_get_over_its_loss(cluster, head, binar
         raylet.start()
         wait_calls(head, 3, "Check")
         assert failed_checks(sidecar) == set()
+
+
+def test_a_ray_with_neither_dashboard_nor_agent_becomes_ready(cluster, head, binary):
+    for port in (DASHBOARD_PORT, AGENT_PORT):
+        head.parts[port].stop()
+    with cluster.raywarden(binary) as sidecar:
+        assert sidecar.get("/readyz").status == 503
+        wait_ready(sidecar)
+        cluster.wait_reason("HeadServicesReady", "Ready")
 
 
 def test_head_becomes_ready_though_the_node_list_never_comes(cluster, head, binary):

@@ -25,7 +25,7 @@ void world_add_pod(struct world *world, const char *name, const char *group, jso
     table_put(&world->pods, pod, NOON);
     struct ray_node *node = APPEND(world->ray.nodes);
     *node = (struct ray_node){.pod = duplicate(name),
-                              .resources = "CPU\n",
+                              .resources = "CPU\t1\n",
                               .workloads = allocate(sizeof(struct workloads)),
                               .activity.idle = true,
                               .alive = true,

@@ -6,9 +6,9 @@ const char *const host_names[HOSTS] = {"host-a", "host-b", "host-c"};
 const char *const ray_versions[2] = {"2.54.0", "2.55.0"};
 
 static const char *const worker_labels[GROUPS] = {
-    "\nray.io/cluster=cluster\nray.io/node-type=worker\nray.io/group=cpu\n",
-    "\nray.io/cluster=cluster\nray.io/node-type=worker\nray.io/group=gpu\n",
-    "\nray.io/cluster=cluster\nray.io/node-type=worker\nray.io/group=tpu\n",
+    "\nray.io/cluster=" CLUSTER "\nray.io/node-type=worker\nray.io/group=cpu\n",
+    "\nray.io/cluster=" CLUSTER "\nray.io/node-type=worker\nray.io/group=gpu\n",
+    "\nray.io/cluster=" CLUSTER "\nray.io/node-type=worker\nray.io/group=tpu\n",
 };
 
 struct group_spec *spec_group(struct spec *spec, int id)
@@ -117,7 +117,7 @@ struct fake_pod *pod_add(struct sim *sim, enum pod_role role, int group, int rep
     };
     pod->skew = sim->skewed ? 20 * SECOND * (pod->host - 1) : 0;
     /* The letter makes the order of names differ from that of creation. */
-    FORMAT(pod->name, "%c%d", role == POD_HEAD ? 'H' : 'a' + pick(sim, 26), id);
+    FORMAT(pod->name, CLUSTER "%c%d", role == POD_HEAD ? 'H' : 'a' + pick(sim, 26), id);
     FORMAT(pod->replica_name, "%s-replica", sim->pods[MAX(pod->replica, 0)].name);
     pod->stored = (struct pod){
         .object = {pod->name, pod->name},
@@ -145,7 +145,7 @@ struct fake_pod *pod_add(struct sim *sim, enum pod_role role, int group, int rep
 
 struct fake_pod *pod_named(struct sim *sim, const char *name)
 {
-    return &sim->pods[strtol(name + 1, NULL, 10)];
+    return &sim->pods[strtol(name + strlen(CLUSTER) + 1, NULL, 10)];
 }
 
 void pod_changed(struct sim *sim, struct fake_pod *pod)

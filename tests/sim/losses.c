@@ -87,15 +87,24 @@ static void destroy(struct sim *sim, struct fake_node *node, enum load load, enu
     node->awaits_event |= knowable && sim->sidecar.running && !node->warned;
 }
 
+/* Whether a raywarden that starts later can tell of its loss. */
+static bool is_kept_by_gcs(const struct fake_node *node)
+{
+    return !node->forgotten && node->killed_with & SHOWN_BY_GCS & ~(1U << OBJECTS);
+}
+
 void check_kill(struct sim *sim, struct fake_node *node)
 {
     const struct fake_pod *pod = &sim->pods[node->pod];
+    node->killed_with = loads_at_stake(node);
     unsigned shown = node->seen_leaving ? node->seen | SHOWN_BY_GCS : 0;
     for (enum load load = 0; pod->group >= 0 && load < LOADS; load++)
         if (loads_at_stake(node) & 1U << load)
             destroy(sim, node, load, permit_for_kill(pod, node, load),
                     shown & 1U << load && sim->now >= node->since[load] + SECOND &&
                         !(load == OBJECTS && node->told_copied));
+    node->awaits_event |=
+        pod->group >= 0 && !sim->sidecar.running && !node->warned && is_kept_by_gcs(node);
 }
 
 void check_end_of_drain(struct sim *sim, struct fake_node *node)
@@ -124,10 +133,11 @@ void note_event(struct sim *sim, const char *pod)
     }
 }
 
-void forget_losses(struct sim *sim)
+void forget_losses(struct sim *sim, bool by_gcs)
 {
     FOR_EACH_NODE (node, sim) {
-        node->awaits_event = node->seen_leaving = false;
+        node->awaits_event &= !by_gcs && is_kept_by_gcs(node);
+        node->seen_leaving = false;
         node->seen = node->seen_unheld = 0;
     }
 }

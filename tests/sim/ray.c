@@ -4,7 +4,7 @@
 /* A raylet takes this long to notice a task's result in its store. */
 #define STORE_LAG 100
 
-const char *const group_resources[GROUPS] = {"CPU\n", "CPU\nGPU\n", "CPU\nTPU\n"};
+const char *const group_resources[GROUPS] = {"CPU\t1\n", "CPU\t1\nGPU\t1\n", "CPU\t1\nTPU\t1\n"};
 
 const char *const load_names[LOADS] = {
     "tasks",    "an actor", "a tied actor", "a replica", "a pooled actor",  "another pooled actor",
@@ -170,7 +170,7 @@ void ray_end_work(struct sim *sim, struct fake_node *node, enum load load)
 static void show_drain(struct sim *sim, int id)
 {
     struct fake_node *node = &sim->nodes[id];
-    if (!node->alive)
+    if (!node->alive || node->hollow) /* only its raylet can tell GCS */
         return;
     ray_changes(sim);
     node->shows_draining = true;
@@ -218,7 +218,7 @@ void ray_lose_head(struct sim *sim)
 {
     ray_set_gcs(sim, false);
     job_forget(sim);
-    forget_losses(sim);
+    forget_losses(sim, true);
     FOR_EACH_POD (pod, sim)
         if (pod->exists && pod->stored.running_since)
             (pod->group >= 0 && !sim->calm && one_in(sim, 3) ? pod_strand : pod_crash)(sim, pod);

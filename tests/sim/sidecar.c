@@ -129,8 +129,7 @@ static struct step_answer serve_write(struct sim *sim, const struct kube_request
         status = 0;
     }
     format_into(version_text, 12, "%d", version);
-    struct step_answer answer = {status, version_text, "cluster",
-                                 request->name ? request->name : ""};
+    struct step_answer answer = {status, version_text, CLUSTER, request->name ? request->name : ""};
     if (status != 200) {
         TRACE(sim, status ? "  answer: %d" : "  no answer", status);
         fail(&answer.error, "refused");
@@ -446,7 +445,11 @@ void sidecar_reconcile(struct sim *sim, int unused)
     lease_catch_up(sim);
 
     /* While an action is under way a step is seldom of use, and most of a history's time. */
-    if (!writes_are_busy(&sidecar->warden.writes) || sidecar->warden.mover.order || one_in(sim, 8))
+    bool at_risk = false;
+    FOR_EACH_NODE (node, sim)
+        at_risk |= node->alive && node->seen_unheld;
+    if (!writes_are_busy(&sidecar->warden.writes) || at_risk || sidecar->warden.mover.order ||
+        one_in(sim, 8))
         take_step(sim);
     if (sidecar->ray_changed && sim->gcs_up && !sim->view.polling)
         within(sim, MAX(sidecar->next_poll, sim->view.asked_at + SECOND) - sim->now,
@@ -484,7 +487,7 @@ void sidecar_stop(struct sim *sim)
         sidecar->warden.writes.acting && sidecar->warden.writes.next;
     sidecar->running = false;
     warden_clear(&sidecar->warden);
-    forget_losses(sim);
+    forget_losses(sim, false);
     sim->job.abandoned = sim->job.hung;
     job_wake(sim);
     for (size_t i = 0; i < LENGTH(handlers); i++)

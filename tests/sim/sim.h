@@ -8,6 +8,7 @@
 
 enum { GROUPS = 3, HOSTS = 3, MAX_PODS = 192, MAX_NODES = 256, MAX_LISTED = 32 };
 #define NEVER INT64_MAX
+#define CLUSTER "c" /* with which every pod's name begins */
 
 /* ---- Kubernetes ---- */
 
@@ -186,6 +187,7 @@ struct fake_node {
     unsigned seen, seen_unheld; /* by the sidecar: on a Terminating pod; in a drain with no hold */
     bool seen_leaving;          /* by a plan, with its pod Terminating */
     bool told_copied;           /* by the mover's last report of it */
+    unsigned killed_with;       /* loads */
     bool awaits_event, warned;
     millis unanswered_at;
     millis inspected_at, died_at;
@@ -608,7 +610,7 @@ void check_kill(struct sim *sim, struct fake_node *node); /* at the end of its p
 void check_end_of_drain(struct sim *sim, struct fake_node *node);
 void note_inspection(struct sim *sim, struct fake_node *node);
 void note_event(struct sim *sim, const char *pod);
-void forget_losses(struct sim *sim); /* as raywarden or GCS does when it is lost */
+void forget_losses(struct sim *sim, bool by_gcs); /* as raywarden or GCS does when it is lost */
 void check_losses_were_reported(struct sim *sim);
 
 /* ---- guard.c: the guard's budget, and what it promises ---- */

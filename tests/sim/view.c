@@ -97,7 +97,7 @@ static void show_spec(struct sim *sim, const struct spec *spec)
     FOR_EACH_POD (pod, sim)
         pod->forcible |= pod->group >= 0 && setting(spec, pod->group, FORCE)->value;
     view->cluster = (struct cluster){
-        .object = {"cluster", "cluster", view->version_text},
+        .object = {CLUSTER, "cluster", view->version_text},
         .suspended = spec->suspended,
         .autoscaled = sim->autoscaler,
         .recreates = sim->recreates,
@@ -241,12 +241,12 @@ void view_list_others(struct sim *sim, int unused)
     if (sim->pdb.exists && !selector)
         selector = sim->pdb.group < 0
                        ? json_pack("{s{ss}}", "matchLabels", LABEL_NODE_TYPE, "worker")
-                       : json_pack("{s{ss ss}}", "matchLabels", LABEL_CLUSTER, "cluster",
+                       : json_pack("{s{ss ss}}", "matchLabels", LABEL_CLUSTER, CLUSTER,
                                    "ray.io/group", group_names[0]);
     view->pdb = sim->pdb.stored;
     view->pdb.object.name = "budget";
     view->pdb.selector = selector;
-    view->guard = (struct pdb){{"cluster" GUARD_SUFFIX, .version = view->guard_version},
+    view->guard = (struct pdb){{CLUSTER GUARD_SUFFIX, .version = view->guard_version},
                                .min_available = sim->guard.min_available};
     memcpy(view->guard.owner, sim->guard.owner, sizeof view->guard.owner);
     write_number(view->guard_version, sim->guard.version);

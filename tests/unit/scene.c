@@ -58,7 +58,7 @@ static void add_pod(struct scene *scene, const char *name, millis created_at, bo
                               .head = head,
                               .address = "",
                               .ip = "",
-                              .resources = head ? "" : "CPU\n",
+                              .resources = head ? "" : "CPU\t1\n",
                               .activity.idle = true};
     memcpy(node->id.bytes, name, MIN(strlen(name), sizeof node->id.bytes));
 }

@@ -46,12 +46,13 @@ TEST(only_a_pod_whose_eviction_would_lose_work_is_guarded)
     static const struct {
         const char *guarded, *settings;
         unsigned needs;
-        bool busy, unhooked, alone;
+        bool busy, unhooked, alone, meshed;
         struct workloads told;
     } rows[] = {
         {"-1"},
         {"head=jobs 1", .busy = true},
         {"head=jobs w0=no-hook 2", .busy = true, .unhooked = true},
+        {"head=jobs w0=no-hook 2", .busy = true, .meshed = true},
         {"head=jobs w0=actors 2", .needs = MOVE_IMPOSSIBLE},
         {"head=jobs w0=actors 2", .needs = MOVE_ACTORS},
         {"head=jobs 1", "'raywarden/move':'actors'", MOVE_ACTORS},
@@ -76,6 +77,10 @@ TEST(only_a_pod_whose_eviction_would_lose_work_is_guarded)
         annotate(s, row->settings ?: "");
         if (!row->unhooked)
             edit_pod(s, "w0", HOOKED);
+        if (row->meshed)
+            edit_pod(s, "w0",
+                     "{'spec':{'containers':[{'lifecycle':{'preStop':{'exec':{'command':['/x/"
+                     "raywarden']}}}},{'name':'istio-proxy'}]}}");
         if (row->needs || row->busy)
             place(s, "w0", row->needs);
         *workloads_of(s, "w0") = row->told;

@@ -212,13 +212,27 @@ TEST(the_last_source_of_a_resource_is_drained_only_when_idle)
     SCENE(s, 2);
     edit_group(s, "{'replicas':1}");
     edit_pod(s, "w1", "{'metadata':{'labels':{'ray.io/group':'other'}}}");
-    node_of(s, "w0")->resources = "CPU\nGPU\n";
+    node_of(s, "w0")->resources = "CPU\t1\nGPU\t1\n";
     occupy(s, "w0");
     change_template(s);
     EXPECT(s, "", "WorkersBusy", "the last source of GPU");
     node_of(s, "w0")->activity.idle = true;
     EXPECT(s, "begin-drain w0", "RollingOut", "");
     assert_true(s->plan.actions.items->workers.items[0]->order.veto.kinds & WORK_TASKS);
+}
+
+TEST(a_worker_is_the_last_source_of_an_amount_that_no_other_has)
+{
+    SCENE(s, 2);
+    edit_group(s, "{'replicas':1}");
+    edit_pod(s, "w1", "{'metadata':{'labels':{'ray.io/group':'other'}}}");
+    node_of(s, "w0")->resources = "GPU\t4\nCPU\t1\n";
+    node_of(s, "w1")->resources = "CPU\t8\nGPU\t1\nGPUS\t9\n";
+    occupy(s, "w0");
+    change_template(s);
+    EXPECT(s, "", "WorkersBusy", "the last source of GPU (4 on one node)");
+    node_of(s, "w1")->resources = "CPU\t8\nGPU\t16\n";
+    EXPECT(s, "begin-drain w0", "RollingOut", "");
 }
 
 TEST(no_drain_reaches_a_newborn_node)
@@ -284,7 +298,7 @@ TEST(a_node_whose_pod_is_gone_is_no_source)
 {
     SCENE(s, 2);
     edit_group(s, "{'replicas':1}");
-    node_of(s, "w0")->resources = node_of(s, "w1")->resources = "GPU\n";
+    node_of(s, "w0")->resources = node_of(s, "w1")->resources = "GPU\t1\n";
     table_remove(&s->world.pods, "w1", s->now);
     occupy(s, "w0");
     change_template(s);
@@ -852,6 +866,7 @@ int test_planner(void)
         cmocka_unit_test(broken_workers_go_first_and_then_idle_ones),
         cmocka_unit_test(actors_and_drivers_keep_their_workers_schedulable),
         cmocka_unit_test(the_last_source_of_a_resource_is_drained_only_when_idle),
+        cmocka_unit_test(a_worker_is_the_last_source_of_an_amount_that_no_other_has),
         cmocka_unit_test(no_drain_reaches_a_newborn_node),
         cmocka_unit_test(a_disruption_budget_counts_drains_that_it_cannot_see),
         cmocka_unit_test(a_late_drain_waits_unless_it_is_forced),

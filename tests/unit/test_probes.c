@@ -223,6 +223,20 @@ TEST(certificates_must_match_and_be_in_date)
     }
 }
 
+TEST(only_a_ray_that_never_had_an_agent_or_a_dashboard_goes_without_them)
+{
+    const struct reply refused = {OUTCOME_REFUSED, "why"};
+    struct health health = {0};
+    struct error cause = {0};
+    health_record(&health, CHECK_RAYLET, FINDING_GOOD, "", HOUR);
+#define AGENT_AFTER(time) \
+    health_judge(&health, &(struct ray){0}, CHECK_AGENT, &refused, HOUR + (time), &cause)
+    assert_int_equal(AGENT_AFTER(5 * SECOND), FINDING_REFUSED);
+    assert_int_equal(AGENT_AFTER(MINUTE), FINDING_ABSENT);
+    health_record(&health, CHECK_DASHBOARD, FINDING_GOOD, "", HOUR);
+    assert_int_equal(AGENT_AFTER(MINUTE), FINDING_REFUSED);
+}
+
 TEST(a_raylet_that_gcs_has_just_named_is_not_failed_before_it_is_asked)
 {
     SCENE(s, 0);
@@ -248,6 +262,7 @@ int test_probes(void)
         cmocka_unit_test(the_dashboard_gates_only_where_the_service_keeps_unready_pods),
         cmocka_unit_test(readyz_answers_as_the_api_servers_does),
         cmocka_unit_test(certificates_must_match_and_be_in_date),
+        cmocka_unit_test(only_a_ray_that_never_had_an_agent_or_a_dashboard_goes_without_them),
         cmocka_unit_test(a_raylet_that_gcs_has_just_named_is_not_failed_before_it_is_asked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

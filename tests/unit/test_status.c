@@ -61,6 +61,28 @@ TEST(old_pods_count_in_a_group_that_is_to_have_none)
     assert_contains(condition(s, "WorkersUpToDate", "message"), "g: 0 of 2 up to date");
 }
 
+#define WITH_HOOK(image) \
+    "{'spec':{'initContainers':[{'name':'raywarden-install','image':'" image "'}]," \
+    "'containers':[{'lifecycle':{'preStop':{'exec':{'command':['/x/raywarden']}}}}]}}"
+
+TEST(an_outdated_hook_or_head_is_named_and_replaces_nothing)
+{
+    SCENE(s, 2);
+    edit_group(s, "{'template':" WITH_HOOK("a/raywarden:2") "}");
+    edit_pod(s, "w0", WITH_HOOK("mirror/raywarden:2"));
+    edit_pod(s, "w1", WITH_HOOK("a/raywarden:1"));
+    keep_books(s);
+    edit_cluster(s, "{'spec':{'headGroupSpec':{'rayStartParams':{'num-cpus':'7'}}}}");
+
+    report(s, usual);
+
+    assert_string_equal(replan(s), "");
+    assert_string_equal(
+        condition(s, "WorkersUpToDate", "message"),
+        "no worker is waiting to be replaced; the head is outdated until its pod is deleted; "
+        "g: 1 of 2 lack the template's hook until `raywarden rollout restart`");
+}
+
 TEST(the_transition_time_moves_only_with_the_status)
 {
     SCENE(s, 0);
@@ -227,6 +249,33 @@ TEST(a_kill_is_reported_by_what_the_dead_node_was_doing_and_a_finished_drain_is_
     assert_int_equal(losses.counts[LOSS_NO_HOOK], 1);
 }
 
+TEST(a_loss_is_reported_once_though_raywarden_restarts_before_and_after)
+{
+    SCENE(s, 0);
+    /* c0 was killed at work, c1 ended with only its hold, and c2 crashed but stays. */
+    static const char *const pods[] = {"c0", "c1", "c2"};
+    EACH (pod, pods)
+        add_worker(s, *pod, NOON - HOUR);
+    keep_books(s);
+    EACH (pod, pods) {
+        struct ray_node *node = node_of(s, *pod);
+        node->alive = false;
+        node->ended_at = NOON - MINUTE;
+        node->activity = (struct activity){.busy = pod != &pods[1], .reserved = true};
+    }
+    table_remove(&s->world.pods, "c0", NOON);
+    table_remove(&s->world.pods, "c1", NOON);
+
+    AUTO(losses) first = {0};
+    assert_contains(lost(s, &first), "c0: c0 was removed with running tasks or actors");
+    assert_int_equal(first.counts[LOSS_UNSEEN], 1);
+    s->world.loss_at = first.last_at;
+    keep_books(s);
+
+    AUTO(losses) second = {0};
+    assert_string_equal(lost(s, &second), "");
+}
+
 TEST(a_forced_removal_is_reported_though_its_actors_end_before_their_node)
 {
     SCENE(s, 2);
@@ -350,7 +399,7 @@ TEST(every_remark_has_words_and_a_known_reason)
     replan(s);
     for (enum about about = WAIT_NONE + 1; about < ABOUTS; about++) {
         struct remark remark = {
-            about,  "raywarden/x", "d", s->plan.workers.items, s->plan.groups.items->group,
+            about,  "raywarden/x", "d\t2\n", s->plan.workers.items, s->plan.groups.items->group,
             MINUTE, NO_SURGE_KUEUE};
         bool is_wait = about < WARN_UNKNOWN_KEY;
         s->plan.groups.items->wait = remark;
@@ -405,7 +454,9 @@ int test_status(void)
         cmocka_unit_test(nothing_is_written_while_nothing_changes_and_others_conditions_stay),
         cmocka_unit_test(a_worker_that_the_autoscaler_has_drained_is_no_fault_for_a_while),
         cmocka_unit_test(old_pods_count_in_a_group_that_is_to_have_none),
+        cmocka_unit_test(an_outdated_hook_or_head_is_named_and_replaces_nothing),
         cmocka_unit_test(the_transition_time_moves_only_with_the_status),
+        cmocka_unit_test(a_loss_is_reported_once_though_raywarden_restarts_before_and_after),
         cmocka_unit_test(a_forced_removal_is_reported_though_its_actors_end_before_their_node),
         cmocka_unit_test(the_kubelets_last_deletion_of_a_pod_does_not_change_its_grace_period),
         cmocka_unit_test(each_other_loss_is_reported_with_its_own_cause),
