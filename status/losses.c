@@ -124,7 +124,6 @@ static void catch_up(struct losses *losses, const struct plan *plan)
             !FIND_SORTED(&node->id, losses->endangered, by_node))
             entry_for(losses, node)->cause = LOSS_UNSEEN;
     }
-    losses->caught_up = true;
 }
 
 static void add_remedy(struct text *text, const struct endangered *entry)
@@ -211,11 +210,14 @@ void losses_follow(struct losses *losses, const struct plan *plan, struct journa
     FOR_EACH (worker, plan->workers)
         if (worker_is_leaving(worker))
             note_removal(losses, plan, worker);
-    if (losses->pods_shrunk_at != world->pods.shrunk_at && world->pods.synced)
-        note_vanished(losses, world);
-    losses->pods_shrunk_at = world->pods.shrunk_at;
-    if (!losses->caught_up && world->pods.synced && world->ray.seen_at)
-        catch_up(losses, plan);
+    if (world->pods.synced && world->ray.seen_at) {
+        if (!losses->caught_up || losses->pods_shrunk_at != world->pods.shrunk_at)
+            note_vanished(losses, world);
+        if (!losses->caught_up)
+            catch_up(losses, plan);
+        losses->caught_up = true;
+        losses->pods_shrunk_at = world->pods.shrunk_at;
+    }
 
     size_t kept = 0;
     FOR_EACH (entry, losses->endangered) {

@@ -215,7 +215,7 @@ static void size_guard(struct steps *steps, const struct world *world, int pod_c
     json_t *owner =
         json_pack("{ss ss ss ss}", "apiVersion", world->lease ? "coordination.k8s.io/v1" : "v1",
                   "kind", world->lease ? "Lease" : "Pod", "name", world->lease ?: head->name, "uid",
-                  world->lease ? world->lease_uid : head->uid);
+                  world_guard_owner(world));
     json_t *about = json_sprintf("Evicting these pods would lose work: see `raywarden status %s`. "
                                  "If raywarden does not run, delete this budget.",
                                  cluster);

@@ -43,13 +43,15 @@ static void print_outcome(struct session *session, const json_t *pod, bool despi
         complain(0, "warning: %s", obstacle.message);
 }
 
-/* A host that is left Terminating must not wait once the one that was named has gone. */
-static bool add_replica(struct session *session, json_t *workers, json_t *pod)
+/* With `whole`, the other hosts of its replica too: one that is left Terminating must not wait once
+ * the one that was named has gone. */
+static bool add_worker(struct session *session, json_t *workers, json_t *pod, bool whole)
 {
-    AUTO(text)
-    query = text_of("labelSelector=" LABEL_REPLICA "%%3D%s", json_label(pod, LABEL_REPLICA));
-    if (!*json_label(pod, LABEL_REPLICA))
+    const char *replica = json_label(pod, LABEL_REPLICA);
+    if (!whole || !*replica)
         return json_array_append(workers, pod) == 0;
+
+    AUTO(text) query = text_of("labelSelector=" LABEL_REPLICA "%%3D%s", replica);
     AUTO_JSON json_t *hosts =
         session_call(session, (struct kube_request){"list", &pods, .query = query.data});
     return json_array_extend(workers, json_at(hosts, "items")) == 0;
@@ -75,16 +77,11 @@ static int replace(const struct command *command, char **arguments)
     AUTO_JSON json_t *workers = json_array();
     for (char **name = arguments; *name; name++) {
         AUTO_JSON json_t *pod = session_get(&session, &pods, *name);
-        if (!pod || !is_worker(pod, &session.error) ||
-            (now && !add_replica(&session, workers, pod)))
+        if (!pod || !is_worker(pod, &session.error) || !add_worker(&session, workers, pod, now))
             return complain(EXIT_FAILURE, "%s; nothing was changed", session.error.message);
-        if (!now)
-            json_array_append(workers, pod);
     }
-    AUTO_JSON json_t *annotations = json_pack("{ss}", KEY_REPLACE,
-                                              now             ? REPLACE_NOW
-                                              : despite_pause ? DESPITE_PAUSE
-                                                              : "true");
+    const char *value = despite_pause ? DESPITE_PAUSE : "true";
+    AUTO_JSON json_t *annotations = json_pack("{ss}", KEY_REPLACE, now ? REPLACE_NOW : value);
     JSON_FOR_EACH (pod, workers) {
         AUTO_JSON json_t *changed = session_annotate(&session, &pods, pod, annotations);
         if (!changed)

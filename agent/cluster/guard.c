@@ -119,7 +119,7 @@ void guarding_follow(struct guarding *guarding, struct plan *plan)
     if (plan->halted || !world->pdbs.synced)
         return;
     const struct pdb *pdb = world_guard(world);
-    const char *owner = world->lease ? world->lease_uid : plan->head.pod->object.uid;
+    const char *owner = world_guard_owner(world);
     AUTO_JSON json_t *was_calm = guarding->calm;
     struct round round = {guarding, plan, was_calm, .may_add = pdb};
     struct settings heads_settings;

@@ -36,7 +36,8 @@ static unsigned stakes_on(const struct world *world, const struct pod *pod,
     return stake(GUARD_DRIVER, work & WORK_DRIVERS && !serves) |
            stake(GUARD_OWNER, work & WORK_OWNED) |
            stake(GUARD_ACTORS, (node->needs & ~settings->move || node->doubtful) && !passing) |
-           stake(GUARD_PLACEMENT_GROUP, work & WORK_BUNDLES && !serves) |
+           stake(GUARD_PLACEMENT_GROUP,
+                 work & WORK_BUNDLES && !serves && (!passing || node->may_have_serve_bundles)) |
            stake(GUARD_LONG_TASK, much && told->lasting_marks &&
                                       told->lasting_looks >= ENOUGH_LOOKS &&
                                       told->seen_at - told->lasting_since > much) |

@@ -196,6 +196,9 @@ static void close_worker(struct plan *plan, struct worker *worker)
     const struct intent *intent = &worker->replica->intent;
     worker->order =
         (struct drain_order){GOAL_ANYWAY, .deadline = intent->deadline, .cause = intent->words};
+    /* Serve moves a replica's bundles itself, and needs the room that they would take. */
+    worker->order.frees_bundles =
+        plan->world->ray.has_actors && !worker->nodes.items->may_have_serve_bundles;
     if (!(worker->presence & TAKES_WORK))
         return;
     struct action *action = plan_action(plan, ACTION_DRAIN, worker->replica->group);
@@ -203,7 +206,7 @@ static void close_worker(struct plan *plan, struct worker *worker)
     action->cause = intent->words;
     /* An admitted replica was no last source, or was idle. */
     if (!intent_is_revocable(intent) &&
-        ANY(node, worker->nodes, sources_lacking(plan_sources(plan), node)))
+        ANY(node, worker->nodes, sources_need(plan_sources(plan), node)))
         worker->order.veto.kinds = LAST_SOURCES_WORK & ~intent->may_lose;
 }
 
@@ -215,7 +218,6 @@ static void tell_hook(struct worker *worker)
     if (worker->pod->hooked && worker->presence == PRESENCE_CLOSED)
         worker->order.note = dismissed ? NOTE_DISMISS : NOTE_WITHDRAW;
     if (replica->stage == STAGE_DELETING || replica->intent.forfeit == FORFEIT_NOW)
-
         worker->order.may_lose = replica->intent.may_lose & work_needing(CARE_PRECIOUS);
 }
 

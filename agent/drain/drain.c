@@ -17,6 +17,9 @@
  * long to come round, and the hook, which may reach it better, to place its own. */
 #define HOLDS_TURN (15 * SECOND)
 
+/* Most placement groups are removed a moment after their last actor has ended. */
+#define STRANDED_TIME (2 * SECOND)
+
 /* The hook takes its note, and may fail to read what it took. */
 #define REMINDER_TIME (10 * SECOND)
 
@@ -36,7 +39,7 @@ const char *drain_call_purpose(enum ray_call call)
 {
     if (is_call_of_gcs(call))
         return "ask GCS to drain";
-    return call == CALL_RELEASE_HOLD ? "ask the raylet to release" : "ask the raylet to hold";
+    return call >= CALL_RELEASE_HOLD ? "ask the raylet to release" : "ask the raylet to hold";
 }
 
 static enum hold first_hold(unsigned holds)
@@ -204,6 +207,16 @@ static void publish(const struct drain *drain, struct ray_node *node,
     node->actors = MAX(resources->draining ? 0 : node->actors, processes->actors);
 }
 
+/* Nothing can start on a draining node, yet Ray waits for its empty bundles, and whoever is to run
+ * in one waits too. Once they are freed the node can end, and Ray then places them elsewhere. */
+static bool has_stranded_bundles(const struct drain *drain, const struct ray_node *node)
+{
+    const struct raylet_resources *resources = &drain->resources;
+    const struct raylet_processes *processes = &node->workloads->processes;
+    return drain->order.frees_bundles && resources->draining && resources->bundles &&
+           !resources->occupied && !processes->tasks && !processes->actors;
+}
+
 static enum ray_call follow_draining(struct drain *drain, const struct ray_node *node, millis now)
 {
     bool quiet =
@@ -215,6 +228,10 @@ static enum ray_call follow_draining(struct drain *drain, const struct ray_node 
         drain->order.goal = GOAL_INSPECT;
     if (needs_deadline(drain) && !drain->gcs_silent)
         return CALL_DRAIN;
+    if (lasted(&drain->stranded_since, has_stranded_bundles(drain, node), now) >= STRANDED_TIME) {
+        drain->hold = first_hold(drain->resources.holds);
+        return CALL_FREE_BUNDLES;
+    }
     if (!quiet || !drain->resources.holds)
         return CALL_NONE;
     drain->hurried = drain->gcs_agrees;
@@ -320,7 +337,7 @@ enum drain_news drain_conclude(struct drain *drain, struct ray_node *node,
         news = expected ? DRAIN_NO_NEWS : DRAIN_FAILED;
         drain->hurried = expected;
         drain->failed = true;
-        bool unheld = !is_call_of_gcs(call) && call != CALL_RELEASE_HOLD;
+        bool unheld = !is_call_of_gcs(call) && call < CALL_RELEASE_HOLD;
         drain->call = unheld ? after_silent_raylet(drain, node, answer->error, now) : CALL_NONE;
     }
     if (drain->call == CALL_DRAIN)

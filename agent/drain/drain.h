@@ -27,9 +27,10 @@ struct drain_order {
     struct veto veto;
     unsigned may_lose; /* the bits of `enum work` that the hold does not wait for */
     enum note note;
-    bool dry_run;      /* with GOAL_INSPECT: release nothing */
-    millis deadline;   /* to tell Ray, as an instant of its own; 0 for none */
-    const char *cause; /* for people; a constant */
+    bool frees_bundles; /* once they are stranded */
+    bool dry_run;       /* with GOAL_INSPECT: release nothing */
+    millis deadline;    /* to tell Ray, as an instant of its own; 0 for none */
+    const char *cause;  /* for people; a constant */
 };
 
 enum ray_call {
@@ -45,6 +46,7 @@ enum ray_call {
     CALL_PREPARE_HOLD,
     CALL_COMMIT_HOLD,
     CALL_RELEASE_HOLD,
+    CALL_FREE_BUNDLES, /* all but the hold; it would kill whatever runs in them */
 };
 
 static inline bool is_call_of_gcs(enum ray_call call)
@@ -81,7 +83,7 @@ struct drain {
     enum note noted;     /* what is known to have been done about the note ... */
     millis noted_at;     /* ... and when that was last tried */
     bool failed;         /* a hold, a drain or a release has */
-    millis quiet_since, held_since, failing_since;
+    millis quiet_since, held_since, stranded_since, failing_since;
 };
 
 enum drain_news {

@@ -42,7 +42,7 @@ static double most_offered(const json_t *sources, const char *line)
     return most;
 }
 
-const char *sources_lacking(const json_t *sources, const struct ray_node *node)
+static const char *find_lacking(const json_t *sources, const struct ray_node *node, bool any_cpu)
 {
     const char *scarce = NULL;
     if (json_integer_value(json_object_get(sources, node->resources)) > 0)
@@ -52,7 +52,18 @@ const char *sources_lacking(const json_t *sources, const struct ray_node *node)
         double most = most_offered(sources, line);
         if (most <= 0)
             return line;
-        scarce = most < amount_in(line) ? line : scarce;
+        if (most < amount_in(line) && !(any_cpu && after_prefix(line, "CPU\t")))
+            scarce = line;
     }
     return scarce;
+}
+
+const char *sources_lacking(const json_t *sources, const struct ray_node *node)
+{
+    return find_lacking(sources, node, false);
+}
+
+bool sources_need(const json_t *sources, const struct ray_node *node)
+{
+    return find_lacking(sources, node, true);
 }

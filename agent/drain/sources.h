@@ -17,3 +17,7 @@ void sources_add(json_t *sources, const struct ray_node *node, int times);
 /* For a node that has been left out: the line of its `resources` of which no other node offers as
  * much, and first one that none has at all; or NULL. */
 const char *sources_lacking(const json_t *sources, const struct ray_node *node);
+
+/* The same question for a node that is going anyway. To put off its drain risks the tasks that it
+ * takes meanwhile, and subtasks seldom need many CPUs, so there any number of those will do. */
+bool sources_need(const json_t *sources, const struct ray_node *node);

@@ -92,6 +92,11 @@ const struct pdb *world_guard(const struct world *world)
     return table_find(&world->pdbs, name.data);
 }
 
+const char *world_guard_owner(const struct world *world)
+{
+    return world->lease ? world->lease_uid : world_own_head(world)->object.uid;
+}
+
 int world_service_count(const struct world *world)
 {
     const struct service *service = NULL;

@@ -36,6 +36,9 @@ const struct service *world_service(const struct world *world); /* also NULL amo
 
 const struct pdb *world_guard(const struct world *world); /* this cluster's */
 
+/* The uid of what the guard's budget goes with: an attached raywarden's Lease, or the head. */
+const char *world_guard_owner(const struct world *world);
+
 /* How many Services could be the head's. */
 int world_service_count(const struct world *world);
 

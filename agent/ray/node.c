@@ -22,6 +22,7 @@ static const struct {
     [CALL_PREPARE_HOLD] = {RAYLET "PrepareBundleResources", 5 * SECOND},
     [CALL_COMMIT_HOLD] = {RAYLET "CommitBundleResources", 5 * SECOND},
     [CALL_RELEASE_HOLD] = {RAYLET "CancelResourceReserve", 5 * SECOND},
+    [CALL_FREE_BUNDLES] = {RAYLET "ReleaseUnusedBundles", 5 * SECOND},
 };
 
 static bool on_field(void *owner, const uint8_t *field, size_t size)
@@ -75,6 +76,7 @@ static struct message request_of(const struct drain *drain, const struct ray_nod
                                     drain->order.cause ? drain->order.cause : "");
     case CALL_PREPARE_HOLD:
     case CALL_COMMIT_HOLD:
+    case CALL_FREE_BUNDLES:
         return encode_hold(node, drain->hold);
     case CALL_RELEASE_HOLD:
         return encode_release(dialect, node, drain->hold);

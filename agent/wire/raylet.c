@@ -90,6 +90,7 @@ static void count_use(struct raylet_resources *resources, const struct ray_node 
             return;
         }
     }
+    resources->occupied |= used > error && strstr(name, "_group_");
     if (same(name, "object_store_memory"))
         resources->objects = used > error;
     else

@@ -3,9 +3,10 @@
 
 #include "agent/wire/messages.h"
 
-/* The requests to prepare or commit a hold, and to release it. Releasing a bundle with other
- * resources than it was committed with crashes the raylet, so they follow from the node and the
- * kind alone. That also lets any raywarden release any other's hold. */
+/* The requests to prepare or commit a hold, or to free all other bundles; and to release it.
+ * Releasing a bundle with other resources than it was committed with crashes the raylet, so they
+ * follow from the node and the kind alone. That also lets any raywarden release any other's hold.
+ */
 struct message encode_hold(const struct ray_node *node, enum hold hold);
 struct message encode_release(struct dialect dialect, const struct ray_node *node, enum hold hold);
 

@@ -66,12 +66,15 @@ struct ruling judge_actors_of(const struct site *site, enum move kind, unsigned 
     return ruling;
 }
 
+bool is_passing(const struct site *site)
+{
+    return site->patient && ray_node_turnover(site->node, site->uptime);
+}
+
 struct ruling judge_actors(const struct site *site)
 {
     const struct ray_node *node = site->node;
-    /* Their bundles, as of Tune's trials, keep the node open all the same. One can be placed just
-     * before the drain, and its actor could then never start. */
-    if (site->patient && ray_node_turnover(node, site->uptime))
+    if (is_passing(site))
         return (struct ruling){VERDICT_CLEAR, .movable = INT32_MAX};
     unsigned needs = actors_needs(site);
     int count = count_actors(node);

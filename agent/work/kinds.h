@@ -31,6 +31,9 @@ evacuate_work evacuate_actors;
 /* The bits of `enum move` that the node's actors and bundles would take, as far as GCS shows. */
 unsigned actors_needs(const struct site *site);
 
+/* Whether a drain may wait for the node's actors, since they keep coming and going. */
+bool is_passing(const struct site *site);
+
 /* On one actor of the mover's report, and on all that take one kind of move. */
 struct ruling judge_actor(const struct site *site, const struct actor *actor);
 struct ruling judge_actors_of(const struct site *site, enum move kind, unsigned needs);

@@ -38,8 +38,12 @@ struct ruling judge_drivers(const struct site *site)
     return ruling;
 }
 
+/* Those of passing actors, as of Tune's trials, go with them, or are freed. */
 struct ruling judge_bundles(const struct site *site)
 {
+    if (is_passing(site) && !site->node->may_have_serve_bundles)
+        return (struct ruling){VERDICT_CLEAR, .movable = INT32_MAX};
+
     struct ruling ruling = judge_parts(site, count_bundles(site->node), actors_needs(site));
     if (ruling.verdict != VERDICT_MOVE)
         return ruling;

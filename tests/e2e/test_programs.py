@@ -87,6 +87,16 @@ def test_a_rollout_waits_for_work_that_cannot_move_and_names_it(create, name, ar
     assert cluster.events("WorkCutShort") == []
 
 
+def test_a_sweep_that_never_leaves_a_worker_free_loses_no_trial_to_a_rollout(create):
+    cluster, group = start(create)
+    job = programs.Job(cluster, "sweep", 200, "stream")
+    old = group.pods()
+    group.change_template()
+    wait_gone(group, old)
+    print(job.finish())
+    assert cluster.events("WorkCutShort") == []
+
+
 @needs_kuberay
 def test_batch_inference_succeeds_as_a_rayjob(empty_namespace, binary):  # noqa: F811
     cluster = empty_namespace

@@ -50,6 +50,11 @@ void gcs_list(struct sim *sim, struct ray_nodes *nodes, const struct fake_pod *o
     }
 }
 
+static bool is_occupied(const struct fake_node *node)
+{
+    return (node->since[BUNDLES] && node->occupied) || node_serve_bundles(node);
+}
+
 static struct raylet_resources resources_of(const struct sim *sim, const struct fake_node *node)
 {
     bool objects = shows_objects(sim, node);
@@ -59,6 +64,7 @@ static struct raylet_resources resources_of(const struct sim *sim, const struct 
         .holds = node->prepared ? HOLD_MEMORY : 0,
         .room = HOLD_MEMORY,
         .held = node->committed,
+        .occupied = is_occupied(node),
         .draining = node->draining,
         .idle = idle && sim->now >= node->idle_since + 200,
         .in_use = node_is_busy(node),
@@ -107,12 +113,20 @@ static bool set_hold(struct sim *sim, struct fake_node *node, enum ray_call call
     return node->prepared;
 }
 
+static void free_bundles(struct sim *sim, struct fake_node *node)
+{
+    REQUIRE(sim, node->draining && !is_occupied(node),
+            "P1: a bundle of %s is freed, though it is or may be used", sim->pods[node->pod].name);
+    sim->reach->feats[FEAT_BUNDLE_FREED] += node->since[BUNDLES] != 0;
+    ray_end_work(sim, node, BUNDLES);
+}
+
 struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struct drain *drain,
                             struct ray_node *listed)
 {
-    static const char *const names[] = {"",          "the node",  "the jobs", "the deadline",
-                                        "a note",    "that note", "a drain",  "resources",
-                                        "processes", "a hold",    "a commit", "a release"};
+    static const char *const names[] = {
+        "",          "the node",  "the jobs", "the deadline", "a note",    "that note",   "a drain",
+        "resources", "processes", "a hold",   "a commit",     "a release", "free bundles"};
     enum ray_call call = drain->call;
     struct ray_answer answer = {0};
     bool dead = !node->alive || node->hollow;
@@ -142,6 +156,8 @@ struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struc
         node->inspected_at = drain->order.goal == GOAL_CHOSEN ? sim->now : node->inspected_at;
     } else if (call == CALL_GET_PROCESSES) {
         answer.processes = processes_of(node);
+    } else if (call == CALL_FREE_BUNDLES) {
+        free_bundles(sim, node);
     } else {
         answer.accepted = set_hold(sim, node, call);
     }

@@ -88,6 +88,7 @@ static bool report(const struct reach *reach)
         [FEAT_GUARDED] = "eviction refused by the guard",
         [FEAT_GIVEN_UP] = "replaced with --now",
         [FEAT_LAST_CALL] = "restart before a deadline",
+        [FEAT_BUNDLE_FREED] = "stranded bundle freed",
     };
     bool all = true;
     for (enum action_kind kind = 0; kind < ACTION_KINDS; kind++)

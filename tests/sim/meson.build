@@ -19,6 +19,7 @@ planted_bugs = [
    'was_quiet_for >= needed ?', 'was_quiet_for + 1 >= 0 * needed ?'],
   ['a hold that waits for no owner', 'P1', 'agent/drain/drain.c',
    '& ~drain->order.may_lose', '& ~(drain->order.may_lose | WORK_OWNED)'],
+  ['freeing a bundle that is in use', 'P1', 'agent/drain/drain.c', '!resources->occupied &&', ''],
   ['draining an owner', 'P1', 'agent/work/work.c',
    '{WORK_OWNED, CARE_PRECIOUS', '{WORK_OWNED, CARE_PASSING'],
   ['a forced timeout that spares no owner', 'P1', 'agent/depart/departure.c',

@@ -139,6 +139,7 @@ void ray_start_work(struct sim *sim, struct fake_node *node, enum load load)
     node->since[load] = sim->now;
     node->idle_since = load == OBJECTS ? sim->now : node->idle_since; /* its task has just ended */
     node->awaits = load == TASKS ? one_in(sim, 3) : node->awaits;
+    node->occupied = load == BUNDLES ? one_in(sim, 2) : node->occupied;
     node->owner = load == TIED ? one_in(sim, 2) : node->owner;
     node->grouped = load == REPLICA ? one_in(sim, 3) : node->grouped;
     bool lasts = load != TASKS && one_in(sim, load == OBJECTS && !sim->movable ? 8 : 2);

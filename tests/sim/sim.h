@@ -164,6 +164,7 @@ struct fake_node {
     bool noted;               /* the key in GCS that dismisses its hook */
     bool prepared, committed; /* a hold */
     bool awaits;              /* its tasks have subtasks */
+    bool occupied;            /* its bundle is */
     millis since[LOADS];      /* 0 while it has none of that kind */
     millis idle_since;
     struct activity last; /* which GCS keeps of a node that was killed */
@@ -336,6 +337,7 @@ enum feat {
     FEAT_GUARDED,
     FEAT_GIVEN_UP,
     FEAT_LAST_CALL,
+    FEAT_BUNDLE_FREED,
     FEATS,
 };
 

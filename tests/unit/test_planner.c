@@ -231,8 +231,18 @@ TEST(a_worker_is_the_last_source_of_an_amount_that_no_other_has)
     occupy(s, "w0");
     change_template(s);
     EXPECT(s, "", "WorkersBusy", "the last source of GPU (4 on one node)");
+    node_of(s, "w1")->resources = "CPU\t0.5\nGPU\t16\n";
+    EXPECT(s, "", "WorkersBusy", "the last source of CPU");
     node_of(s, "w1")->resources = "CPU\t8\nGPU\t16\n";
     EXPECT(s, "begin-drain w0", "RollingOut", "");
+
+    edit_pod(s, "w0", TERMINATING);
+    node_of(s, "w1")->resources = "CPU\t0.5\nGPU\t4\n";
+    replan(s);
+    assert_false(s->plan.workers.items->order.veto.kinds);
+    node_of(s, "w1")->resources = "CPU\t8\nGPU\t1\n";
+    replan(s);
+    assert_true(s->plan.workers.items->order.veto.kinds & WORK_SUBTASKS);
 }
 
 TEST(no_drain_reaches_a_newborn_node)

@@ -387,6 +387,22 @@ TEST(a_hold_that_was_never_committed_is_found_and_another_raylet_is_refused)
     assert_true(resources.holds == HOLD_MEMORY && !resources.held && !resources.in_use);
 }
 
+TEST(a_bundle_is_occupied_once_any_of_it_is_taken)
+{
+    struct ray_node node = {.ip = ""};
+    struct raylet_resources resources = {0};
+    memset(&node.id, 'n', sizeof node.id);
+#define BUNDLE(available) \
+    "\012\130\012\034" ID "\022\033\012\020bundle_group_0_a" available \
+    "\042\033\012\020bundle_group_0_a" TWO
+    const char empty[] = BUNDLE(TWO);
+    const char taken[] = BUNDLE(ONE);
+    assert_true(decode_resources(&resources, &node, FIELD(empty)));
+    assert_true(resources.bundles == 1 && !resources.occupied);
+    assert_true(decode_resources(&resources, &node, FIELD(taken)));
+    assert_true(resources.occupied);
+}
+
 TEST(a_deadline_of_0_cannot_be_encoded)
 {
     const struct node_id id = {0};
@@ -419,6 +435,7 @@ int test_wire(void)
             what_a_process_owns_is_read_in_the_numbering_of_its_version_and_in_no_other),
         cmocka_unit_test(each_version_gets_its_own_filter_and_release),
         cmocka_unit_test(a_hold_that_was_never_committed_is_found_and_another_raylet_is_refused),
+        cmocka_unit_test(a_bundle_is_occupied_once_any_of_it_is_taken),
         cmocka_unit_test(a_deadline_of_0_cannot_be_encoded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

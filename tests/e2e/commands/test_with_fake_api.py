@@ -139,7 +139,7 @@ def test_status_shows_checks_endpoints_groups_and_waiting_pods(api, user):
         "old 2 tasks until 2041",
         "queued its turn: it is annotated raywarden/replace",
     } <= set(lines)
-    assert any(re.fullmatch(r"Gpu 1 2 1 1 false [0-9a-f]{16}", x) for x in lines)
+    assert any(re.fullmatch(r"Gpu 1 2 1 0 1 false [0-9a-f]{16}", x) for x in lines)
 
 
 @pytest.mark.parametrize(("strategy", "waiting"), [("None", ["old"]), ("Recreate", [])])

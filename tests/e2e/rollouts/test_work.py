@@ -174,6 +174,23 @@ def offer_serving(spec):
     spec["rayStartParams"]["resources"] = '"{\\"serving\\": 1}"'
 
 
+def test_a_bundle_that_a_drain_strands_is_placed_elsewhere(cluster, ray, add_group):
+    group = add_group(2, offer_serving, when="always")
+    pods = group.wait_up()
+    ray("stranded = ray.util.placement_group([{'serving': 1}]); stranded.wait(60)")
+    (pod,) = until("the bundle", lambda: [each for each in pods if ray.uses(each, "serving")])
+
+    cluster.kubectl("annotate", "pod", name_of(pod), "raywarden/replace=true")
+    ray.wait_draining(pod)
+    ray("inside = ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy(stranded)")
+    ray("late = remote(Keeper, scheduling_strategy=inside).remote()")
+
+    assert ray("ray.get(late.pod.remote(), timeout=60)") != name_of(pod)
+    ray("ray.util.remove_placement_group(stranded)")
+    group.wait_replaced([pod])
+    assert not [each for each in cluster.events("WorkCutShort") if name_of(pod) in each]
+
+
 @pytest.mark.long
 def test_a_replica_that_cannot_move_goes_only_with_always_and_force(cluster, ray, add_group):
     group = add_group(1, offer_serving)
