@@ -233,11 +233,16 @@ void losses_follow(struct losses *losses, const struct plan *plan, struct journa
             add_remedy(&message, entry);
             losses->counts[entry->cause] += !suspended; /* that has counted it */
             losses->last_at = MAX(losses->last_at, MIN(node->ended_at, plan->now + NEWS_TIME));
+            losses->told_at = world->uptime;
             journal_warn(journal, "WorkCutShort", entry->pod, message);
         }
         endangered_clear(entry);
     }
     losses->endangered.count = kept;
+
+    /* One node's end can be known before the list shows that another had ended earlier. */
+    if (world->ray.seen_at && world->ray.polled_at >= losses->told_at)
+        losses->all_until = losses->last_at;
 }
 
 void losses_clear(struct losses *losses)

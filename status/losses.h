@@ -35,7 +35,9 @@ struct losses {
     millis pods_shrunk_at;              /* as of the last call */
     bool suspended;                     /* likewise */
     bool caught_up;                     /* with what happened before this raywarden acted */
-    millis last_at;                     /* the last end of a node that it has reported */
+    millis last_at;                     /* the last end of a node that it has reported ... */
+    millis told_at;                     /* ... and when it did, by uptime */
+    millis all_until;                   /* it has reported every one up to this end */
     uint64_t counts[LOSS_CAUSES];
 };
 

@@ -2,7 +2,7 @@
 layers += {
   'folder': 'agent/cluster',
   'pure': true,
-  'includes': ['agent/base', 'agent/model', 'agent/wire', 'agent/depart', 'agent/group', 'agent/apply', 'status'],
+  'includes': ['agent/base', 'agent/model', 'agent/wire', 'agent/work', 'agent/depart', 'agent/group', 'agent/apply', 'status'],
   'sources': files(
     'guard.c',
     'head.c',

@@ -1,5 +1,7 @@
 #include "agent/cluster/stakes.h"
 
+#include "agent/work/kinds.h"
+
 /* Short tasks share their marks, so it takes some inspections to tell that one lasts. */
 #define ENOUGH_LOOKS 8
 
@@ -37,7 +39,7 @@ static unsigned stakes_on(const struct world *world, const struct pod *pod,
            stake(GUARD_OWNER, work & WORK_OWNED) |
            stake(GUARD_ACTORS, (node->needs & ~settings->move || node->doubtful) && !passing) |
            stake(GUARD_PLACEMENT_GROUP,
-                 work & WORK_BUNDLES && !serves && (!passing || node->may_have_serve_bundles)) |
+                 work & WORK_BUNDLES && !serves && !(passing && bundles_go_with_actors(node))) |
            stake(GUARD_LONG_TASK, much && told->lasting_marks &&
                                       told->lasting_looks >= ENOUGH_LOOKS &&
                                       told->seen_at - told->lasting_since > much) |
@@ -67,6 +69,7 @@ unsigned stakes_of(struct plan *plan, const struct worker *worker, const struct 
             homeless |= needs_room(node);
         }
     }
-    return stakes | stake(GUARD_LAST_SOURCE, homeless && !replica_is_leaving(worker->replica) &&
-                                                 plan_last_source_of(plan, worker->replica));
+    return stakes |
+           stake(GUARD_LAST_SOURCE, homeless && !replica_is_leaving(worker->replica) &&
+                                        plan_last_source_of(plan, worker->replica, AMOUNTS_NONE));
 }

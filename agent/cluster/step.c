@@ -85,7 +85,7 @@ struct step_report cluster_step(struct warden *warden, struct plan *plan, enum l
         return report;
     }
     losses_follow(&warden->losses, plan, &warden->journal);
-    world->loss_at = warden->losses.last_at;
+    world->loss_at = warden->losses.all_until;
     if (!writes_are_busy(&warden->writes) && licence == LICENCE_WRITE)
         report.action = writes_run(&warden->writes, plan);
     return report;

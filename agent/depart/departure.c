@@ -206,7 +206,7 @@ static void close_worker(struct plan *plan, struct worker *worker)
     action->cause = intent->words;
     /* An admitted replica was no last source, or was idle. */
     if (!intent_is_revocable(intent) &&
-        ANY(node, worker->nodes, sources_need(plan_sources(plan), node)))
+        ANY(node, worker->nodes, sources_lacking(plan_sources(plan), node, AMOUNTS_BUT_CPU)))
         worker->order.veto.kinds = LAST_SOURCES_WORK & ~intent->may_lose;
 }
 

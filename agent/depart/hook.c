@@ -95,7 +95,7 @@ static bool is_last_source(const struct hook *hook, const struct ray_node *node)
     FOR_EACH (each, hook->ray.nodes)
         if (each == node || each->activity.reserved)
             sources_add(sources, each, -1);
-    return sources_need(sources, node);
+    return sources_lacking(sources, node, AMOUNTS_BUT_CPU);
 }
 
 static void take_node(struct hook *hook, const struct ray_node *node)

@@ -95,13 +95,14 @@ void plan_add_sources(struct plan *plan, const struct replica *replica, int time
             sources_add(plan_sources(plan), node, times);
 }
 
-const char *plan_last_source_of(struct plan *plan, const struct replica *replica)
+const char *plan_last_source_of(struct plan *plan, const struct replica *replica,
+                                enum amounts amounts)
 {
     const char *lacking = NULL;
     plan_add_sources(plan, replica, -1);
     FOR_EACH (worker, replica->workers)
         FOR_EACH (node, worker->nodes)
-            lacking = lacking ?: sources_lacking(plan->sources, node);
+            lacking = lacking ?: sources_lacking(plan->sources, node, amounts);
     plan_add_sources(plan, replica, 1);
     return lacking;
 }

@@ -109,7 +109,8 @@ const struct settings *plan_settings_of(const struct plan *plan, const struct re
 json_t *plan_sources(struct plan *plan);
 /* These are for a replica that is not leaving. They do as sources_add() and sources_lacking(). */
 void plan_add_sources(struct plan *plan, const struct replica *replica, int times);
-const char *plan_last_source_of(struct plan *plan, const struct replica *replica);
+const char *plan_last_source_of(struct plan *plan, const struct replica *replica,
+                                enum amounts amounts);
 
 /* A repeat, or any past a few dozen, is dropped. */
 void plan_warn(struct plan *plan, struct remark warning);

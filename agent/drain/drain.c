@@ -213,7 +213,8 @@ static bool has_stranded_bundles(const struct drain *drain, const struct ray_nod
 {
     const struct raylet_resources *resources = &drain->resources;
     const struct raylet_processes *processes = &node->workloads->processes;
-    return drain->order.frees_bundles && resources->draining && resources->bundles &&
+    bool safe = resources->held || (!processes->drivers && !processes->outlive_task);
+    return drain->order.frees_bundles && safe && resources->draining && resources->bundles &&
            !resources->occupied && !processes->tasks && !processes->actors;
 }
 

@@ -42,7 +42,8 @@ static double most_offered(const json_t *sources, const char *line)
     return most;
 }
 
-static const char *find_lacking(const json_t *sources, const struct ray_node *node, bool any_cpu)
+const char *sources_lacking(const json_t *sources, const struct ray_node *node,
+                            enum amounts amounts)
 {
     const char *scarce = NULL;
     if (json_integer_value(json_object_get(sources, node->resources)) > 0)
@@ -52,18 +53,9 @@ static const char *find_lacking(const json_t *sources, const struct ray_node *no
         double most = most_offered(sources, line);
         if (most <= 0)
             return line;
-        if (most < amount_in(line) && !(any_cpu && after_prefix(line, "CPU\t")))
+        if (most < amount_in(line) &&
+            amounts >= (after_prefix(line, "CPU\t") ? AMOUNTS_ALL : AMOUNTS_BUT_CPU))
             scarce = line;
     }
     return scarce;
-}
-
-const char *sources_lacking(const json_t *sources, const struct ray_node *node)
-{
-    return find_lacking(sources, node, false);
-}
-
-bool sources_need(const json_t *sources, const struct ray_node *node)
-{
-    return find_lacking(sources, node, true);
 }

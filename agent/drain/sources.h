@@ -14,10 +14,11 @@ json_t *sources_count(const struct ray_nodes *nodes);
 /* Changes the counts by a schedulable node: -1 leaves it out, and 1 puts it back. */
 void sources_add(json_t *sources, const struct ray_node *node, int times);
 
+/* Which amounts count. To put off the drain of a node that is going anyway risks the tasks that it
+ * takes meanwhile, and subtasks seldom need many CPUs, so there any number of those will do. */
+enum amounts { AMOUNTS_NONE, AMOUNTS_BUT_CPU, AMOUNTS_ALL };
+
 /* For a node that has been left out: the line of its `resources` of which no other node offers as
  * much, and first one that none has at all; or NULL. */
-const char *sources_lacking(const json_t *sources, const struct ray_node *node);
-
-/* The same question for a node that is going anyway. To put off its drain risks the tasks that it
- * takes meanwhile, and subtasks seldom need many CPUs, so there any number of those will do. */
-bool sources_need(const json_t *sources, const struct ray_node *node);
+const char *sources_lacking(const json_t *sources, const struct ray_node *node,
+                            enum amounts amounts);

@@ -75,10 +75,20 @@ static enum about why_kept(const struct rollout *rollout, const struct worker *w
                                                                  : WAIT_KEPT_BY_WHEN;
 }
 
+/* Amounts matter to tasks, since the mover looks for an actor's room. Once a new worker of the
+ * group has joined, a shortage is what the user has asked for. */
+static const char *last_source_of(const struct rollout *rollout, const struct replica *replica)
+{
+    bool has_tasks = ANY(worker, replica->workers,
+                         ANY(node, worker->nodes, workloads_told(node)->tasks_seen_at));
+    bool amounts_count = has_tasks && !rollout->has_heir;
+    return plan_last_source_of(rollout->plan, replica, amounts_count ? AMOUNTS_ALL : AMOUNTS_NONE);
+}
+
 static bool work_allows(struct choice *choice, const struct replica *replica)
 {
     unsigned kinds = work_that_keeps_open(choice->rollout->settings);
-    const char *lacking = kinds ? plan_last_source_of(choice->rollout->plan, replica) : NULL;
+    const char *lacking = kinds ? last_source_of(choice->rollout, replica) : NULL;
     bool allows = true;
     FOR_EACH (worker, replica->workers) {
         unsigned lasting = judge_candidate(choice, worker, kinds);

@@ -42,10 +42,11 @@ struct rollout {
 
     /* Found by survey(): */
     struct tally tally;
-    int size;    /* as the user wants it */
-    int extra;   /* added to that by a surge */
-    int staying; /* replicas that are not being deleted */
-    int due;     /* those of them that raywarden has yet to remove */
+    int size;      /* as the user wants it */
+    int extra;     /* added to that by a surge */
+    bool has_heir; /* a replica that is up, and is to stay */
+    int staying;   /* replicas that are not being deleted */
+    int due;       /* those of them that raywarden has yet to remove */
 
     /* Found by withhold(): */
     int template_quota;      /* how many more may go for their template alone */

@@ -64,6 +64,7 @@ static void count(struct rollout *rollout, const struct replica *replica)
 
     bool going = replica->intent.replaces || replica->admitted_at;
     bool deleted = replica->intent.deletes;
+    rollout->has_heir |= replica->up && replica->stage == STAGE_STAYING;
     rollout->staying += !deleted;
     rollout->due += going && !deleted;
     rollout->progress->old += going;

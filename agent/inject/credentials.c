@@ -105,7 +105,7 @@ static void run_as_ray(const struct target *target, const json_t *pod, const jso
 }
 
 /* What envFrom holds cannot be seen from here. Of its Secrets the sidecar gets only these keys. */
-static void carry_sources(const json_t *ray, json_t *sidecar)
+static void carry_sources(const struct target *target, const json_t *ray, json_t *sidecar)
 {
     static const char *const keys[] = {"RAY_AUTH_TOKEN", "RAY_USE_TLS"};
     AUTO_JSON json_t *config_maps = json_array();
@@ -117,8 +117,18 @@ static void carry_sources(const json_t *ray, json_t *sidecar)
             json_array_append_new(config_maps, json_deep_copy(source));
     put_back(sidecar, "envFrom", json_array_size(config_maps) ? config_maps : NULL);
     EACH (key, keys)
-        if (!item_named(sidecar, "env", *key))
+        if (!item_named(ray, "env", *key))
             carry_secret_key(ray, *key, sidecar, json_array_size(json_at(sidecar, "env")));
+
+    JSON_FOR_EACH (variable, json_at(sidecar, "env")) {
+        const char *name = json_text_at(variable, "name");
+        AUTO(text) second = text_of("%s_2", name);
+        if (item_named(sidecar, "env", second.data) && !ANY(key, ALL(keys), same(name, *key)))
+            note(target,
+                 "$(%s) may be in any of several Secrets, and the sidecar looks only in the last; "
+                 "give it in Ray's env, with its secretKeyRef",
+                 name);
+    }
 }
 
 void credentials_carry(const struct target *target, const json_t *pod, json_t *sidecar)
@@ -150,5 +160,5 @@ void credentials_carry(const struct target *target, const json_t *pod, json_t *s
                  variables[i].name);
     }
 
-    carry_sources(ray, sidecar);
+    carry_sources(target, ray, sidecar);
 }

@@ -69,11 +69,16 @@ void carry_secret_key(const json_t *ray, const char *name, json_t *sidecar, size
             continue;
 
         AUTO(text) own = count++ ? text_of("%s_%d", name, count) : text_of("%s", name);
-        if (!item_named(sidecar, "env", own.data))
-            json_array_insert_new(json_at(sidecar, "env"), place,
-                                  json_pack("{ss s{s{ss ss sb}}}", "name", own.data, "valueFrom",
-                                            "secretKeyRef", "name", secret, "key", key, "optional",
-                                            true));
+        json_t *present = item_named(sidecar, "env", own.data);
+        AUTO_JSON json_t *variable =
+            json_pack("{ss s{s{ss ss sb}}}", "name", own.data, "valueFrom", "secretKeyRef", "name",
+                      secret, "key", key, "optional", true);
+        if (!present)
+            json_array_insert(json_at(sidecar, "env"), place, variable);
+        else if (is_on(json_at(present, "valueFrom.secretKeyRef.optional")))
+            json_object_update(present, variable);
+        else
+            return;
     }
 }
 

@@ -112,16 +112,18 @@ static void carry_ports(const json_t *head, json_t *sidecar)
         item_remove(sidecar, "env", variable);
 }
 
+static bool has_own_account(const struct target *target, const json_t *pod)
+{
+    return ANY_WORD(same, json_text_at(pod, ACCOUNT), target->own_name,
+                    shorten_name(target->own_name).text);
+}
+
 /* Earlier releases gave the sidecar's account to the whole pod, and stored what they overwrote. */
 static void give_account_back(const struct target *target, json_t *pod)
 {
     static const char *const fields[] = {ACCOUNT, AUTOMOUNT};
-    const char *account = json_text_at(pod, ACCOUNT);
-    if (!sidecar_of(pod) || !json_at(item_named(pod, "volumes", VOLUME), "projected"))
-        return;
-
     AUTO_JSON json_t *originals = originals_of(sidecar_of(pod));
-    bool taken = ANY_WORD(same, account, target->own_name, shorten_name(target->own_name).text);
+    bool taken = has_own_account(target, pod);
     EACH (field, fields) {
         if (taken)
             put_back(pod, *field, json_at(originals, *field));
@@ -179,7 +181,14 @@ bool head_inject(struct target *target)
     json_t *pod = pod_of(target, head, "headGroupSpec");
     if (!pod || !is_readable(target) || (!sidecar_of(pod) && !has_room(target, head, pod)))
         return false;
-    give_account_back(target, pod);
+
+    /* KubeRay binds the autoscaler's Role to a running head's account once and for all. */
+    bool bound = *target->operators_name && is_on(json_at(target->spec, "enableInTreeAutoscaling"));
+    if (sidecar_of(pod) && json_at(item_named(pod, "volumes", VOLUME), "projected") && !bound)
+        give_account_back(target, pod);
+    if (has_own_account(target, pod))
+        note(target, "the head has raywarden's ServiceAccount, so code that runs there can use its "
+                     "Role; remove " ACCOUNT " when the cluster is next made anew");
 
     AUTO_JSON json_t *originals = originals_of(sidecar_of(pod));
     for (size_t i = 0; !sidecar_of(pod) && i < LENGTH(filled); i++)

@@ -10,6 +10,11 @@
 
 #define RESOURCES "{requests: {cpu: 100m, memory: 32Mi}, limits: {cpu: 100m, memory: 32Mi}}"
 
+#define ISTIO_INJECT "sidecar.istio.io/inject"
+#define ISTIO_CUTS \
+    "Istio's proxy exits 5 s into the drain of a deleted worker of %s; annotate that " \
+    "template " ISTIO_NATIVE ": \"true\", which begins a rollout"
+
 static const char installer_template[] =
     "name: " HOOK_INSTALLER "\n"
     "image: *image\n"
@@ -33,16 +38,18 @@ static bool outlasts_istio(const struct target *target, const json_t *group)
     const json_t *metadata = json_at(group, "template.metadata");
     const json_t *labels = json_at(metadata, "labels");
     const json_t *annotations = json_at(metadata, "annotations");
-    bool meshed = is_on(json_object_get(labels, "sidecar.istio.io/inject")) ||
-                  is_on(json_object_get(annotations, "sidecar.istio.io/inject")) ||
-                  json_object_get(labels, "istio.io/rev");
-    return !meshed || is_on(json_object_get(annotations, ISTIO_NATIVE)) ||
-           mentions(annotations, "terminationDrainDuration") ||
-           refuse(target, metadata,
-                  "Istio's proxy would exit 5 s into a deleted worker's drain; annotate this "
-                  "template " ISTIO_NATIVE
-                  ": \"true\", or leave it without the hook by --no-hook=%s",
-                  json_text_at(group, "groupName"));
+    const json_t *asked =
+        json_object_get(labels, ISTIO_INJECT) ?: json_object_get(annotations, ISTIO_INJECT);
+    bool meshed = asked ? is_on(asked) : json_object_get(labels, "istio.io/rev") != NULL;
+    const char *name = json_text_at(group, "groupName");
+    if (!meshed || is_on(json_object_get(annotations, ISTIO_NATIVE)) ||
+        mentions(annotations, "terminationDrainDuration"))
+        return true;
+    if (!container_is_hooked(ray_container(json_at(group, "template.spec"))))
+        return refuse(target, metadata, ISTIO_CUTS ", or leave it without the hook by --no-hook",
+                      name);
+    note(target, ISTIO_CUTS, name);
+    return true;
 }
 
 static bool is_seconds(const json_t *value)

@@ -20,6 +20,7 @@ struct raylet_resources {
     uint8_t holds;   /* those that are there, even if they were never committed */
     uint8_t room;    /* those that could be placed */
     bool held;       /* by a committed one */
+    bool shared;     /* some bundle is not the first of its group */
     bool occupied;   /* some bundle is, by a task or an actor, even one that is only starting */
     bool draining, idle, in_use, objects;
 };

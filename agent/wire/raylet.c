@@ -69,6 +69,7 @@ static void count_bundle(struct raylet_resources *resources, const struct ray_no
         return;
     if (strncmp(group + 1, format_node_id(&node->id).text, 2 * (GROUP_ID_SIZE - 1)) != 0) {
         resources->bundles++;
+        resources->shared |= *index != '0';
     } else {
         resources->held = true;
         resources->holds |= *index == '0' ? HOLD_MEMORY : HOLD_NODE;

@@ -38,11 +38,16 @@ struct ruling judge_drivers(const struct site *site)
     return ruling;
 }
 
+bool bundles_go_with_actors(const struct ray_node *node)
+{
+    return !node->may_have_serve_bundles && !workloads_told(node)->resources.shared;
+}
+
 /* Those of passing actors, as of Tune's trials, go with them, or are freed. */
 struct ruling judge_bundles(const struct site *site)
 {
-    if (is_passing(site) && !site->node->may_have_serve_bundles)
-        return (struct ruling){VERDICT_CLEAR, .movable = INT32_MAX};
+    if (is_passing(site) && bundles_go_with_actors(site->node))
+        return (struct ruling){VERDICT_CLEAR, .movable = count_bundles(site->node)};
 
     struct ruling ruling = judge_parts(site, count_bundles(site->node), actors_needs(site));
     if (ruling.verdict != VERDICT_MOVE)

@@ -59,7 +59,7 @@ def seconds_to_delete_idle_worker(cluster: Cluster, hook: bool) -> float:
 
 def seconds_from_task_to_listing(cluster: Cluster, ray: Console) -> float:
     listed_at: list[float] = []
-    with workers(cluster, 1, hook=False) as (group, (pod,)):
+    with workers(cluster, 2, hook=False) as (group, (pod, _)):  # one alone would be a last source
 
         def notice(_: str, obj: Object) -> None:
             if name_of(pod) in str(obj["spec"]):
@@ -67,7 +67,7 @@ def seconds_from_task_to_listing(cluster: Cluster, ray: Console) -> float:
 
         stop = cluster.kube.watch("rayclusters", cluster.namespace, notice)
         ray.hold(pod, workload="large_result")
-        group.change_template()
+        cluster.kubectl("annotate", "pod", name_of(pod), "raywarden/replace=true")
         group.wait_drained(1)
         ended_at = time.time()
         ray.finish(pod)

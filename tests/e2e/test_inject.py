@@ -184,6 +184,11 @@ def test_of_rays_secrets_the_sidecar_gets_only_the_keys_that_it_needs(binary, cl
     }
     assert all(each["optional"] for each in keys.values())
 
+    renamed = inject(binary, [cluster])
+    for each in (renamed[-1], cluster):
+        container(head(each))["envFrom"][0]["secretRef"]["name"] = "renamed"
+    assert inject(binary, renamed) == inject(binary, [cluster])
+
 
 def test_a_token_that_names_a_key_of_a_secret_gets_that_key_before_it(binary, cluster):
     ray = container(head(cluster))
@@ -192,6 +197,8 @@ def test_a_token_that_names_a_key_of_a_secret_gets_that_key_before_it(binary, cl
     variables = env(sidecar(round_trip(binary, cluster)[-1]))
     assert list(variables)[3:5] == ["MINE", "RAY_AUTH_TOKEN"]
     assert variables["MINE"]["secretKeyRef"] == {"name": "ray", "key": "MINE", "optional": True}
+    ray["envFrom"].append({"secretRef": {"name": "other"}})
+    assert b"$(MINE) may be in any of several" in run(binary, dump([cluster])).stderr
 
 
 @pytest.mark.parametrize(

@@ -195,7 +195,14 @@ def test_a_group_whose_drain_istio_would_cut_is_refused(binary, cluster):
     assert "sidecar.istio.io/nativeSidecar" in refusal(binary, dump([cluster]))
     round_trip(binary, cluster, "--no-hook=workers")
     metadata["annotations"] = {"sidecar.istio.io/nativeSidecar": "true"}
-    round_trip(binary, cluster)
+    *_, hooked = round_trip(binary, cluster)
+    del group(hooked)["template"]["metadata"]["annotations"]
+    assert "Istio's proxy exits" in notes(binary, hooked)
+
+    metadata.update(
+        annotations={}, labels={"istio.io/rev": "a", "sidecar.istio.io/inject": "false"}
+    )
+    assert "Istio" not in notes(binary, cluster)
 
 
 PLATFORMS = {

@@ -53,6 +53,18 @@ def test_what_it_injected_is_brought_up_to_date_or_taken_out(binary, released):
     assert inject.inject(binary, earlier, "--remove") == [plain]
 
 
+def test_an_account_to_which_the_autoscalers_role_may_be_bound_stays(binary, released):
+    earlier = inject.inject(released / "raywarden", [inject.plain_example()])
+    earlier[-1]["spec"]["enableInTreeAutoscaling"] = True
+
+    done = inject.run(binary, inject.dump(earlier))
+
+    head = manifest.pod_spec(manifest.head(inject.parse(done.stdout.decode())[-1]))
+    assert head["serviceAccountName"] == "example-raywarden"
+    assert b"can use its Role" in done.stderr
+    assert "raywarden" not in inject.inject_text(binary, done.stdout, "--remove")
+
+
 @pytest.fixture(scope="module")
 def cluster(create_shared, bed, released):
     """It has no sidecar. Its three workers have the release's hook."""

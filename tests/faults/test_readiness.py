@@ -38,7 +38,7 @@ def test_a_ray_with_neither_dashboard_nor_agent_becomes_ready(cluster, head, bin
     for port in (DASHBOARD_PORT, AGENT_PORT):
         head.parts[port].stop()
     with cluster.raywarden(binary) as sidecar:
-        assert sidecar.get("/readyz").status == 503
+        wait_check(sidecar, "agent failed")
         wait_ready(sidecar)
         cluster.wait_reason("HeadServicesReady", "Ready")
 

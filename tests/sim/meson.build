@@ -33,7 +33,7 @@ planted_bugs = [
   ['a loss with no Event', 'P1', 'status/losses.c',
    '    return entry->work;', '    return entry->work & WORK_TASKS;'],
   ['draining the last source', 'P9', 'agent/group/admit.c',
-   '= kinds ? plan_last_source_of', '= !kinds ? plan_last_source_of'],
+   '= kinds ? last_source_of', '= !kinds ? last_source_of'],
   ['draining beside a stuck pod', 'P9', 'agent/group/remove.c', 'return !deleting;', 'return true;'],
   ['RollingOut for ever', 'P9', 'agent/group/deadline.c',
    '*clock = before ? *before', '*clock = before && !uptime ? *before'],

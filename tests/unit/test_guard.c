@@ -170,6 +170,8 @@ TEST(a_worker_whose_actors_keep_coming_and_going_is_drained_but_not_one_whose_ac
         assert_string_equal(replan(s), lasts ? "" : "begin-drain w0");
         workloads_of(s, "w0")->resources.bundles = 1;
         assert_string_equal(replan(s), lasts ? "" : "begin-drain w0");
+        workloads_of(s, "w0")->resources.shared = true;
+        assert_string_equal(replan(s), "");
         workloads_of(s, "w0")->resources.bundles = 0;
         annotate(s, "'raywarden/on-timeout':'force'");
         assert_string_equal(replan(s), "");

@@ -230,6 +230,8 @@ TEST(a_worker_is_the_last_source_of_an_amount_that_no_other_has)
     node_of(s, "w1")->resources = "CPU\t8\nGPU\t1\nGPUS\t9\n";
     occupy(s, "w0");
     change_template(s);
+    EXPECT(s, "begin-drain w0", "RollingOut", ""); /* it has only been busy with actors */
+    workloads_of(s, "w0")->tasks_seen_at = NOON;
     EXPECT(s, "", "WorkersBusy", "the last source of GPU (4 on one node)");
     node_of(s, "w1")->resources = "CPU\t0.5\nGPU\t16\n";
     EXPECT(s, "", "WorkersBusy", "the last source of CPU");
@@ -243,6 +245,17 @@ TEST(a_worker_is_the_last_source_of_an_amount_that_no_other_has)
     node_of(s, "w1")->resources = "CPU\t8\nGPU\t1\n";
     replan(s);
     assert_true(s->plan.workers.items->order.veto.kinds & WORK_SUBTASKS);
+}
+
+TEST(a_rollout_to_smaller_workers_does_not_wait_for_the_last_large_one)
+{
+    SCENE(s, 2);
+    change_template(s);
+    replace_worker(s, "w1", "x1");
+    node_of(s, "w0")->resources = "CPU\t8\n";
+    occupy(s, "w0");
+    workloads_of(s, "w0")->tasks_seen_at = NOON;
+    EXPECT(s, "begin-drain w0; stamp x1", "RollingOut", "");
 }
 
 TEST(no_drain_reaches_a_newborn_node)
@@ -877,6 +890,7 @@ int test_planner(void)
         cmocka_unit_test(actors_and_drivers_keep_their_workers_schedulable),
         cmocka_unit_test(the_last_source_of_a_resource_is_drained_only_when_idle),
         cmocka_unit_test(a_worker_is_the_last_source_of_an_amount_that_no_other_has),
+        cmocka_unit_test(a_rollout_to_smaller_workers_does_not_wait_for_the_last_large_one),
         cmocka_unit_test(no_drain_reaches_a_newborn_node),
         cmocka_unit_test(a_disruption_budget_counts_drains_that_it_cannot_see),
         cmocka_unit_test(a_late_drain_waits_unless_it_is_forced),

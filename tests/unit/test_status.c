@@ -269,7 +269,7 @@ TEST(a_loss_is_reported_once_though_raywarden_restarts_before_and_after)
     AUTO(losses) first = {0};
     assert_contains(lost(s, &first), "c0: c0 was removed with running tasks or actors");
     assert_int_equal(first.counts[LOSS_UNSEEN], 1);
-    s->world.loss_at = first.last_at;
+    s->world.loss_at = first.all_until;
     keep_books(s);
 
     AUTO(losses) second = {0};
