@@ -47,6 +47,7 @@ def test_a_job_that_began_without_raywarden_loses_nothing_to_a_rollout_and_a_del
 
         busy = group.pods()[0]
         ray.hold(busy, workload="large_result")
+        until("the guard of the driver's head", lambda: removal.is_guarded(cluster, head))
         removal.delete(group, busy)
         ray.wait_draining(busy)
         ray.finish(busy)

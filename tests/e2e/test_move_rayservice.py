@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from e2e.harness import manifest, moves
+from e2e.harness import manifest, moves, removal
 from e2e.harness.console import console_in, ip_of
 from e2e.harness.group import Group
 from e2e.harness.wait import until
@@ -32,6 +32,7 @@ def test_a_rayservice_fails_no_request_when_its_worker_is_drained(request, creat
     cluster.kubectl("create", "configmap", "app", f"--from-file={moves.MOVABLE}")
     cluster.kubectl("wait", "rayservice/own", "--for=condition=Ready", "--timeout=170s")
     group = Group(cluster)
+    until("the guard", lambda: removal.is_guarded(cluster, cluster.head()))
 
     with console_in(cluster) as ray:
         work = moves.Work(ray)

@@ -1,10 +1,12 @@
-"""Programs that are written with Ray's libraries lose nothing when their workers are replaced."""
+"""With no setting, programs of Ray's libraries lose nothing when their workers are replaced."""
 
 import time
+from contextlib import ExitStack
 
 import pytest
 
 from e2e.harness import inject, manifest, moves, programs, removal
+from e2e.harness.console import ip_of
 from e2e.harness.group import Group, names
 from e2e.harness.wait import until
 from e2e.test_inject_live import cluster as empty_namespace  # noqa: F401
@@ -12,14 +14,20 @@ from e2e.test_inject_live import needs_kuberay
 
 pytestmark = pytest.mark.long
 WORKERS = 2
-ROUNDS = 5
+ROUNDS = 3
+ADDRESSES = """
+import ray
+ray.init(logging_level="error")
+for actor in ray._private.state.actors().values():
+    if actor["State"] == "ALIVE" and {actor!r} in actor["ActorClassName"]:
+        print(actor["Address"]["IPAddress"])
+"""
 
 
-def start(create, *kinds):
-    cluster = create(moves.without_last_wait(programs.example(WORKERS)))
+def start(create, workers=WORKERS):
+    """With no setting."""
+    cluster = create(moves.without_last_wait(programs.example(workers)))
     cluster.wait_settled()
-    if kinds:
-        cluster.annotate(moves.recipe())
     return cluster, Group(cluster)
 
 
@@ -28,60 +36,59 @@ def wait_gone(group, old):
     group.cluster.wait_settled()
 
 
-def roll(group, version):
-    old = group.pods()
-    group.change_template(version)
-    wait_gone(group, old)
+def worker_with(group, actor):
+    def found():
+        addresses = group.cluster.python(ADDRESSES.format(actor=actor)).split()
+        return [pod for pod in group.pods() if ip_of(pod) in addresses]
 
-
-def delete_a_busy_worker(group):
-    """There is a spare one. The oldest has work, since it has been there for every move."""
-    pod = min(group.pods(), key=lambda each: each["metadata"]["creationTimestamp"])
-    removal.delete(group, pod)
-    wait_gone(group, [pod])
+    return until(f"a worker with {actor}", found)[:1]
 
 
 @pytest.mark.parametrize(
-    ("name", "kinds", "size"),
-    [
-        ("llm_serving", ("serve",), WORKERS),
-        ("batch_inference", ("actors", "objects"), 800),
-    ],
+    ("name", "size", "actor", "kind"),
+    [("llm_serving", WORKERS, "LLM", "serve"), ("batch_inference", 800, "Embedder", "actors")],
     ids=["LLM serving", "batch inference"],
 )
-def test_work_moves_through_rollouts_and_deletions(create, name, kinds, size):
-    cluster, group = start(create, *kinds)
+def test_work_moves_however_its_workers_are_removed(create, name, size, actor, kind):
+    cluster, group = start(create, WORKERS + 1)
     job = programs.Job(cluster, name, size)
 
     for number in range(ROUNDS):
-        began = time.monotonic()
-        roll(group, str(number))
+        old, began = group.pods(), time.monotonic()
+        group.change_template(str(number))
+        wait_gone(group, old)
         print(f"a rollout: {time.monotonic() - began:.0f} s")
-    group.edit(lambda spec: spec.update(replicas=WORKERS + 1))
-    cluster.wait_settled()
-    for _ in range(ROUNDS):
-        began = time.monotonic()
-        delete_a_busy_worker(group)
-        print(f"a deletion: {time.monotonic() - began:.0f} s")
+        for way in (removal.delete, removal.drain_node):
+            old, began = worker_with(group, actor), time.monotonic()
+            way(group, *old)
+            wait_gone(group, old)
+            print(f"{way.__name__}: {time.monotonic() - began:.0f} s")
 
     print(job.finish(), moves.moved(cluster))
-    assert moves.moved(cluster)[kinds[0]] > ROUNDS * WORKERS
+    assert moves.moved(cluster)[kind] >= ROUNDS * (WORKERS + 2)
     assert cluster.events("WorkCutShort") == cluster.events("ActorNotRestarted") == []
 
 
+@pytest.mark.parametrize("way", ["rollout", "deletion", "kubectl drain"])
 @pytest.mark.parametrize(
     ("name", "arguments", "actor"),
     [("training", (), "RayTrainWorker"), ("sweep", (8,), "Implicit")],
+    ids=["training", "sweep"],
 )
-def test_a_rollout_waits_for_work_that_cannot_move_and_names_it(create, name, arguments, actor):
+def test_work_that_cannot_move_is_waited_for(create, name, arguments, actor, way):
     cluster, group = start(create)
     job = programs.Job(cluster, name, *arguments)
     old = group.pods()
 
-    group.change_template()
-    says = group.wait_says("WorkersBusy", actor)
-    assert "placement group bundle" in says
-    print(says, job.finish(), sep="\n")
+    with ExitStack() as stack:
+        removal.usual_ways(stack)[way](group, *old)
+        if way == "rollout":
+            assert "placement group bundle" in group.wait_says("WorkersBusy", actor)
+        elif way == "deletion":
+            for pod in names(old):
+                cluster.wait_condition("WorkersDraining", True, saying=pod)
+        print(job.finish())
+        group.wait_gone(*old)
 
     group.wait_replaced(old)
     assert cluster.events("WorkCutShort") == []
@@ -111,6 +118,7 @@ def test_batch_inference_succeeds_as_a_rayjob(empty_namespace, binary):  # noqa:
     cluster.wait_settled()
 
     until("the job", program.is_under_way, programs.PATIENCE)
+    until("the guard", lambda: removal.is_guarded(cluster, cluster.head()))
     program.let_end()
 
     def status():

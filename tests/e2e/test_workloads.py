@@ -8,7 +8,6 @@ import pytest
 from e2e.harness import manifest, removal, trial
 from e2e.harness.console import console_in
 from e2e.harness.group import Group, names
-from e2e.harness.wait import until
 
 NEWEST = manifest.RAY_VERSIONS[0]
 IN_THE_DEFAULT_STAGE = [(NEWEST, "template rollout"), (NEWEST, "kubectl delete pod")]
@@ -36,6 +35,12 @@ def hook_and_room(spec):
     trial.make_room(spec)
 
 
+def assert_nothing_lost(cluster, errors):
+    lost = [f"{workload}: {error}" for workload, error in errors.items() if error]
+    assert len(lost) == 0, "\n".join(each[:200] for each in lost)
+    assert cluster.events("WorkCutShort") == []
+
+
 def cases():
     for version in manifest.RAY_VERSIONS:
         for way in removal.WAYS:
@@ -49,12 +54,23 @@ def test_no_workload_loses_anything(request, heads, version, way):
     group = Group.add(cluster, trial.WORKERS, hook_and_room)
     request.addfinalizer(group.remove)
 
-    group.configure(guard="off")  # so that evictions are granted, and it is up to the hook
+    trial.leave_it_to_the_hold(group)
     errors = trial.run(ray, group, group.wait_up(), removal.WAYS[way])
 
-    lost = [f"{workload}: {error}" for workload, error in errors.items() if error]
-    assert len(lost) == 0, "\n".join(each[:200] for each in lost)
-    assert cluster.events("WorkCutShort") == []
+    assert_nothing_lost(cluster, errors)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("way", ["rollout", "deletion", "kubectl drain"])
+def test_no_workload_loses_anything_with_no_setting(request, heads, way):
+    cluster, ray = heads(NEWEST)
+    group = Group.add(cluster, trial.WORKERS, hook_and_room)
+    request.addfinalizer(group.remove)
+
+    with ExitStack() as stack:
+        errors = trial.run(ray, group, group.wait_up(), removal.usual_ways(stack)[way])
+
+    assert_nothing_lost(cluster, errors)
 
 
 @pytest.mark.long
@@ -65,9 +81,8 @@ def test_kubectl_drain_is_refused_until_the_work_that_would_be_lost_has_ended(re
     pods = group.wait_up()
     lasting = ["actor", "placement_group", "owned_object", "driver"]
     runs = [ray.start(workload, pod) for workload, pod in zip(lasting, pods, strict=True)]
-    until("the guard", lambda: all(removal.is_guarded(cluster, pod) for pod in pods))
 
-    with removal.draining_node(group, pods[0]):
+    with removal.refused_drain(group, *pods):
         for gone, (run, pod) in enumerate(zip(runs, pods, strict=True)):
             assert group.deleted() == names(pods[:gone])
             run.finish()

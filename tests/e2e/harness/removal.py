@@ -1,7 +1,7 @@
 """The ways in which people remove workers. Each returns once the removal has been asked for."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
 
 from e2e.harness import manifest
@@ -10,6 +10,8 @@ from e2e.harness.group import Group, names
 from e2e.harness.wait import until
 from testbed.bed import KUBECTL, LOGS
 from testbed.kube import ApiError, Object, name_of, path
+
+DRAIN_LOG = LOGS / "kubectl-drain.log"
 
 
 def roll(group: Group, *pods: Object) -> None:
@@ -40,20 +42,32 @@ def evict(group: Group, *pods: Object) -> None:
 
 
 def drain_node(group: Group, *pods: Object) -> None:
-    with draining_node(group, pods[0]):
+    with draining_node(group, *pods):
         until("the evictions", lambda: set(names(list(pods))) <= set(group.deleted()))
 
 
 @contextmanager
-def draining_node(group: Group, pod: Object) -> Iterator[None]:
-    """The bed has one node, so the drain is confined to the group, and the cordon is lifted."""
-    node, selector = pod["spec"]["nodeName"], f"--pod-selector=ray.io/group={group.name}"
-    argv = ("drain", node, selector, "--force", "--delete-emptydir-data")
+def draining_node(group: Group, *pods: Object) -> Iterator[None]:
+    """The bed has one node, so the drain is confined to these pods, and the cordon is lifted."""
+    node, label = pods[0]["spec"]["nodeName"], f"testbed/drain={name_of(pods[0])}"
+    group.cluster.kubectl("label", "pod", *names(list(pods)), label)
+    argv = ("drain", node, f"--pod-selector={label}", "--force", "--delete-emptydir-data")
     try:
-        with group.cluster.bed.process(LOGS / "kubectl-drain.log", KUBECTL, *argv):
+        with group.cluster.bed.process(DRAIN_LOG, KUBECTL, *argv):
             yield
     finally:
         group.cluster.kubectl("uncordon", node)
+
+
+@contextmanager
+def refused_drain(group: Group, *pods: Object) -> Iterator[None]:
+    """`kubectl drain` has been refused each of these pods, and goes on asking."""
+    until("the guard", lambda: all(is_guarded(group.cluster, pod) for pod in pods))
+    with draining_node(group, *pods):
+        refusals = [f'error when evicting pods/"{name}"' for name in names(list(pods))]
+        until("the refusals", lambda: all(each in DRAIN_LOG.read_text() for each in refusals))
+        assert not set(names(list(pods))) & set(group.deleted())
+        yield
 
 
 def is_guarded(cluster: Cluster, pod: Object) -> bool:
@@ -68,6 +82,15 @@ def is_guarded(cluster: Cluster, pod: Object) -> bool:
             raise
         return True
     return False
+
+
+def usual_ways(stack: ExitStack) -> dict[str, Callable[..., None]]:
+    """For workers with lasting work. `kubectl drain` goes on until `stack` is closed."""
+    return {
+        "rollout": roll,
+        "deletion": delete,
+        "kubectl drain": lambda group, *pods: stack.enter_context(refused_drain(group, *pods)),
+    }
 
 
 DELETIONS: dict[str, Callable[..., None]] = {
