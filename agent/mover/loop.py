@@ -124,12 +124,12 @@ def run(mover: Mover) -> None:
     while (began := time.monotonic()) - changed_at < STALE_S:
         try:
             order = read(ORDER)
-            if order.get("end"):
-                return
             if order.get("serial") != serial:
                 serial, changed_at = order.get("serial"), began
             if order:
                 internal_kv._internal_kv_put(REPORT, json.dumps(mover.obey(order)).encode())
+            if order.get("end"):  # after a last report, since a move can end with its node
+                return
         except (rpc.Failure, ray.exceptions.RayError) as error:
             print(rpc.explain(error), file=sys.stderr)
         # In a large cluster, leave GCS alone for at least half of the time.
