@@ -283,7 +283,8 @@ def test_a_fault_tolerant_cluster_is_deleted_together_with_its_account(cluster, 
         cluster.apply(objects)
         cluster.wait_settled()
 
-        cluster.kubectl("delete", "--wait=false", "-f-", stdin=dump(objects))
+        # Kubernetes deletes the Secret with its account.
+        cluster.kubectl("delete", "--wait=false", "--ignore-not-found", "-f-", stdin=dump(objects))
 
         until("the cluster to go", lambda: not cluster.kube.items("rayclusters", cluster.namespace))
 

@@ -1,5 +1,6 @@
 /* Runs seeded histories, and reports what they reached. See README.md. */
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "tests/sim/sim.h"
@@ -10,6 +11,14 @@
 /* Fewer histories than this need not reach everything. */
 #define ENOUGH_HISTORIES 2000
 
+static int running_seed;
+
+/* The fakes abort when one of their tables is full. */
+static void name_seed(UNUSED int signal)
+{
+    dprintf(2, "seed %d aborts\n", running_seed);
+}
+
 static void run_until_still(struct sim *sim)
 {
     for (int events = 0; run_next_event(sim); events++)
@@ -19,6 +28,7 @@ static void run_until_still(struct sim *sim)
 static bool run_history(struct sim *sim, int seed, struct reach *reach, bool tracing)
 {
     memset(sim, 0, sizeof *sim);
+    running_seed = seed;
     sim->random = (uint64_t)seed;
     sim->now = EPOCH;
     sim->reach = reach;
@@ -151,6 +161,7 @@ int main(int argc, char **argv)
         return 2;
     }
 
+    signal(SIGABRT, name_seed);
     setvbuf(stdout, NULL, _IOLBF, 0);
     AUTO_FREE struct sim *sim = allocate(sizeof *sim);
     struct reach reach = {0};
