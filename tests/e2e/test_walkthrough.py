@@ -19,8 +19,8 @@ def test_walkthrough_replaces_the_workers_and_loses_nothing(request, bed, image,
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "build").mkdir()
     options = {"env": shell_environment(bed, image), "cwd": tmp_path, "timeout": 600, "check": True}
-    delete = ["kubectl", "delete", "--cascade=foreground", "-f", "build/cluster.yaml"]
-    request.addfinalizer(lambda: subprocess.run(delete, **options))
+    delete = "kubectl delete --cascade=foreground --ignore-not-found -f build/cluster.yaml"
+    request.addfinalizer(lambda: subprocess.run(delete.split(), **options))
 
     subprocess.run(["bash", "-exc", "\n".join(commands)], **options)
 
