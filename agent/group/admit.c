@@ -170,8 +170,7 @@ static void pick(struct choice *choice, struct replica *replica)
 
     progress_wait(rollout->progress, (struct remark){WAIT_ADMISSION, replica_name(replica)});
     if (is_ready(rollout, replica))
-        departure_admit(rollout->plan, replica, rollout->settings,
-                        rollout->settings->evict && !rollout->extra);
+        departure_admit(rollout->plan, replica, rollout->settings, !removes_by_list(rollout));
 }
 
 static millis failed_at(const struct world *world, const struct replica *replica)

@@ -126,8 +126,7 @@ bool remove_replicas(struct rollout *rollout, bool may_begin)
         stuck += replica->intent.deletes && note_deletion(rollout, replica);
     }
 
-    /* A surge can only end in a patch of the spec, even if `removal` has changed since it began. */
-    bool evict = rollout->settings->evict && !rollout->extra;
+    bool evict = !removes_by_list(rollout);
     /* The operator ignores a group until a pod that it deleted is gone, and a name that waits in
      * the list stops the autoscaler. But it may be someone else who deleted a pod that is stuck. */
     bool listable = !deleting || (deleting == stuck && !rollout->cluster->autoscaled);

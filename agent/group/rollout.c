@@ -188,7 +188,7 @@ void rollout_advance(struct rollout *rollout)
      * apply. */
     if (situation->halt.about || situation->surge_undone)
         return;
-    if (!settings->evict && settings->removal_known)
+    if (removes_by_list(rollout) && settings->removal_known)
         tidy_list(rollout);
     annotate_revisions(rollout);
     /* A pod removed before the revision is recorded would get a replacement that counts as old. */

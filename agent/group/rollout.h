@@ -56,6 +56,12 @@ struct rollout {
     bool failing;            /* a new worker crashes, or does not join */
 };
 
+/* A surge can only end in a patch of the spec, even if `removal` has changed since it began. */
+static inline bool removes_by_list(const struct rollout *rollout)
+{
+    return !rollout->settings->evict || rollout->extra;
+}
+
 /* rollout.c: reads the settings, and gives each replica its intent. */
 void rollout_begin(struct rollout *rollout);
 

@@ -64,7 +64,8 @@ def test_work_moves_however_its_workers_are_removed(create, name, size, actor, k
             print(f"{way.__name__}: {time.monotonic() - began:.0f} s")
 
     print(job.finish(), moves.moved(cluster))
-    assert moves.moved(cluster)[kind] >= ROUNDS * (WORKERS + 2)
+    # Only a rollout waits for the mover to start. Otherwise Serve may be quicker, and go uncounted.
+    assert moves.moved(cluster)[kind] >= ROUNDS * WORKERS
     assert cluster.events("WorkCutShort") == cluster.events("ActorNotRestarted") == []
 
 

@@ -604,6 +604,18 @@ TEST(eviction_names_the_uid_and_never_writes_the_spec)
                 "{'uid':'uid-w0','resourceVersion':'5'}");
 }
 
+TEST(a_surge_that_outlasts_a_change_to_eviction_keeps_its_list_tidy)
+{
+    SCENE(s, 1);
+    annotate(s, "'raywarden/max-surge':'1'");
+    change_template(s);
+    EXPECT(s, "scale", "RollingOut", "");
+    scale(s);
+    annotate(s, "'raywarden/removal':'evict'");
+    edit_group(s, "{'scaleStrategy':{'workersToDelete':['gone']}}");
+    CHECK(strstr(replan(s), "unlist gone"), "%s", replan(s));
+}
+
 TEST(ownership_of_the_groups_is_given_back)
 {
     SCENE(s, 1);
@@ -915,6 +927,7 @@ int test_planner(void)
             a_name_is_unlisted_once_its_absence_is_confirmed_and_an_empty_list_goes_whole),
         cmocka_unit_test(replicas_is_lowered_only_once_the_listed_pod_is_confirmed),
         cmocka_unit_test(eviction_names_the_uid_and_never_writes_the_spec),
+        cmocka_unit_test(a_surge_that_outlasts_a_change_to_eviction_keeps_its_list_tidy),
         cmocka_unit_test(ownership_of_the_groups_is_given_back),
         cmocka_unit_test(
             one_plan_begins_all_the_drains_that_every_budget_and_the_last_source_allow),
