@@ -94,6 +94,7 @@ def measure(bed: Bed, protected: bool) -> tuple[Errors, dict[str, float]]:
     with console_in(cluster) as ray:
         for name, way in removal.WAYS.items():
             with workers(cluster, trial.WORKERS, protected) as (group, pods):
+                trial.leave_it_to_the_hold(group)
                 errors[name] = trial.run(ray, group, pods, way)
         seconds["an idle worker"] = seconds_to_delete_idle_worker(cluster, protected)
         if protected:

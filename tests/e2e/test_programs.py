@@ -1,6 +1,7 @@
 """With no setting, programs of Ray's libraries lose nothing when their workers are replaced."""
 
 import time
+from contextlib import ExitStack
 
 import pytest
 
@@ -69,19 +70,26 @@ def test_work_moves_however_its_workers_are_removed(create, name, size, actor, k
     assert cluster.events("WorkCutShort") == cluster.events("ActorNotRestarted") == []
 
 
+@pytest.mark.parametrize("way", ["rollout", "deletion", "kubectl drain"])
 @pytest.mark.parametrize(
     ("name", "arguments", "actor"),
     [("training", (), "RayTrainWorker"), ("sweep", (8,), "Implicit")],
+    ids=["training", "sweep"],
 )
-def test_a_rollout_waits_for_work_that_cannot_move_and_names_it(create, name, arguments, actor):
+def test_work_that_cannot_move_is_waited_for(create, name, arguments, actor, way):
     cluster, group = start(create)
     job = programs.Job(cluster, name, *arguments)
     old = group.pods()
 
-    group.change_template()
-    says = group.wait_says("WorkersBusy", actor)
-    assert "placement group bundle" in says
-    print(says, job.finish(), sep="\n")
+    with ExitStack() as stack:
+        removal.usual_ways(stack)[way](group, *old)
+        if way == "rollout":
+            assert "placement group bundle" in group.wait_says("WorkersBusy", actor)
+        elif way == "deletion":
+            for pod in names(old):
+                cluster.wait_condition("WorkersDraining", True, saying=pod)
+        print(job.finish())
+        group.wait_gone(*old)
 
     group.wait_replaced(old)
     assert cluster.events("WorkCutShort") == []

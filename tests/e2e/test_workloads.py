@@ -35,6 +35,12 @@ def hook_and_room(spec):
     trial.make_room(spec)
 
 
+def assert_nothing_lost(cluster, errors):
+    lost = [f"{workload}: {error}" for workload, error in errors.items() if error]
+    assert len(lost) == 0, "\n".join(each[:200] for each in lost)
+    assert cluster.events("WorkCutShort") == []
+
+
 def cases():
     for version in manifest.RAY_VERSIONS:
         for way in removal.WAYS:
@@ -48,12 +54,23 @@ def test_no_workload_loses_anything(request, heads, version, way):
     group = Group.add(cluster, trial.WORKERS, hook_and_room)
     request.addfinalizer(group.remove)
 
-    group.configure(guard="off")  # so that evictions are granted, and it is up to the hook
+    trial.leave_it_to_the_hold(group)
     errors = trial.run(ray, group, group.wait_up(), removal.WAYS[way])
 
-    lost = [f"{workload}: {error}" for workload, error in errors.items() if error]
-    assert len(lost) == 0, "\n".join(each[:200] for each in lost)
-    assert cluster.events("WorkCutShort") == []
+    assert_nothing_lost(cluster, errors)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("way", ["rollout", "deletion", "kubectl drain"])
+def test_no_workload_loses_anything_with_no_setting(request, heads, way):
+    cluster, ray = heads(NEWEST)
+    group = Group.add(cluster, trial.WORKERS, hook_and_room)
+    request.addfinalizer(group.remove)
+
+    with ExitStack() as stack:
+        errors = trial.run(ray, group, group.wait_up(), removal.usual_ways(stack)[way])
+
+    assert_nothing_lost(cluster, errors)
 
 
 @pytest.mark.long

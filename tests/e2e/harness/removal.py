@@ -1,7 +1,7 @@
 """The ways in which people remove workers. Each returns once the removal has been asked for."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
 
 from e2e.harness import manifest
@@ -82,6 +82,15 @@ def is_guarded(cluster: Cluster, pod: Object) -> bool:
             raise
         return True
     return False
+
+
+def usual_ways(stack: ExitStack) -> dict[str, Callable[..., None]]:
+    """For workers with lasting work. `kubectl drain` goes on until `stack` is closed."""
+    return {
+        "rollout": roll,
+        "deletion": delete,
+        "kubectl drain": lambda group, *pods: stack.enter_context(refused_drain(group, *pods)),
+    }
 
 
 DELETIONS: dict[str, Callable[..., None]] = {

@@ -6,6 +6,7 @@ does not wait for have workers of their own, and on each worker the most exposed
 
 from collections.abc import Callable
 
+from e2e.harness import removal
 from e2e.harness.console import Console
 from e2e.harness.group import Group
 from e2e.harness.wait import until
@@ -29,6 +30,11 @@ def make_room(spec: Object) -> None:
     spec["rayStartParams"]["num-cpus"] = "16"
 
 
+def leave_it_to_the_hold(group: Group) -> None:
+    """Neither a budget nor the guard then keeps a worker."""
+    group.configure(max_unavailable=str(WORKERS), guard="off")
+
+
 def run(ray: Console, group: Group, pods: list[Object], way: Callable[..., None]) -> dict[str, str]:
     """Removes the group's pods, and gives for each workload what went wrong, or nothing."""
     busy, owning, driving = pods
@@ -45,9 +51,10 @@ def run(ray: Console, group: Group, pods: list[Object], way: Callable[..., None]
     def has_begun() -> bool:
         found = group.cluster.condition("WorkersUpToDate")
         spared = found.get("reason") == "WorkersBusy" and group.name in found["message"]
-        return spared or not ray.is_schedulable(busy)
+        cordoned = group.cluster.kubectl("get", "nodes", "-ojsonpath={..unschedulable}")
+        refused = cordoned and removal.is_guarded(group.cluster, busy)
+        return bool(spared or refused or not ray.is_schedulable(busy))
 
-    group.configure(max_unavailable=str(WORKERS))
     way(group, *pods)
     until("the removal to begin", has_begun)
     errors = finish(PREVENT_A_DRAIN)
