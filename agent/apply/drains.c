@@ -86,6 +86,12 @@ void drains_follow(struct drains *drains, const struct plan *plan, struct ray *r
             node_drain_clear(entry);
     }
     drains->nodes.count = kept;
+
+    drains->sweep.wanted = false;
+    if (!plan->world || drains->dry_run)
+        return;
+    drains->fault_tolerant = world_cluster(plan->world)->fault_tolerant;
+    sweep_follow(&drains->sweep, ray, drains->fault_tolerant);
 }
 
 void drains_begin(struct drains *drains, struct ray *ray, const struct node_drain *chosen,
@@ -133,9 +139,15 @@ struct ray_request drains_next(struct drains *drains, const struct ray *ray, mil
         request = (struct ray_request){.node = node, .due_at = due};
     }
     if (next && request.due_at <= now) {
+        next->drain.fault_tolerant = drains->fault_tolerant;
         drain_next(&next->drain, request.node, now);
         request.drain = &next->drain;
+        return request;
     }
+    /* A call that is still under way may be the one that makes the group. */
+    struct sweep *sweep = &drains->sweep;
+    if (!FIND_SORTED(&sweep->node.id, drains->nodes, by_id) && sweep_next(sweep, now))
+        return (struct ray_request){&sweep->drain, &sweep->node};
     return request;
 }
 
@@ -162,9 +174,9 @@ static void warn_if_unheld(struct drains *drains, struct node_drain *entry,
         !workloads->processes.tasks)
         return;
     journal_warn(drains->journal, "DrainNotHeld", entry->pod,
-                 text_of("%s drains without a hold, since GCS has restarted or someone else "
-                         "drained it first; it "
-                         "ends with its last task, whose result is lost if it is over 100 KB",
+                 text_of("%s drains without a hold, since someone else drained it first or Ray did "
+                         "not keep one; it ends with its last task, whose result is lost if it is "
+                         "over 100 KB",
                          entry->pod));
     entry->warned = true;
 }
@@ -172,6 +184,10 @@ static void warn_if_unheld(struct drains *drains, struct node_drain *entry,
 struct ray_request drains_conclude(struct drains *drains, struct ray *ray, const struct node_id *id,
                                    const struct ray_answer *answer, millis now)
 {
+    if (drains->sweep.drain.call && same_node(id, &drains->sweep.node.id)) {
+        sweep_conclude(&drains->sweep, ray, answer, now);
+        return (struct ray_request){0};
+    }
     struct node_drain *entry = FIND_SORTED(id, drains->nodes, by_id);
     struct ray_node *node = living_node(ray, entry);
     if (!node) {

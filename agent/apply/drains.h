@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/apply/journal.h"
+#include "agent/apply/sweep.h"
 
 /* A chosen drain that Ray has not accepted this long after its decision is given up. */
 #define DECISION_LIFETIME (5 * SECOND)
@@ -25,6 +26,8 @@ struct drains {
     LIST(struct node_drain) nodes; /* sorted by id */
     struct error error;            /* of the last hold, drain or release, if that failed */
     millis failed_at;
+    bool fault_tolerant; /* as of the last plan */
+    struct sweep sweep;
 };
 
 /* Takes up the plan's drains and inspections, and drops those that it no longer has. */

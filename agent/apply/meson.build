@@ -8,6 +8,7 @@ layers += {
     'journal.c',
     'mover.c',
     'steps.c',
+    'sweep.c',
     'writes.c',
   ),
 }

@@ -104,6 +104,7 @@ static void take_node(struct hook *hook, const struct ray_node *node)
     if (!hook->pod) {
         hook->pod = duplicate(node->pod);
         hook->order.id = node->id;
+        hook->drain.fault_tolerant = order->restart_time;
         /* A person is told of a driver before anything is done, so that takes an inspection. */
         hook->drain.order = (struct drain_order){
             order->from_inside ? GOAL_ANYWAY : GOAL_INSPECT,
@@ -182,7 +183,7 @@ bool hook_conclude(struct hook *hook, const struct reply *reply, const struct ra
         hook->drain.call = CALL_NONE;
         return false;
     }
-    if (is_call_of_gcs(call) && call != CALL_TAKE_NOTE) {
+    if (is_call_of_gcs(call) && call != CALL_TAKE_NOTE && call != CALL_CREATE_GROUP) {
         bool forgotten = call == CALL_GET_NODE && !answer->error && !answer->node;
         hear_from_gcs(hook, reply, forgotten ? "it no longer lists the node" : answer->error, now);
     }

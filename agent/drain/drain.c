@@ -17,6 +17,9 @@
  * long to come round, and the hook, which may reach it better, to place its own. */
 #define HOLDS_TURN (15 * SECOND)
 
+/* GCS is given this long to place the hold's placement group. */
+#define GROUPS_TURN (2 * SECOND)
+
 /* Most placement groups are removed a moment after their last actor has ended. */
 #define STRANDED_TIME (2 * SECOND)
 
@@ -38,12 +41,14 @@ void drain_stir(struct ray_node *node, millis now)
 const char *drain_call_purpose(enum ray_call call)
 {
     if (is_call_of_gcs(call))
-        return "ask GCS to drain";
+        return call == CALL_REMOVE_GROUP ? "ask GCS to release" : "ask GCS to drain";
     return call >= CALL_RELEASE_HOLD ? "ask the raylet to release" : "ask the raylet to hold";
 }
 
 static enum hold first_hold(unsigned holds)
 {
+    if (holds & HOLD_GROUP)
+        return HOLD_GROUP;
     return holds & HOLD_MEMORY ? HOLD_MEMORY : HOLD_NODE;
 }
 
@@ -74,14 +79,14 @@ enum ray_call drain_next(struct drain *drain, const struct ray_node *node, milli
 {
     drain->began_at = now;
     drain->was_open = !node->activity.draining;
-    drain->hurried = drain->gcs_agrees = drain->gcs_silent = false;
+    drain->hurried = drain->gcs_agrees = drain->gcs_lists = drain->gcs_silent = false;
     if (drain->order.note == NOTE_WITHDRAW && drain->noted != NOTE_WITHDRAW)
         return drain->call = CALL_TAKE_NOTE;
     if (drain->order.note == NOTE_DISMISS &&
         (drain->noted != NOTE_DISMISS || now >= drain->noted_at + REMINDER_TIME))
         return drain->call = CALL_PUT_NOTE;
     /* GCS comes first: if it knows of no work, what the processes own next is final. */
-    bool ask_gcs = node->activity.draining || drain->failing_since;
+    bool ask_gcs = node->activity.draining || drain->failing_since || drain->ungrouped_since;
     return drain->call = ask_gcs ? CALL_GET_NODE : CALL_GET_RESOURCES;
 }
 
@@ -90,6 +95,7 @@ static enum ray_call after_node(struct drain *drain, struct ray_node *node,
 {
     const struct ray_node *listed = answer->error ? NULL : answer->node;
     drain->gcs_silent = answer->error;
+    drain->gcs_lists = listed;
     if (listed && !listed->alive) {
         node->alive = false;
         node->drained = listed->drained;
@@ -149,10 +155,28 @@ static enum ray_call place_hold(struct drain *drain)
     return CALL_PREPARE_HOLD;
 }
 
+/* GCS would go on counting on a placement group that only the raylet has released. Without GCS a
+ * draining node is let go all the same, and the sidecar removes the group afterwards. */
 static enum ray_call release_hold(struct drain *drain)
 {
     drain->hold = first_hold(drain->resources.holds);
-    return drain->order.dry_run ? CALL_NONE : CALL_RELEASE_HOLD;
+    if (drain->order.dry_run)
+        return CALL_NONE;
+    bool without_gcs = drain->gcs_silent && drain->resources.draining;
+    return drain->hold == HOLD_GROUP && !without_gcs ? CALL_REMOVE_GROUP : CALL_RELEASE_HOLD;
+}
+
+/* The last step before a drain, if the node has work that would outlive a restart of GCS. */
+static enum ray_call group_then_drain(struct drain *drain, const struct ray_node *node, millis now)
+{
+    const struct raylet_resources *resources = &drain->resources;
+    bool ungrouped = drain->fault_tolerant && is_job(node->workloads->processes.job) &&
+                     resources->room & HOLD_NODE && !(resources->holds & HOLD_GROUP);
+    millis waited = lasted(&drain->ungrouped_since, ungrouped && !drain->gcs_silent, now);
+    if (waited < 0 || waited >= GROUPS_TURN)
+        return CALL_DRAIN;
+    drain->hurried = true;
+    return drain->gcs_lists ? CALL_CREATE_GROUP : CALL_NONE;
 }
 
 /* The hold races with whoever else drains the node, so it does not wait for the processes. */
@@ -247,6 +271,8 @@ static enum ray_call follow_schedulable(struct drain *drain, const struct ray_no
     bool forbidden = work_vetoes(&drain->order.veto, node);
     bool unwanted = drain->order.goal == GOAL_INSPECT && resources->holds;
     drain->quiet_since = 0;
+    if (forbidden || drain->order.goal == GOAL_INSPECT)
+        drain->ungrouped_since = 0;
     if (lasted(&drain->held_since, unwanted, now) >= FORGOTTEN_TIME)
         return release_hold(drain);
     if (drain->order.goal == GOAL_INSPECT)
@@ -258,7 +284,7 @@ static enum ray_call follow_schedulable(struct drain *drain, const struct ray_no
     }
     if (!resources->held && resources->room)
         return place_hold(drain);
-    return forbidden ? CALL_NONE : CALL_DRAIN;
+    return forbidden ? CALL_NONE : group_then_drain(drain, node, now);
 }
 
 static enum drain_news after_drain(struct drain *drain, struct ray_node *node, millis now)
@@ -294,8 +320,11 @@ static enum ray_call after_success(struct drain *drain, struct ray_node *node,
     case CALL_COMMIT_HOLD:
         drain->resources.held = true;
         drain->resources.holds |= (uint8_t)drain->hold;
-        return is_certain(&drain->order) && !drain->order.veto.kinds ? CALL_DRAIN
-                                                                     : CALL_GET_RESOURCES;
+        return is_certain(&drain->order) && !drain->order.veto.kinds && !drain->fault_tolerant
+                   ? CALL_DRAIN
+                   : CALL_GET_RESOURCES;
+    case CALL_REMOVE_GROUP: /* GCS tells the raylet, but does not wait for it */
+        return CALL_RELEASE_HOLD;
     default:
         if (drain->call == CALL_DRAIN && answer->accepted)
             *news = after_drain(drain, node, now);
@@ -328,6 +357,8 @@ enum drain_news drain_conclude(struct drain *drain, struct ray_node *node,
         drain->noted = answer->error ? NOTE_AS_IT_IS : drain->noted;
         drain->noted_at = now;
         drain->call = CALL_GET_NODE;
+    } else if (call == CALL_CREATE_GROUP) { /* the raylet will show what has come of it */
+        drain->call = CALL_NONE;
     } else if (!answer->error) {
         drain->call = after_success(drain, node, answer, &news, now);
     } else if (call == CALL_GET_RESOURCES || call == CALL_GET_PROCESSES) {

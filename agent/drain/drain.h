@@ -35,11 +35,13 @@ struct drain_order {
 
 enum ray_call {
     CALL_NONE,
-    CALL_GET_NODE, /* of GCS, like the next five */
+    CALL_GET_NODE, /* of GCS, like the next seven */
     CALL_GET_JOBS,
     CALL_GET_DEADLINE,
     CALL_PUT_NOTE,
     CALL_TAKE_NOTE,
+    CALL_CREATE_GROUP, /* of HOLD_GROUP */
+    CALL_REMOVE_GROUP,
     CALL_DRAIN,
     CALL_GET_RESOURCES, /* of the raylet, like the rest */
     CALL_GET_PROCESSES,
@@ -67,23 +69,25 @@ struct ray_answer {
     struct raylet_processes processes;
 };
 
-/* Zeroed, it inspects at once. The caller may change `order` at any time. */
+/* Zeroed, it inspects at once. The caller may change the first two fields at any time. */
 struct drain {
     struct drain_order order;
-    enum ray_call call; /* the one to make, or being made; none between two inspections */
-    enum hold hold;     /* that the call is about */
+    bool fault_tolerant; /* the node would outlive a restart of GCS */
+    enum ray_call call;  /* the one to make, or being made; none between two inspections */
+    enum hold hold;      /* that the call is about */
 
     millis began_at, ended_at; /* of the last inspection, with all that followed from it */
     bool hurried;              /* the next should follow soon */
     struct raylet_resources resources;
     bool gcs_agrees; /* in this inspection: it knows of the drain, and of no work */
+    bool gcs_lists;  /* in this inspection: it knows the node, and so the jobs that run there */
     bool gcs_silent;
     bool was_open;       /* the node, when this inspection began */
     bool knows_deadline; /* GCS has told that of `resources` */
     enum note noted;     /* what is known to have been done about the note ... */
     millis noted_at;     /* ... and when that was last tried */
     bool failed;         /* a hold, a drain or a release has */
-    millis quiet_since, held_since, stranded_since, failing_since;
+    millis quiet_since, held_since, ungrouped_since, stranded_since, failing_since;
 };
 
 enum drain_news {

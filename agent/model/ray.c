@@ -118,6 +118,7 @@ static void inherit(struct ray_node *node, struct ray_node *earlier, millis aske
     follow_turnover(node, earlier, asked_at);
     node->workloads = earlier->workloads;
     earlier->workloads = NULL;
+    node->swept = earlier->swept;
     if (!node->alive || !node->workloads)
         return;
     node->alive = earlier->alive;

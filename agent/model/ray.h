@@ -79,6 +79,7 @@ struct ray_node {
     bool may_have_serve_bundles; /* some replica has a placement group */
     bool alive, head;
     bool drained; /* it ended by a drain, or was stopped after that drain's deadline */
+    bool swept;   /* it has ended, and GCS has no placement group left that held it */
 };
 
 struct ray_nodes {

@@ -8,8 +8,19 @@
 
 /* A hold is a placement group bundle that reserves next to nothing. It keeps a draining node alive,
  * which Ray itself does neither for a task's result nor for an owner or a driver. The second kind
- * is for a node whose memory is all taken. These are bits. */
-enum hold { HOLD_MEMORY = 1, HOLD_NODE = 2 };
+ * is for a node whose memory is all taken. A GCS that restarts has the raylet drop those two, so
+ * with fault tolerance the third is added, as a placement group of GCS's own. These are bits. */
+enum hold { HOLD_MEMORY = 1, HOLD_NODE = 2, HOLD_GROUP = 4 };
+
+/* GCS crashes if a placement group names a job that it does not know. All zeros are none. */
+struct job_id {
+    uint8_t bytes[4];
+};
+
+static inline bool is_job(struct job_id job)
+{
+    return job.bytes[0] | job.bytes[1] | job.bytes[2] | job.bytes[3];
+}
 
 /* The deadline of a drain that has none. It is the year 2100. */
 #define DISTANT_DEADLINE ((millis)4102444800000)
@@ -34,6 +45,7 @@ struct raylet_processes {
     bool called;  /* an actor is in a call */
     unsigned driver_marks; /* it changes when the drivers do */
     unsigned calls;        /* that its actors have ever begun; it wraps */
+    struct job_id job;     /* of a process at work, which could make a placement group itself */
     uint64_t task_marks;   /* a bit for each running task, the same for as long as that runs */
 };
 

@@ -3,6 +3,7 @@
 #include "agent/wire/raylet.h"
 
 #define RAYLET "/ray.rpc.NodeManagerService/"
+#define GROUPS "/ray.rpc.PlacementGroupInfoGcsService/"
 
 /* NodeInfoGcsService has a DrainNode too, which shuts the node down at once. */
 #define DRAIN_NODE "/ray.rpc.autoscaler.AutoscalerStateService/DrainNode"
@@ -16,6 +17,8 @@ static const struct {
     [CALL_GET_DEADLINE] = {"/ray.rpc.NodeResourceInfoGcsService/GetDrainingNodes", 2 * SECOND},
     [CALL_PUT_NOTE] = {KEY_STORE "InternalKVPut", 5 * SECOND},
     [CALL_TAKE_NOTE] = {KEY_STORE "InternalKVDel", 2 * SECOND},
+    [CALL_CREATE_GROUP] = {GROUPS "CreatePlacementGroup", 2 * SECOND},
+    [CALL_REMOVE_GROUP] = {GROUPS "RemovePlacementGroup", 5 * SECOND},
     [CALL_DRAIN] = {DRAIN_NODE, 10 * SECOND},
     [CALL_GET_RESOURCES] = {RAYLET "GetResourceLoad", 3 * SECOND},
     [CALL_GET_PROCESSES] = {RAYLET "GetNodeStats", 5 * SECOND},
@@ -39,6 +42,9 @@ static bool on_field(void *owner, const uint8_t *field, size_t size)
         return true;
     case CALL_TAKE_NOTE:
         return decode_deleted(&client->answer.accepted, field, size);
+    case CALL_CREATE_GROUP:
+    case CALL_REMOVE_GROUP:
+        return decode_status(field, size);
     case CALL_GET_RESOURCES:
         return decode_resources(&client->answer.resources, &client->node, field, size);
     case CALL_GET_PROCESSES:
@@ -71,6 +77,10 @@ static struct message request_of(const struct drain *drain, const struct ray_nod
     case CALL_PUT_NOTE:
     case CALL_TAKE_NOTE:
         return encode_note_key(&node->id, drain->call == CALL_PUT_NOTE);
+    case CALL_CREATE_GROUP:
+        return encode_group(node, node->workloads->processes.job);
+    case CALL_REMOVE_GROUP:
+        return encode_group_removal(node);
     case CALL_DRAIN:
         return encode_drain_request(&node->id, drain->order.deadline,
                                     drain->order.cause ? drain->order.cause : "");

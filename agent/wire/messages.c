@@ -205,6 +205,12 @@ bool decode_actor(struct findings *findings, const uint8_t *field, size_t size)
     return actor_list_decode(&findings->actors, field, size);
 }
 
+bool decode_status(const uint8_t *field, size_t size)
+{
+    wire_StatusReply reply = {0};
+    return decode(wire_StatusReply_fields, &reply, field, size) && !reply.status.code;
+}
+
 bool decode_accepted(bool *accepted, const uint8_t *field, size_t size)
 {
     wire_AcceptedReply reply = {0};

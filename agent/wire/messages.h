@@ -10,7 +10,7 @@
 
 /* An encoded request. */
 struct message {
-    uint8_t bytes[192];
+    uint8_t bytes[256];
     size_t size;
 };
 
@@ -55,6 +55,8 @@ void findings_clear(struct findings *findings);
 bool decode_version(struct findings *findings, const uint8_t *field, size_t size);
 bool decode_node(struct findings *findings, const uint8_t *field, size_t size);
 bool decode_actor(struct findings *findings, const uint8_t *field, size_t size);
+
+bool decode_status(const uint8_t *field, size_t size);
 
 /* These three only ever set their flag: a reply leaves out a field that is false. */
 bool decode_accepted(bool *accepted, const uint8_t *field, size_t size);

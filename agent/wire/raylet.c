@@ -18,20 +18,29 @@ enum { PROCESS_WORKER, PROCESS_DRIVER };
 static wire_BundleRequest_Amount reservation_of(const struct ray_node *node, enum hold hold)
 {
     wire_BundleRequest_Amount reservation = {"memory", 1};
-    if (hold == HOLD_NODE) {
+    if (hold != HOLD_MEMORY) {
         FORMAT(reservation.name, "node:%s", node->ip);
         reservation.amount = LEAST_AMOUNT;
     }
     return reservation;
 }
 
+/* Each kind has a group id of its own, since cancelling one bundle of a group would leave the
+ * group's other bundle looking in use. */
+static struct node_id group_of(const struct ray_node *node, enum hold hold)
+{
+    static const uint8_t inverted[] = {[HOLD_NODE] = 0xff, [HOLD_GROUP] = 0x0f};
+    struct node_id group = node->id;
+    group.bytes[GROUP_ID_SIZE - 1] ^= inverted[hold];
+    return group;
+}
+
 static wire_BundleRequest_Bundle bundle_of(const struct ray_node *node, enum hold hold)
 {
-    wire_BundleRequest_Bundle bundle = {.id.index = hold == HOLD_NODE,
-                                        .resource = reservation_of(node, hold)};
-    memcpy(bundle.id.group, node->id.bytes, sizeof bundle.id.group);
-    /* Cancelling one bundle of a group would leave the group's other bundle looking in use. */
-    bundle.id.group[GROUP_ID_SIZE - 1] ^= hold == HOLD_NODE ? 0xff : 0;
+    wire_BundleRequest_Bundle bundle = {
+        .id.index = hold == HOLD_NODE, .resource = reservation_of(node, hold), .has_node = true};
+    struct node_id group = group_of(node, hold);
+    memcpy(bundle.id.group, group.bytes, sizeof bundle.id.group);
     memcpy(bundle.node, node->id.bytes, sizeof bundle.node);
     return bundle;
 }
@@ -48,6 +57,27 @@ struct message encode_release(struct dialect dialect, const struct ray_node *nod
     wire_RemoveBundleRequest request = {.bundle = bundle_of(node, hold)};
     memcpy(request.group, request.bundle.id.group, sizeof request.group);
     return encode(wire_RemoveBundleRequest_fields, &request);
+}
+
+/* It is detached, since the node may have the work of other jobs too. */
+struct message encode_group(const struct ray_node *node, struct job_id job)
+{
+    wire_CreateGroupRequest request = {
+        {.bundle = bundle_of(node, HOLD_GROUP), .detached = true, .max_cpu_fraction = 1}};
+    _Static_assert(wire_CreateGroupRequest_size <= sizeof((struct message *)0)->bytes, "must fit");
+    request.group.bundle.has_node = false; /* GCS finds that by the resource */
+    memcpy(request.group.id, request.group.bundle.id.group, sizeof request.group.id);
+    memcpy(request.group.job, job.bytes, sizeof request.group.job);
+    FORMAT(request.group.name, "raywarden-hold-%.16s", format_node_id(&node->id).text);
+    return encode(wire_CreateGroupRequest_fields, &request);
+}
+
+struct message encode_group_removal(const struct ray_node *node)
+{
+    wire_RemoveGroupRequest request;
+    struct node_id group = group_of(node, HOLD_GROUP);
+    memcpy(request.group, group.bytes, sizeof request.group);
+    return encode(wire_RemoveGroupRequest_fields, &request);
 }
 
 static bool read_into_map(pb_istream_t *stream, UNUSED const pb_field_t *field, void **argument)
@@ -67,13 +97,16 @@ static void count_bundle(struct raylet_resources *resources, const struct ray_no
     const char *group = index ? strchr(index, '_') : NULL;
     if (!group)
         return;
-    if (strncmp(group + 1, format_node_id(&node->id).text, 2 * (GROUP_ID_SIZE - 1)) != 0) {
-        resources->bundles++;
-        resources->shared |= *index != '0';
-    } else {
-        resources->held = true;
-        resources->holds |= *index == '0' ? HOLD_MEMORY : HOLD_NODE;
+    for (enum hold hold = HOLD_MEMORY; hold <= HOLD_GROUP; hold *= 2) {
+        struct node_id id = group_of(node, hold);
+        if (strncmp(group + 1, format_node_id(&id).text, 2 * GROUP_ID_SIZE) == 0) {
+            resources->held = true;
+            resources->holds |= (uint8_t)hold;
+            return;
+        }
     }
+    resources->bundles++;
+    resources->shared |= *index != '0';
 }
 
 static void count_use(struct raylet_resources *resources, const struct ray_node *node,
@@ -84,6 +117,8 @@ static void count_use(struct raylet_resources *resources, const struct ray_node 
         wire_BundleRequest_Amount reservation = reservation_of(node, hold);
         if (!same(name, reservation.name))
             continue;
+        if (hold == HOLD_NODE && resources->holds & HOLD_GROUP)
+            used -= reservation.amount;
         if (available > reservation.amount - error)
             resources->room |= (uint8_t)hold;
         if (used > reservation.amount / 2 && used < reservation.amount * 3 / 2) {
@@ -113,19 +148,20 @@ bool decode_resources(struct raylet_resources *resources, const struct ray_node 
 
     *resources = (struct raylet_resources){.draining = wire->draining,
                                            .idle = wire->idle_for >= TRULY_IDLE_TIME};
+    JSON_FOR_EACH_MEMBER (name, amount, total)
+        count_bundle(resources, node, name);
     JSON_FOR_EACH_MEMBER (name, amount, total) {
         double left = json_number_value(json_object_get(available, name));
-        count_bundle(resources, node, name);
         count_use(resources, node, name, json_number_value(amount) - left, left);
     }
     return wire->node.size == sizeof node->id.bytes &&
            memcmp(wire->node.bytes, node->id.bytes, sizeof node->id.bytes) == 0;
 }
 
-static bool is_actor(const wire_Process *process)
+static bool is_id(const pb_byte_t *bytes, size_t size)
 {
-    for (size_t i = 0; i < process->actor.size; i++)
-        if (process->actor.bytes[i] != 0xff) /* Ray's id for nothing */
+    for (size_t i = 0; i < size; i++)
+        if (bytes[i] != 0xff) /* Ray's id for nothing */
             return true;
     return false;
 }
@@ -138,16 +174,22 @@ static void add_up(int *sum, int64_t count)
 /* What an actor or a driver owns is left out, since those keep the node anyway. */
 static void count_process(struct raylet_processes *processes, const wire_Process *process)
 {
+    bool actor = is_id(process->actor.bytes, process->actor.size);
+    bool owns = process->owned_objects > 0 || process->owned_actors > 0 || process->owned_tasks > 0;
+    /* GCS may not have heard yet of a driver that owns nothing. */
+    bool at_work = owns || actor || (process->type == PROCESS_WORKER && process->tasks > 0);
+    if (at_work && process->job.size == sizeof processes->job &&
+        is_id(process->job.bytes, process->job.size))
+        memcpy(&processes->job, process->job.bytes, sizeof processes->job);
+
     if (process->type == PROCESS_DRIVER) {
         add_up(&processes->drivers, 1);
         processes->driver_marks += process->id[0] + 256U * process->id[1]; /* its job */
-    } else if (is_actor(process)) {
+    } else if (actor) {
         add_up(&processes->actors, 1);
         processes->called |= process->tasks > 0;
         processes->calls += (unsigned)process->tasks_begun;
     } else if (process->type == PROCESS_WORKER) {
-        bool owns =
-            process->owned_objects > 0 || process->owned_actors > 0 || process->owned_tasks > 0;
         add_up(&processes->tasks, process->tasks);
         if (process->tasks > 0)
             processes->task_marks |= (uint64_t)1
@@ -183,6 +225,7 @@ static bool read_older_process(pb_istream_t *stream, UNUSED const pb_field_t *fi
                             .tasks = older.tasks};
     memcpy(process.id, older.id, sizeof process.id);
     memcpy(&process.actor, &older.actor, sizeof process.actor);
+    memcpy(&process.job, &older.job, sizeof process.job);
     count_process(*argument, &process);
     return decoded;
 }

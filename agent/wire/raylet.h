@@ -10,6 +10,10 @@
 struct message encode_hold(const struct ray_node *node, enum hold hold);
 struct message encode_release(struct dialect dialect, const struct ray_node *node, enum hold hold);
 
+/* The requests to GCS that make and remove HOLD_GROUP. Each can be repeated. */
+struct message encode_group(const struct ray_node *node, struct job_id job);
+struct message encode_group_removal(const struct ray_node *node);
+
 /* `node` needs its id and ip. The answer of another node's raylet is refused. */
 bool decode_resources(struct raylet_resources *resources, const struct ray_node *node,
                       const uint8_t *field, size_t size);

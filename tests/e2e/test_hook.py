@@ -99,9 +99,7 @@ def test_with_redis_the_hook_outlasts_a_slow_restart_of_gcs(create, bed):
         (pod,), (outside_the_head,) = group.pods(), cluster.workers("driver")
 
         with console_in(cluster, outside_the_head) as ray:
-            # The new GCS takes the hold away, so the large result is one that is stored already.
-            stored = ray.start("kept_reference", pod)
-            ray.hold(pod)
+            ray.hold(pod, workload="large_result")
             removal.lower_replicas(group, pod)
             ray.wait_draining(pod)
             hook = processes.pid_of(pod, "raywarden")
@@ -109,7 +107,6 @@ def test_with_redis_the_hook_outlasts_a_slow_restart_of_gcs(create, bed):
             processes.kill(cluster.head(), "gcs")
             until("another GCS", lambda: set(processes.find(cluster.head(), "gcs")) - {first})
             ray.wait_draining(pod)
-            ray.finish(pod)
             assert processes.find(pod, "raywarden") == [hook]
-            stored.finish()
+            ray.finish(pod)
             group.wait_gone(pod)

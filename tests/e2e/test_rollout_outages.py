@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from e2e.harness import http, manifest, processes, redis
+from e2e.harness import http, manifest, processes, redis, removal
 from e2e.harness.cluster import SIDECAR_PORT, annotation
 from e2e.harness.console import console_in, ip_of
 from e2e.harness.group import Group, has_version, names
@@ -159,9 +159,18 @@ def test_a_rollout_ends_although_gcs_restarts_and_forgets_everything(cluster):
     assert cluster.sidecar_restarts() == restarts
 
 
-def test_with_redis_a_drain_outlives_a_restart_of_gcs_and_no_task_is_lost(create, bed):
-    """The hold does not outlive it, so a large result could be lost. That is reported."""
-    spec = manifest.example(workers=2)
+def holds_in_gcs(ray):
+    groups = ray("list(ray.util.placement_group_table().values())")
+    return [
+        each["state"]
+        for each in groups
+        if each["name"].startswith("raywarden-hold-") and each["state"] != "REMOVED"
+    ]
+
+
+@pytest.mark.parametrize("version", manifest.EACH_RAY)
+def test_with_redis_a_hold_outlives_a_restart_of_gcs_but_not_its_node(create, bed, version):
+    spec = manifest.example(workers=2, ray=version)
     manifest.add_group(spec, "driver", 1)
     redis.enable(spec)
     with redis.running_redis(bed):
@@ -170,18 +179,32 @@ def test_with_redis_a_drain_outlives_a_restart_of_gcs_and_no_task_is_lost(create
         # A driver in the head would end with GCS, and take its tasks along.
         (outside_the_head,) = cluster.workers("driver")
 
-        with (
-            console_in(cluster, outside_the_head) as ray,
-            in_mid_rollout(cluster, ray, "small_result") as (first, second),
-        ):
-            restart_gcs(cluster)
-            cluster.wait_condition(HEAD, True)
-            wait_draining(cluster, first)
-            cluster.wait_event("DrainNotHeld", f"{name_of(first)} drains without a hold")
-            assert_still_waiting(cluster, first, second)
+        with console_in(cluster, outside_the_head) as ray:
+            with in_mid_rollout(cluster, ray) as (first, second):
+                ray.wait_draining(first)
+                restart_gcs(cluster)
+                cluster.wait_condition(HEAD, True)
+                wait_draining(cluster, first)
+                assert_still_waiting(cluster, first, second)
+                ray.finish(first)
+                assert cluster.events("DrainNotHeld") == cluster.events("WorkCutShort") == []
 
-            ray.finish(first)
-            wait_draining(cluster, second)
-            ray.finish(second)
+                ray.wait_draining(second)
+                assert holds_in_gcs(ray) == ["CREATED"]
+                removal.delete(Group(cluster), second)  # which has no hook
+            until("the dead node's placement group to go", lambda: not holds_in_gcs(ray))
 
         assert cluster.sidecar_restarts() == 0
+
+
+@pytest.mark.long
+def test_a_drain_that_another_tool_began_is_reported_as_unheld(cluster):
+    group = Group(cluster)
+    old = group.wait_up()
+    with console_in(cluster) as ray:
+        ray.hold(old[0])
+        ray.drain_as_another_tool(old[0])
+        cluster.wait_event("DrainNotHeld", f"{name_of(old[0])} drains without a hold")
+        ray.finish(old[0])
+    group.change_template(secrets.token_hex(2))
+    group.wait_replaced(old)

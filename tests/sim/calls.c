@@ -10,8 +10,9 @@ struct ray_node ray_describe(const struct sim *sim, const struct fake_node *node
 {
     const struct fake_pod *pod = &sim->pods[node->pod];
     struct activity activity = {node->shows_draining, .busy = node_is_busy(node),
-                                .objects = shows_objects(sim, node), .reserved = node->prepared};
-    activity.idle = !activity.draining && !activity.busy && !activity.objects && !node->prepared;
+                                .objects = shows_objects(sim, node),
+                                .reserved = node_has_hold(node)};
+    activity.idle = !activity.draining && !activity.busy && !activity.objects && !activity.reserved;
     return (struct ray_node){
         .id = {{(uint8_t)(node - sim->nodes)}},
         .resources = pod->group < 0 ? "" : group_resources[pod->group],
@@ -38,7 +39,8 @@ void gcs_list(struct sim *sim, struct ray_nodes *nodes, const struct fake_pod *o
     FOR_EACH_NODE (node, sim) {
         const struct fake_pod *pod = &sim->pods[node->pod];
         bool ancient = !node->alive && !pod->exists && !sim->view.pods[pod->id].exists &&
-                       node->died_at < sim->view.nodes_at && !node->awaits_event;
+                       node->died_at < sim->view.nodes_at && !node->awaits_event &&
+                       !node->group_known;
         if (node->forgotten || ancient || (only && pod != only))
             continue;
         struct ray_node *listed = APPEND(*nodes);
@@ -58,12 +60,12 @@ static bool is_occupied(const struct fake_node *node)
 static struct raylet_resources resources_of(const struct sim *sim, const struct fake_node *node)
 {
     bool objects = shows_objects(sim, node);
-    bool idle = !node_is_busy(node) && !objects && !node->prepared;
+    bool idle = !node_is_busy(node) && !objects && !node_has_hold(node);
     return (struct raylet_resources){
         .bundles = (node->since[BUNDLES] != 0) + node_serve_bundles(node),
-        .holds = node->prepared ? HOLD_MEMORY : 0,
-        .room = HOLD_MEMORY,
-        .held = node->committed,
+        .holds = (node->prepared ? HOLD_MEMORY : 0) | (node->group_held ? HOLD_GROUP : 0),
+        .room = HOLD_MEMORY | HOLD_NODE,
+        .held = node->committed || node->group_held,
         .occupied = is_occupied(node),
         .draining = node->draining,
         .idle = idle && sim->now >= node->idle_since + 200,
@@ -81,6 +83,7 @@ static struct raylet_processes processes_of(const struct fake_node *node)
         .owned_objects = node->since[OWNED] != 0,
         .outlive_task = node->since[OWNED] != 0,
         .awaited = node->since[TASKS] && node->awaits,
+        .job = {{node_has_job(node, NEVER)}},
     };
 }
 
@@ -89,21 +92,27 @@ static void serve_drain(struct sim *sim, struct fake_node *node, const struct dr
     check_drain(sim, node);
     if (drain->order.goal == GOAL_CHOSEN)
         check_chosen_drain(sim, node);
-    if (!node->draining)
+    if (!node->draining) {
         node->unheld = why_unheld(sim, node, drain);
+        node->ungrouped = why_ungrouped(sim, node, drain);
+    }
     node->deadline = drain->order.deadline ? drain->order.deadline : DISTANT_DEADLINE;
     ray_drain(sim, node);
 }
 
 /* Preparing again drops a bundle that was not committed, and a draining node takes no new one. */
-static bool set_hold(struct sim *sim, struct fake_node *node, enum ray_call call)
+static bool set_hold(struct sim *sim, struct fake_node *node, const struct drain *drain)
 {
+    enum ray_call call = drain->call;
     ray_changes(sim);
     if (call == CALL_PREPARE_HOLD) {
         node->prepared = node->committed || !node->draining;
     } else if (call == CALL_COMMIT_HOLD) {
         node->committed = node->prepared;
         node->hold_dropped &= !node->committed;
+    } else if (drain->hold == HOLD_GROUP) {
+        node->group_held = false;
+        node->idle_since = sim->now;
     } else {
         sim->reach->feats[FEAT_FORGOTTEN_HOLD] += node->prepared && !node->draining;
         node->prepared = node->committed = false;
@@ -113,20 +122,55 @@ static bool set_hold(struct sim *sim, struct fake_node *node, enum ray_call call
     return node->prepared;
 }
 
-static void free_bundles(struct sim *sim, struct fake_node *node)
+static void place_group(struct sim *sim, int id)
+{
+    struct fake_node *node = &sim->nodes[id];
+    if (!node->group_known || node->group_placed || !node->alive || node->hollow || node->draining)
+        return;
+    ray_changes(sim);
+    TRACE(sim, "ray: node %d gets its hold's placement group", id);
+    node->group_placed = node->group_held = true;
+}
+
+static void create_group(struct sim *sim, struct fake_node *node)
+{
+    REQUIRE(sim, !node->forgotten, "P5: GCS crashes over a job that it does not know");
+    millis delay = span(sim, 1, fault(sim) ? 5 * SECOND : 50);
+    if (!node->group_known)
+        after(sim, delay, place_group, (int)(node - sim->nodes));
+    if (!node->group_known && delay > 50)
+        node->gcs_failed_at = sim->now + delay;
+    node->group_known = true;
+}
+
+/* GCS's own word to the raylet can be lost. */
+static void remove_group(struct sim *sim, struct fake_node *node)
+{
+    ray_changes(sim);
+    sim->reach->feats[FEAT_GROUP_SWEPT] += node->group_known && !node->alive;
+    node->group_held &= !node->group_placed || fault(sim);
+    node->group_known = node->group_placed = false;
+    node->idle_since = sim->now;
+    ray_reap(sim, node);
+}
+
+static void free_bundles(struct sim *sim, struct fake_node *node, enum hold kept)
 {
     REQUIRE(sim, node->draining && !is_occupied(node),
             "P1: a bundle of %s is freed, though it is or may be used", sim->pods[node->pod].name);
     sim->reach->feats[FEAT_BUNDLE_FREED] += node->since[BUNDLES] != 0;
+    node->group_held &= kept == HOLD_GROUP;
+    node->prepared = node->committed &= kept != HOLD_GROUP;
     ray_end_work(sim, node, BUNDLES);
 }
 
 struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struct drain *drain,
                             struct ray_node *listed)
 {
-    static const char *const names[] = {
-        "",          "the node",  "the jobs", "the deadline", "a note",    "that note",   "a drain",
-        "resources", "processes", "a hold",   "a commit",     "a release", "free bundles"};
+    static const char *const names[] = {"",         "the node",  "the jobs",    "the deadline",
+                                        "a note",   "that note", "a group",     "its removal",
+                                        "a drain",  "resources", "processes",   "a hold",
+                                        "a commit", "a release", "free bundles"};
     enum ray_call call = drain->call;
     struct ray_answer answer = {0};
     bool dead = !node->alive || node->hollow;
@@ -137,6 +181,8 @@ struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struc
     TRACE(sim, "  asks for %s of node %d%s", names[call], (int)(node - sim->nodes),
           reaches && !lost ? "" : ": no answer");
     node->unanswered_at = lost && !is_call_of_gcs(call) ? sim->now : node->unanswered_at;
+    if (is_call_of_gcs(call) && (lost || !reaches))
+        node->gcs_failed_at = MAX(node->gcs_failed_at, sim->now);
     if (!reaches || (lost && one_in(sim, 2)))
         return (struct ray_answer){.error = "no answer"};
 
@@ -148,6 +194,10 @@ struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struc
     } else if (call == CALL_PUT_NOTE || call == CALL_TAKE_NOTE) {
         answer.accepted = node->noted;
         node->noted = call == CALL_PUT_NOTE;
+    } else if (call == CALL_CREATE_GROUP) {
+        create_group(sim, node);
+    } else if (call == CALL_REMOVE_GROUP) {
+        remove_group(sim, node);
     } else if (call == CALL_DRAIN) {
         serve_drain(sim, node, drain);
         answer.accepted = true;
@@ -157,9 +207,9 @@ struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struc
     } else if (call == CALL_GET_PROCESSES) {
         answer.processes = processes_of(node);
     } else if (call == CALL_FREE_BUNDLES) {
-        free_bundles(sim, node);
+        free_bundles(sim, node, drain->hold);
     } else {
-        answer.accepted = set_hold(sim, node, call);
+        answer.accepted = set_hold(sim, node, drain);
     }
     return lost ? (struct ray_answer){.error = "no answer"} : answer;
 }

@@ -178,11 +178,15 @@ bool check_ending(struct sim *sim)
 {
     bool finished = true;
     REQUIRE(sim, !sim->spec.claimed, "P7: raywarden is left owning workerGroupSpecs");
-    FOR_EACH_NODE (node, sim)
+    FOR_EACH_NODE (node, sim) {
+        const struct fake_pod *pod = &sim->pods[node->pod];
         REQUIRE(sim,
-                !node->alive || !node->prepared || node_has_work(node) ||
-                    sim->pods[node->pod].stored.deletion_timestamp,
-                "P9: %s is left with a hold, and nothing else", sim->pods[node->pod].name);
+                !node->alive || !node_has_hold(node) || node_has_work(node) ||
+                    pod->stored.deletion_timestamp,
+                "P9: %s is left with a hold, and nothing else", pod->name);
+        REQUIRE(sim, node->alive || !node->group_known,
+                "P7: the placement group that held %s is left pending", pod->name);
+    }
     check_moves_have_ended(sim);
     check_losses_were_reported(sim);
     check_guard(sim);

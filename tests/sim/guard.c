@@ -74,7 +74,7 @@ static void check_pod(struct sim *sim, const struct fake_pod *pod, bool any_work
     }
     REQUIRE(sim, !pod->stored.guard || (on && at_work && !pdb_selects(sim, pod)),
             "P12: %s stays guarded, though it must not be", pod->name);
-    bool needed = pod->group < 0 ? any_lasting
+    bool needed = pod->group < 0 ? any_lasting && !sim->fault_tolerant
                                  : node && has_lasting_work(sim, node) && !is_lost_anyway(sim, pod);
     REQUIRE(sim,
             !needed || !on || !pod_is_healthy(pod) || pdb_selects(sim, pod) ||

@@ -131,6 +131,7 @@ void hook_start(struct sim *sim, struct fake_pod *pod)
         {{pod->name, .timeout = wait, .deadline = sim->now + pod->skew + wait, .from_inside = true},
          .began_at = sim->now},
         .sleep = 200};
+    hook->hook.order.restart_time = sim->fault_tolerant ? 10 * MINUTE : 0;
     after(sim, span(sim, 1, 300), tick, pod->id);
 }
 

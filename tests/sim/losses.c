@@ -157,6 +157,6 @@ const char *const loss_names[LOSSES] = {
     [LOST_BY_JOINING_LATE] = "on a node that joined late",
     [LOST_WITHOUT_GCS] = "as the hook gave up on GCS",
     [LOST_TO_FOREIGN_DRAIN] = "to another's unheld drain",
-    [LOST_TO_GCS_RESTART] = "as GCS dropped the hold",
-    [LOST_TO_SILENT_RAYLET] = "as its raylet took no hold",
+    [LOST_TO_LATE_WORK] = "as GCS dropped the hold of a node that had shown no job",
+    [LOST_TO_SILENT_RAY] = "as Ray took no hold in time",
 };

@@ -99,6 +99,8 @@ static bool report(const struct reach *reach)
         [FEAT_GIVEN_UP] = "replaced with --now",
         [FEAT_LAST_CALL] = "restart before a deadline",
         [FEAT_BUNDLE_FREED] = "stranded bundle freed",
+        [FEAT_HOLD_LASTED] = "hold outlasted a restart of GCS",
+        [FEAT_GROUP_SWEPT] = "dead node's placement group removed",
     };
     bool all = true;
     for (enum action_kind kind = 0; kind < ACTION_KINDS; kind++)

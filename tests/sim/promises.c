@@ -395,14 +395,25 @@ void check_drain(struct sim *sim, struct fake_node *node)
             "P4: %s is drained, though neither chosen nor being removed from its group", pod->name);
 }
 
+enum loss why_ungrouped(struct sim *sim, const struct fake_node *node, const struct drain *drain)
+{
+    if (node->group_held)
+        return LOST_UNPERMITTED;
+    if (!node_has_job(node, drain->began_at))
+        return LOST_TO_LATE_WORK;
+    millis asked_at = drain->ungrouped_since ?: drain->began_at;
+    bool failed = MAX(node->gcs_failed_at, node->unanswered_at) >= asked_at;
+    return failed && sim->fault_tolerant ? LOST_TO_SILENT_RAY : LOST_UNPERMITTED;
+}
+
 enum loss why_unheld(struct sim *sim, const struct fake_node *node, const struct drain *drain)
 {
-    if (node->committed)
+    if (node->committed || node->group_held)
         return LOST_UNPERMITTED;
     if (node->hold_dropped && drain->resources.held)
-        return LOST_TO_GCS_RESTART;
+        return why_ungrouped(sim, node, drain);
     bool unanswered = node->unanswered_at >= drain->began_at;
-    return unanswered && has_deadline(sim, &sim->pods[node->pod]) ? LOST_TO_SILENT_RAYLET
+    return unanswered && has_deadline(sim, &sim->pods[node->pod]) ? LOST_TO_SILENT_RAY
                                                                   : LOST_UNPERMITTED;
 }
 

@@ -63,9 +63,22 @@ bool node_has_work(const struct fake_node *node)
     return node_is_busy(node) || node->since[OBJECTS] || node->since[DRIVERS] || node->since[OWNED];
 }
 
+bool node_has_job(const struct fake_node *node, millis before)
+{
+    for (enum load load = 0; load < LOADS; load++)
+        if (load != BUNDLES && load != OBJECTS && node->since[load] && node->since[load] < before)
+            return true;
+    return false;
+}
+
+bool node_has_hold(const struct fake_node *node)
+{
+    return node->prepared || node->group_held;
+}
+
 static bool looks_idle(const struct sim *sim, const struct fake_node *node)
 {
-    return !node_is_busy(node) && !node->prepared &&
+    return !node_is_busy(node) && !node_has_hold(node) &&
            (!node->since[OBJECTS] || sim->now < node->since[OBJECTS] + STORE_LAG);
 }
 
@@ -191,24 +204,27 @@ bool ray_drain_as_other(struct sim *sim, struct fake_node *node, bool only_if_id
 {
     if (!sim->gcs_up || (only_if_idle && !looks_idle(sim, node)))
         return false;
-    if (!node->draining && !node->committed)
-        node->unheld = LOST_TO_FOREIGN_DRAIN;
+    if (!node->draining && !node->group_held)
+        *(node->committed ? &node->ungrouped : &node->unheld) = LOST_TO_FOREIGN_DRAIN;
     ray_drain(sim, node);
     return true;
 }
 
-/* A GCS that has restarted makes the raylets drop the bundles that it does not know. */
+/* Only with fault tolerance do nodes outlive GCS. One that has restarted makes the raylets drop the
+ * bundles that it does not know. */
 void ray_set_gcs(struct sim *sim, int up)
 {
     ray_changes(sim);
     sim->gcs_up = up && node_of(sim, &sim->pods[sim->head]);
     TRACE(sim, "ray: GCS is %s", sim->gcs_up ? "up" : "down");
-    if (!sim->gcs_up || one_in(sim, 2))
+    if (!sim->gcs_up || !sim->fault_tolerant || one_in(sim, 4))
         return;
     FOR_EACH_NODE (node, sim) {
         node->hold_dropped |= node->prepared;
-        if (node->prepared && node->draining)
-            node->unheld = LOST_TO_GCS_RESTART;
+        node->group_held &= node->group_placed;
+        sim->reach->feats[FEAT_HOLD_LASTED] += node->alive && node->draining && node->group_held;
+        if (node->committed && node->draining)
+            node->unheld = node->ungrouped;
         node->prepared = node->committed = false;
         ray_reap(sim, node);
     }
@@ -226,5 +242,6 @@ void ray_lose_head(struct sim *sim)
     FOR_EACH_NODE (node, sim) {
         die(sim, id_of(sim, node));
         node->forgotten = true;
+        node->group_known = false;
     }
 }

@@ -94,7 +94,10 @@ static void send_call(struct sim *sim, struct ray_request request)
 {
     int id = request.node->id.bytes[0];
     sim->sidecar.calls[id] = *request.drain;
-    after(sim, span(sim, 1, fault(sim) ? 5 * SECOND : 20), take_answer, id);
+    millis delay = span(sim, 1, fault(sim) ? 5 * SECOND : 20);
+    if (delay > 20)
+        sim->nodes[id].gcs_failed_at = MAX(sim->nodes[id].gcs_failed_at, sim->now + delay);
+    after(sim, delay, take_answer, id);
 }
 
 static void send_all(struct sim *sim, int unused)
@@ -173,8 +176,8 @@ static void check_call(struct sim *sim, int id)
     const struct drain *drain = &sim->sidecar.calls[id];
     const struct licence_to_go *terms = &sim->sidecar.dismissals[id];
     struct fake_node *node = &sim->nodes[id];
-    bool lets_go =
-        drain->call == CALL_PUT_NOTE || (drain->call == CALL_RELEASE_HOLD && drain->order.may_lose);
+    bool releases = drain->call == CALL_RELEASE_HOLD || drain->call == CALL_REMOVE_GROUP;
+    bool lets_go = drain->call == CALL_PUT_NOTE || (releases && drain->order.may_lose);
     if (lets_go && node->alive && !node->hollow)
         check_release(sim, node, terms->forfeited, terms->reported_at, terms->looked_at);
 }
@@ -216,6 +219,8 @@ static void take_answer(struct sim *sim, int id)
         send_call(sim, next);
         return;
     }
+    if (sidecar->calls[id].call == CALL_REMOVE_GROUP)
+        within(sim, 20, sidecar_reconcile);
     FOR_EACH (entry, sidecar->warden.drains.nodes) {
         if (entry->id.bytes[0] != id)
             continue;

@@ -150,8 +150,8 @@ enum loss {
     LOST_BY_JOINING_LATE,
     LOST_WITHOUT_GCS,
     LOST_TO_FOREIGN_DRAIN,
-    LOST_TO_GCS_RESTART,
-    LOST_TO_SILENT_RAYLET,
+    LOST_TO_LATE_WORK,
+    LOST_TO_SILENT_RAY,
     LOSSES,
 };
 
@@ -163,6 +163,9 @@ struct fake_node {
     millis deadline;
     bool noted;               /* the key in GCS that dismisses its hook */
     bool prepared, committed; /* a hold */
+    bool group_known;         /* GCS has the hold's placement group ... */
+    bool group_placed;        /* ... and takes it to be on the node */
+    bool group_held;          /* the raylet has that bundle */
     bool awaits;              /* its tasks have subtasks */
     bool occupied;            /* its bundle is */
     millis since[LOADS];      /* 0 while it has none of that kind */
@@ -181,7 +184,9 @@ struct fake_node {
     /* For the promises: */
     bool begun;                 /* raywarden drained it by its own choice */
     enum loss unheld;           /* why it drains with no hold */
+    enum loss ungrouped;        /* why it drains with a hold that GCS would drop */
     bool hold_dropped;          /* by GCS, since one was last committed */
+    millis gcs_failed_at;       /* when a call about it was last lost or slow */
     bool released;              /* raywarden has let it go with work on it ... */
     unsigned forfeited;         /* ... of which the user gave up these loads, as bits ... */
     millis released_at;         /* ... going by what it saw then */
@@ -338,6 +343,8 @@ enum feat {
     FEAT_GIVEN_UP,
     FEAT_LAST_CALL,
     FEAT_BUNDLE_FREED,
+    FEAT_HOLD_LASTED,
+    FEAT_GROUP_SWEPT,
     FEATS,
 };
 
@@ -369,7 +376,7 @@ struct sim {
     /* Drawn once for the history: */
     int hosts[GROUPS];
     int autoscaler; /* its version, or 0 */
-    bool recreates, under_ray_service, skewed, hooked, slow_gcs, attached;
+    bool recreates, under_ray_service, skewed, hooked, slow_gcs, attached, fault_tolerant;
     bool movable;      /* it has work that can be moved, and mostly the setting for that */
     bool self_healing; /* a GitOps tool resets `replicas` whenever it differs */
     int fault_odds;    /* one request or watch event in this many goes wrong */
@@ -493,6 +500,9 @@ extern const char *const group_resources[GROUPS], *const load_names[LOADS];
 
 struct fake_node *node_of(struct sim *sim, const struct fake_pod *pod); /* running, or NULL */
 bool node_is_busy(const struct fake_node *node); /* with anything for which Ray waits */
+bool node_has_job(const struct fake_node *node,
+                  millis before); /* some process has had since then */
+bool node_has_hold(const struct fake_node *node);
 bool node_has_work(const struct fake_node *node);
 int node_count_actors(const struct fake_node *node);
 int node_serve_bundles(const struct fake_node *node);
@@ -595,6 +605,7 @@ void check_chosen_drain(struct sim *sim, struct fake_node *node);
 bool is_given_up(const struct sim *sim, const struct fake_pod *pod); /* by `replace --now` */
 bool has_deadline(struct sim *sim, const struct fake_pod *pod);      /* or has had one */
 millis replica_chosen_at(struct sim *sim, const struct fake_pod *pod);
+enum loss why_ungrouped(struct sim *sim, const struct fake_node *node, const struct drain *drain);
 enum loss why_unheld(struct sim *sim, const struct fake_node *node, const struct drain *drain);
 
 /* ---- losses.c: the same for work that is destroyed ---- */

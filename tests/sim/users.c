@@ -473,10 +473,12 @@ void users_begin(struct sim *sim)
     sim->self_healing = one_in(sim, 10);
     sim->movable = one_in(sim, 3);
     sim->attached = one_in(sim, 6);
+    sim->fault_tolerant = one_in(sim, 2);
     sim->fault_odds = 8 << pick(sim, 5);
     for (int id = 0; id < GROUPS; id++)
         sim->hosts[id] = one_in(sim, 6) ? 2 : 1;
-    TRACE(sim, "autoscaler %d%s%s%s%s%s%s%s", sim->autoscaler, sim->hooked ? ", hooks" : "",
+    TRACE(sim, "autoscaler %d%s%s%s%s%s%s%s%s", sim->autoscaler,
+          sim->fault_tolerant ? ", Redis" : "", sim->hooked ? ", hooks" : "",
           sim->attached ? ", attached" : "", sim->slow_gcs ? ", slow GCS" : "",
           sim->recreates ? ", Recreate" : "", sim->under_ray_service ? ", RayService" : "",
           sim->skewed ? ", skewed clocks" : "", sim->self_healing ? ", self-healing GitOps" : "");

@@ -101,6 +101,7 @@ static void show_spec(struct sim *sim, const struct spec *spec)
         .suspended = spec->suspended,
         .autoscaled = sim->autoscaler,
         .recreates = sim->recreates,
+        .fault_tolerant = sim->fault_tolerant,
         .under_ray_service = sim->under_ray_service,
         .ray_version = (char *)ray_versions[spec->ray_version],
         .annotations = view->cluster.annotations,

@@ -607,7 +607,7 @@ TEST(eviction_names_the_uid_and_never_writes_the_spec)
 TEST(a_surge_that_outlasts_a_change_to_eviction_keeps_its_list_tidy)
 {
     SCENE(s, 1);
-    annotate(s, "'raywarden/max-surge':'1'");
+    annotate(s, "'raywarden/max-unavailable':'0','raywarden/max-surge':'1'");
     change_template(s);
     EXPECT(s, "scale", "RollingOut", "");
     scale(s);

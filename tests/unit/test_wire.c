@@ -387,6 +387,50 @@ TEST(a_hold_that_was_never_committed_is_found_and_another_raylet_is_refused)
     assert_true(resources.holds == HOLD_MEMORY && !resources.held && !resources.in_use);
 }
 
+#define LEAST "\021\055\103\034\353\342\066\032\077" /* 0.0001 */
+#define GROUP "nnnnnnnnnnnnnnnnna"
+
+TEST(the_group_of_a_hold_is_detached_names_no_node_and_is_no_work_once_placed)
+{
+    struct ray_node node = {.ip = "1"};
+    memset(&node.id, 'n', sizeof node.id);
+    const char request[] = "\012\163\012\022" GROUP "\022\037raywarden-hold-6e6e6e6e6e6e6e6e"
+                           "\032\053\012\026\012\022" GROUP "\020\0\022\021\012\006node:1" LEAST
+                           "\052\004\007\0\0\0\110\001\121\0\0\0\0\0\0\360\077";
+    struct message encoded = encode_group(&node, (struct job_id){{7}});
+    assert_int_equal(encoded.size, sizeof request - 1);
+    assert_memory_equal(encoded.bytes, request, encoded.size);
+
+    struct raylet_resources resources = {0};
+#define PLACED "\076\012\063bundle_group_0_6e6e6e6e6e6e6e6e6e6e6e6e6e6e6e6e6e61" ONE
+    const char reply[] =
+        "\012\261\001\012\034" ID "\042\021\012\006node:1" LEAST "\022" PLACED "\042" PLACED;
+    assert_true(decode_resources(&resources, &node, FIELD(reply)));
+    assert_int_equal(resources.holds, HOLD_GROUP);
+    assert_true(resources.held && !resources.in_use && !resources.bundles);
+}
+
+TEST(only_a_job_that_gcs_must_know_is_taken_from_a_process)
+{
+#define PROCESS(size, job, rest) "\012" size "\162\004" job "\172\034" ID rest
+    static const struct {
+        const char *reply;
+        bool taken;
+    } rows[] = {
+        {PROCESS("\047", "1234", "\260\001\001"), true},             /* it runs a task */
+        {PROCESS("\052", "1234", "\220\001\001\240\001\001"), true}, /* a driver with an object */
+        {PROCESS("\047", "1234", "\220\001\001")},                   /* one that is starting */
+        {PROCESS("\044", "1234", "")},                               /* it is idle */
+        {PROCESS("\047", "\377\377\377\377", "\260\001\001")},
+    };
+    EACH (row, rows) {
+        struct raylet_processes processes = {0};
+        assert_true(decode_process(&processes, dialect_of("2.61.0"), (const uint8_t *)row->reply,
+                                   strlen(row->reply)));
+        assert_memory_equal(processes.job.bytes, row->taken ? "1234" : "\0\0\0", 4);
+    }
+}
+
 TEST(a_bundle_is_occupied_once_any_of_it_is_taken)
 {
     struct ray_node node = {.ip = ""};
@@ -435,6 +479,8 @@ int test_wire(void)
             what_a_process_owns_is_read_in_the_numbering_of_its_version_and_in_no_other),
         cmocka_unit_test(each_version_gets_its_own_filter_and_release),
         cmocka_unit_test(a_hold_that_was_never_committed_is_found_and_another_raylet_is_refused),
+        cmocka_unit_test(the_group_of_a_hold_is_detached_names_no_node_and_is_no_work_once_placed),
+        cmocka_unit_test(only_a_job_that_gcs_must_know_is_taken_from_a_process),
         cmocka_unit_test(a_bundle_is_occupied_once_any_of_it_is_taken),
         cmocka_unit_test(a_deadline_of_0_cannot_be_encoded),
     };

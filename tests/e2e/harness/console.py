@@ -115,6 +115,11 @@ class Console:
         nodes = self("ray.nodes()")
         return [n for n in nodes if n["Alive"] and n["NodeManagerHostname"] == name_of(pod)]
 
+    def drain_as_another_tool(self, pod: Object) -> None:
+        (node,) = self.living_nodes(pod)
+        gcs = "ray._private.worker.global_worker.gcs_client"
+        self(f"{gcs}.drain_node({node['NodeID']!r}, 2, 'by another tool', 0)")
+
     def wait_draining(self, *pods: Object) -> None:
         until("a drain", lambda: not any(map(self.is_schedulable, pods)))
 

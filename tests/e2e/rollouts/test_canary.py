@@ -26,10 +26,8 @@ def test_a_bad_canary_stops_the_rollout_and_a_good_one_waits_for_its_promotion(c
 def test_a_finished_drain_that_someone_left_behind_is_healed(cluster, ray, add_group):
     group = add_group(1, heal_after="10s")
     (pod,) = group.wait_up()
-    (node,) = ray.living_nodes(pod)
 
-    gcs = "ray._private.worker.global_worker.gcs_client"
-    ray(f"{gcs}.drain_node({node['NodeID']!r}, 2, 'by another tool', 0)")
+    ray.drain_as_another_tool(pod)
 
     group.wait_replaced([pod])
     cluster.wait_event("WorkerListed", "heal-after")
