@@ -17,8 +17,9 @@
  * long to come round, and the hook, which may reach it better, to place its own. */
 #define HOLDS_TURN (15 * SECOND)
 
-/* GCS is given this long to place the hold's placement group. */
-#define GROUPS_TURN (2 * SECOND)
+/* GCS is given this long to place the hold's placement group. With more, a slow one could outlast
+ * the decision to drain, each time anew. */
+#define GROUPS_TURN (3 * SECOND / 2)
 
 /* Most placement groups are removed a moment after their last actor has ended. */
 #define STRANDED_TIME (2 * SECOND)
@@ -40,6 +41,8 @@ void drain_stir(struct ray_node *node, millis now)
 
 const char *drain_call_purpose(enum ray_call call)
 {
+    if (call == CALL_GET_ACTORS)
+        return "ask GCS for the actors on";
     if (is_call_of_gcs(call))
         return call == CALL_REMOVE_GROUP ? "ask GCS to release" : "ask GCS to drain";
     return call >= CALL_RELEASE_HOLD ? "ask the raylet to release" : "ask the raylet to hold";
@@ -78,6 +81,7 @@ millis drain_due_at(const struct drain *drain, const struct ray_node *node, mill
 enum ray_call drain_next(struct drain *drain, const struct ray_node *node, millis now)
 {
     drain->began_at = now;
+    drain->starting_actors = 0;
     drain->was_open = !node->activity.draining;
     drain->hurried = drain->gcs_agrees = drain->gcs_lists = drain->gcs_silent = false;
     if (drain->order.note == NOTE_WITHDRAW && drain->noted != NOTE_WITHDRAW)
@@ -172,21 +176,25 @@ static enum ray_call group_then_drain(struct drain *drain, const struct ray_node
     const struct raylet_resources *resources = &drain->resources;
     bool ungrouped = drain->fault_tolerant && is_job(node->workloads->processes.job) &&
                      resources->room & HOLD_NODE && !(resources->holds & HOLD_GROUP);
-    millis waited = lasted(&drain->ungrouped_since, ungrouped && !drain->gcs_silent, now);
-    if (waited < 0 || waited >= GROUPS_TURN)
+    lasted(&drain->ungrouped_since, ungrouped && !drain->gcs_silent, drain->began_at);
+    if (!drain->ungrouped_since || now >= drain->ungrouped_since + GROUPS_TURN)
         return CALL_DRAIN;
     drain->hurried = true;
     return drain->gcs_lists ? CALL_CREATE_GROUP : CALL_NONE;
 }
 
-/* The hold races with whoever else drains the node, so it does not wait for the processes. */
+/* The hold races with whoever else drains the node, so it does not wait for the processes. An actor
+ * whose process is starting would pin the drained node, and is too new for GCS's last list. */
 static enum ray_call after_resources(struct drain *drain, const struct raylet_resources *resources)
 {
     millis deadline = drain->resources.deadline;
     drain->resources = *resources;
     drain->resources.deadline = deadline;
     bool wanted = is_certain(&drain->order) && !resources->draining && !resources->held;
-    return wanted && resources->room ? place_hold(drain) : CALL_GET_PROCESSES;
+    if (wanted && resources->room)
+        return place_hold(drain);
+    bool minds_actors = drain->order.goal == GOAL_CHOSEN && drain->order.veto.kinds & WORK_ACTORS;
+    return minds_actors && !resources->draining ? CALL_GET_ACTORS : CALL_GET_PROCESSES;
 }
 
 /* Ray does not tell a task's age. */
@@ -228,7 +236,8 @@ static void publish(const struct drain *drain, struct ray_node *node,
         .objects = resources->objects,
         .reserved = resources->holds,
     };
-    node->actors = MAX(resources->draining ? 0 : node->actors, processes->actors);
+    int actors = MIN(processes->actors, INT32_MAX - INT16_MAX) + drain->starting_actors;
+    node->actors = MAX(resources->draining ? 0 : node->actors, actors);
 }
 
 /* Nothing can start on a draining node, yet Ray waits for its empty bundles, and whoever is to run
@@ -307,6 +316,9 @@ static enum ray_call after_success(struct drain *drain, struct ray_node *node,
     switch (drain->call) {
     case CALL_GET_RESOURCES:
         return after_resources(drain, &answer->resources);
+    case CALL_GET_ACTORS:
+        drain->starting_actors = answer->starting_actors;
+        return CALL_GET_PROCESSES;
     case CALL_GET_PROCESSES:
         drain->failing_since = 0;
         publish(drain, node, &answer->processes);

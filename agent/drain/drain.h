@@ -35,8 +35,9 @@ struct drain_order {
 
 enum ray_call {
     CALL_NONE,
-    CALL_GET_NODE, /* of GCS, like the next seven */
+    CALL_GET_NODE, /* of GCS, like the next eight */
     CALL_GET_JOBS,
+    CALL_GET_ACTORS,
     CALL_GET_DEADLINE,
     CALL_PUT_NOTE,
     CALL_TAKE_NOTE,
@@ -64,7 +65,7 @@ struct ray_answer {
     bool accepted;
     const struct ray_node *node; /* NULL if GCS does not list it */
     millis deadline;
-    int dashboard_drivers;
+    int dashboard_drivers, starting_actors;
     struct raylet_resources resources;
     struct raylet_processes processes;
 };
@@ -79,8 +80,9 @@ struct drain {
     millis began_at, ended_at; /* of the last inspection, with all that followed from it */
     bool hurried;              /* the next should follow soon */
     struct raylet_resources resources;
-    bool gcs_agrees; /* in this inspection: it knows of the drain, and of no work */
-    bool gcs_lists;  /* in this inspection: it knows the node, and so the jobs that run there */
+    int starting_actors; /* in this inspection: those that the raylet does not show yet */
+    bool gcs_agrees;     /* in this inspection: it knows of the drain, and of no work */
+    bool gcs_lists;      /* in this inspection: it knows the node, and so the jobs that run there */
     bool gcs_silent;
     bool was_open;       /* the node, when this inspection began */
     bool knows_deadline; /* GCS has told that of `resources` */

@@ -6,6 +6,7 @@
 #include "agent/wire/messages.h"
 #include "probes/checks.h"
 
+#define GET_ACTORS "/ray.rpc.ActorInfoGcsService/GetAllActorInfo"
 #define GET_NODES "/ray.rpc.NodeInfoGcsService/GetAllNodeInfo"
 #define KEY_STORE "/ray.rpc.InternalKVGcsService/"
 

@@ -14,6 +14,7 @@ static const struct {
 } calls[] = {
     [CALL_GET_NODE] = {GET_NODES, 2 * SECOND}, /* a drain can end without it */
     [CALL_GET_JOBS] = {"/ray.rpc.JobInfoGcsService/GetAllJobInfo", 20 * SECOND},
+    [CALL_GET_ACTORS] = {GET_ACTORS, 4 * SECOND},
     [CALL_GET_DEADLINE] = {"/ray.rpc.NodeResourceInfoGcsService/GetDrainingNodes", 2 * SECOND},
     [CALL_PUT_NOTE] = {KEY_STORE "InternalKVPut", 5 * SECOND},
     [CALL_TAKE_NOTE] = {KEY_STORE "InternalKVDel", 2 * SECOND},
@@ -36,6 +37,9 @@ static bool on_field(void *owner, const uint8_t *field, size_t size)
         return decode_node(&client->findings, field, size) && client->findings.nodes.count <= 1;
     case CALL_GET_JOBS:
         return decode_dashboard_job(&client->answer.dashboard_drivers, field, size);
+    case CALL_GET_ACTORS:
+        return decode_starting_actor(&client->answer.starting_actors, &client->node.id, field,
+                                     size);
     case CALL_GET_DEADLINE:
         return decode_deadline(&client->answer.deadline, &client->node.id, field, size);
     case CALL_PUT_NOTE:
@@ -74,6 +78,8 @@ static struct message request_of(const struct drain *drain, const struct ray_nod
         return encode_nodes_request(dialect, &node->id, NULL);
     case CALL_GET_JOBS:
         return encode_jobs_request();
+    case CALL_GET_ACTORS:
+        return encode_actors_request(ACTOR_BEING_CREATED);
     case CALL_PUT_NOTE:
     case CALL_TAKE_NOTE:
         return encode_note_key(&node->id, drain->call == CALL_PUT_NOTE);

@@ -13,9 +13,9 @@ static const struct question {
     [ASK_VERSION] = {"nodes", "/ray.rpc.NodeInfoGcsService/CheckAlive", decode_version},
     [ASK_NODES] = {"nodes", GET_NODES, decode_node},
     /* In the order of an actor's life, so that one that moves on meanwhile is still seen. */
-    {"actors", "/ray.rpc.ActorInfoGcsService/GetAllActorInfo", decode_actor, ACTOR_BEING_CREATED},
-    {"actors", "/ray.rpc.ActorInfoGcsService/GetAllActorInfo", decode_actor, ACTOR_RESTARTING},
-    {"actors", "/ray.rpc.ActorInfoGcsService/GetAllActorInfo", decode_actor, ACTOR_ALIVE},
+    {"actors", GET_ACTORS, decode_actor, ACTOR_BEING_CREATED},
+    {"actors", GET_ACTORS, decode_actor, ACTOR_RESTARTING},
+    {"actors", GET_ACTORS, decode_actor, ACTOR_ALIVE},
 };
 
 static void ask(struct gcs_poller *poller)

@@ -170,6 +170,18 @@ bool actor_list_decode(struct actor_list *list, const uint8_t *field, size_t siz
     return true;
 }
 
+bool decode_starting_actor(int *count, const struct node_id *node, const uint8_t *field,
+                           size_t size)
+{
+    wire_ActorsReply reply = {0};
+    const wire_Address *address = &reply.actor.address;
+    bool decoded = decode(wire_ActorsReply_fields, &reply, field, size) && !reply.status.code;
+    *count += address->node.size == sizeof node->bytes &&
+              memcmp(address->node.bytes, node->bytes, sizeof node->bytes) == 0 &&
+              !ties_of(address, &reply.actor).process && *count < INT16_MAX;
+    return decoded;
+}
+
 /* An owner that is only beside a replica may be its child or its subprocess, or some job's driver,
  * as it mostly is on the head. That doubt counts only for actors that could not move otherwise.
  * Returns whether it does. */

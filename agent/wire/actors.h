@@ -28,6 +28,11 @@ struct actor_list {
 /* Adds the actor in one top-level field of a reply, as the decoders of messages.h do. */
 bool actor_list_decode(struct actor_list *list, const uint8_t *field, size_t size);
 
+/* Adds to `count` if the field is an actor that has been sent to that node, and has no process yet.
+ */
+bool decode_starting_actor(int *count, const struct node_id *node, const uint8_t *field,
+                           size_t size);
+
 /* Gives each node its actors, once all have been decoded. */
 void actor_list_place(const struct actor_list *list, struct ray_nodes nodes);
 

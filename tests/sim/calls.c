@@ -74,11 +74,17 @@ static struct raylet_resources resources_of(const struct sim *sim, const struct 
     };
 }
 
-static struct raylet_processes processes_of(const struct fake_node *node)
+/* Only GCS tells of it. */
+static bool has_starting_actor(const struct sim *sim, const struct fake_node *node)
+{
+    return node->since[ACTORS] && sim->now < node->since[ACTORS] + SECOND;
+}
+
+static struct raylet_processes processes_of(const struct sim *sim, const struct fake_node *node)
 {
     return (struct raylet_processes){
         .tasks = node->since[TASKS] != 0,
-        .actors = node_count_actors(node),
+        .actors = node_count_actors(node) - has_starting_actor(sim, node),
         .drivers = node->since[DRIVERS] != 0,
         .owned_objects = node->since[OWNED] != 0,
         .outlive_task = node->since[OWNED] != 0,
@@ -167,10 +173,10 @@ static void free_bundles(struct sim *sim, struct fake_node *node, enum hold kept
 struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struct drain *drain,
                             struct ray_node *listed)
 {
-    static const char *const names[] = {"",         "the node",  "the jobs",    "the deadline",
-                                        "a note",   "that note", "a group",     "its removal",
-                                        "a drain",  "resources", "processes",   "a hold",
-                                        "a commit", "a release", "free bundles"};
+    static const char *const names[] = {
+        "",          "the node", "the jobs",    "new actors",  "the deadline", "a note",
+        "that note", "a group",  "its removal", "a drain",     "resources",    "processes",
+        "a hold",    "a commit", "a release",   "free bundles"};
     enum ray_call call = drain->call;
     struct ray_answer answer = {0};
     bool dead = !node->alive || node->hollow;
@@ -189,6 +195,8 @@ struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struc
     if (call == CALL_GET_NODE) {
         *listed = ray_describe(sim, node);
         answer.node = node->forgotten ? NULL : listed;
+    } else if (call == CALL_GET_ACTORS) {
+        answer.starting_actors = has_starting_actor(sim, node);
     } else if (call == CALL_GET_DEADLINE) {
         answer.deadline = node->deadline;
     } else if (call == CALL_PUT_NOTE || call == CALL_TAKE_NOTE) {
@@ -205,7 +213,7 @@ struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struc
         answer.resources = resources_of(sim, node);
         node->inspected_at = drain->order.goal == GOAL_CHOSEN ? sim->now : node->inspected_at;
     } else if (call == CALL_GET_PROCESSES) {
-        answer.processes = processes_of(node);
+        answer.processes = processes_of(sim, node);
     } else if (call == CALL_FREE_BUNDLES) {
         free_bundles(sim, node, drain->hold);
     } else {

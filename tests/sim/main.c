@@ -16,6 +16,7 @@ static int running_seed;
 /* The fakes abort when one of their tables is full. */
 static void name_seed(UNUSED int signal)
 {
+    /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): abort() interrupts nothing */
     dprintf(2, "seed %d aborts\n", running_seed);
 }
 
