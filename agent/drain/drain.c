@@ -170,17 +170,14 @@ static enum ray_call release_hold(struct drain *drain)
     return drain->hold == HOLD_GROUP && !without_gcs ? CALL_REMOVE_GROUP : CALL_RELEASE_HOLD;
 }
 
-/* The last step before a drain, if the node has work that would outlive a restart of GCS. */
-static enum ray_call group_then_drain(struct drain *drain, const struct ray_node *node, millis now)
+/* Whether the node has work that would outlive a restart of GCS, and a hold that would not. */
+static bool awaits_group(struct drain *drain, const struct ray_node *node, millis now)
 {
     const struct raylet_resources *resources = &drain->resources;
     bool ungrouped = drain->fault_tolerant && is_job(node->workloads->processes.job) &&
                      resources->room & HOLD_NODE && !(resources->holds & HOLD_GROUP);
     lasted(&drain->ungrouped_since, ungrouped && !drain->gcs_silent, drain->began_at);
-    if (!drain->ungrouped_since || now >= drain->ungrouped_since + GROUPS_TURN)
-        return CALL_DRAIN;
-    drain->hurried = true;
-    return drain->gcs_lists ? CALL_CREATE_GROUP : CALL_NONE;
+    return drain->ungrouped_since && now < drain->ungrouped_since + GROUPS_TURN;
 }
 
 /* The hold races with whoever else drains the node, so it does not wait for the processes. An actor
@@ -280,7 +277,7 @@ static enum ray_call follow_schedulable(struct drain *drain, const struct ray_no
     bool forbidden = work_vetoes(&drain->order.veto, node);
     bool unwanted = drain->order.goal == GOAL_INSPECT && resources->holds;
     drain->quiet_since = 0;
-    if (forbidden || drain->order.goal == GOAL_INSPECT)
+    if (drain->order.goal == GOAL_INSPECT)
         drain->ungrouped_since = 0;
     if (lasted(&drain->held_since, unwanted, now) >= FORGOTTEN_TIME)
         return release_hold(drain);
@@ -293,7 +290,11 @@ static enum ray_call follow_schedulable(struct drain *drain, const struct ray_no
     }
     if (!resources->held && resources->room)
         return place_hold(drain);
-    return forbidden ? CALL_NONE : group_then_drain(drain, node, now);
+    if (awaits_group(drain, node, now)) {
+        drain->hurried = true;
+        return drain->gcs_lists ? CALL_CREATE_GROUP : CALL_NONE;
+    }
+    return forbidden ? CALL_NONE : CALL_DRAIN;
 }
 
 static enum drain_news after_drain(struct drain *drain, struct ray_node *node, millis now)
