@@ -83,14 +83,14 @@ enum ray_call drain_next(struct drain *drain, const struct ray_node *node, milli
     drain->began_at = now;
     drain->starting_actors = 0;
     drain->was_open = !node->activity.draining;
-    drain->hurried = drain->gcs_agrees = drain->gcs_lists = drain->gcs_silent = false;
+    drain->hurried = drain->gcs_agrees = drain->gcs_silent = false;
     if (drain->order.note == NOTE_WITHDRAW && drain->noted != NOTE_WITHDRAW)
         return drain->call = CALL_TAKE_NOTE;
     if (drain->order.note == NOTE_DISMISS &&
         (drain->noted != NOTE_DISMISS || now >= drain->noted_at + REMINDER_TIME))
         return drain->call = CALL_PUT_NOTE;
     /* GCS comes first: if it knows of no work, what the processes own next is final. */
-    bool ask_gcs = node->activity.draining || drain->failing_since || drain->ungrouped_since;
+    bool ask_gcs = node->activity.draining || drain->failing_since;
     return drain->call = ask_gcs ? CALL_GET_NODE : CALL_GET_RESOURCES;
 }
 
@@ -99,7 +99,6 @@ static enum ray_call after_node(struct drain *drain, struct ray_node *node,
 {
     const struct ray_node *listed = answer->error ? NULL : answer->node;
     drain->gcs_silent = answer->error;
-    drain->gcs_lists = listed;
     if (listed && !listed->alive) {
         node->alive = false;
         node->drained = listed->drained;
@@ -171,13 +170,26 @@ static enum ray_call release_hold(struct drain *drain)
 }
 
 /* Whether the node has work that would outlive a restart of GCS, and a hold that would not. */
-static bool awaits_group(struct drain *drain, const struct ray_node *node, millis now)
+static bool lacks_group(const struct drain *drain, const struct ray_node *node)
 {
     const struct raylet_resources *resources = &drain->resources;
-    bool ungrouped = drain->fault_tolerant && is_job(node->workloads->processes.job) &&
-                     resources->room & HOLD_NODE && !(resources->holds & HOLD_GROUP);
-    lasted(&drain->ungrouped_since, ungrouped && !drain->gcs_silent, drain->began_at);
+    return drain->fault_tolerant && is_job(node->workloads->processes.job) &&
+           resources->room & HOLD_NODE && !(resources->holds & HOLD_GROUP);
+}
+
+static bool is_groups_turn(const struct drain *drain, millis now)
+{
     return drain->ungrouped_since && now < drain->ungrouped_since + GROUPS_TURN;
+}
+
+static enum ray_call after_confirmation(struct drain *drain, const struct ray_answer *answer,
+                                        millis now)
+{
+    bool listed = !answer->error && answer->node && answer->node->alive;
+    if (!listed || (drain->order.goal != GOAL_ANYWAY && !is_groups_turn(drain, now)))
+        return CALL_NONE;
+    drain->grouped = true;
+    return CALL_CREATE_GROUP;
 }
 
 /* The hold races with whoever else drains the node, so it does not wait for the processes. An actor
@@ -187,11 +199,13 @@ static enum ray_call after_resources(struct drain *drain, const struct raylet_re
     millis deadline = drain->resources.deadline;
     drain->resources = *resources;
     drain->resources.deadline = deadline;
+    drain->grouped |= (resources->holds & HOLD_GROUP) != 0;
     bool wanted = is_certain(&drain->order) && !resources->draining && !resources->held;
     if (wanted && resources->room)
         return place_hold(drain);
     bool minds_actors = drain->order.goal == GOAL_CHOSEN && drain->order.veto.kinds & WORK_ACTORS;
-    return minds_actors && !resources->draining ? CALL_GET_ACTORS : CALL_GET_PROCESSES;
+    bool last_look = !resources->draining && (resources->held || !resources->room);
+    return minds_actors && last_look ? CALL_GET_ACTORS : CALL_GET_PROCESSES;
 }
 
 /* Ray does not tell a task's age. */
@@ -277,8 +291,8 @@ static enum ray_call follow_schedulable(struct drain *drain, const struct ray_no
     bool forbidden = work_vetoes(&drain->order.veto, node);
     bool unwanted = drain->order.goal == GOAL_INSPECT && resources->holds;
     drain->quiet_since = 0;
-    if (drain->order.goal == GOAL_INSPECT)
-        drain->ungrouped_since = 0;
+    lasted(&drain->ungrouped_since, drain->order.goal != GOAL_INSPECT && lacks_group(drain, node),
+           drain->order.goal == GOAL_CHOSEN ? drain->began_at : now);
     if (lasted(&drain->held_since, unwanted, now) >= FORGOTTEN_TIME)
         return release_hold(drain);
     if (drain->order.goal == GOAL_INSPECT)
@@ -290,10 +304,9 @@ static enum ray_call follow_schedulable(struct drain *drain, const struct ray_no
     }
     if (!resources->held && resources->room)
         return place_hold(drain);
-    if (awaits_group(drain, node, now)) {
-        drain->hurried = true;
-        return drain->gcs_lists ? CALL_CREATE_GROUP : CALL_NONE;
-    }
+    drain->hurried = is_groups_turn(drain, now);
+    if (drain->hurried || (forbidden && drain->ungrouped_since))
+        return CALL_CONFIRM_NODE;
     return forbidden ? CALL_NONE : CALL_DRAIN;
 }
 
@@ -337,6 +350,7 @@ static enum ray_call after_success(struct drain *drain, struct ray_node *node,
                    ? CALL_DRAIN
                    : CALL_GET_RESOURCES;
     case CALL_REMOVE_GROUP: /* GCS tells the raylet, but does not wait for it */
+        drain->grouped = false;
         return CALL_RELEASE_HOLD;
     default:
         if (drain->call == CALL_DRAIN && answer->accepted)
@@ -353,7 +367,7 @@ enum drain_news drain_conclude(struct drain *drain, struct ray_node *node,
     enum ray_call call = drain->call;
     if (call == CALL_DRAIN) {
         drain_stir(node, now);
-        drain->held_since = 0;
+        drain->held_since = drain->ungrouped_since = 0;
     }
 
     if (call == CALL_GET_NODE) {
@@ -370,6 +384,8 @@ enum drain_news drain_conclude(struct drain *drain, struct ray_node *node,
         drain->noted = answer->error ? NOTE_AS_IT_IS : drain->noted;
         drain->noted_at = now;
         drain->call = CALL_GET_NODE;
+    } else if (call == CALL_CONFIRM_NODE) {
+        drain->call = after_confirmation(drain, answer, now);
     } else if (call == CALL_CREATE_GROUP) { /* the raylet will show what has come of it */
         drain->call = CALL_NONE;
     } else if (!answer->error) {

@@ -35,12 +35,13 @@ struct drain_order {
 
 enum ray_call {
     CALL_NONE,
-    CALL_GET_NODE, /* of GCS, like the next eight */
+    CALL_GET_NODE, /* of GCS, like the next nine */
     CALL_GET_JOBS,
     CALL_GET_ACTORS,
     CALL_GET_DEADLINE,
     CALL_PUT_NOTE,
     CALL_TAKE_NOTE,
+    CALL_CONFIRM_NODE, /* a GCS that lists it knows the jobs that run there */
     CALL_CREATE_GROUP, /* of HOLD_GROUP */
     CALL_REMOVE_GROUP,
     CALL_DRAIN,
@@ -82,12 +83,12 @@ struct drain {
     struct raylet_resources resources;
     int starting_actors; /* in this inspection: those that the raylet does not show yet */
     bool gcs_agrees;     /* in this inspection: it knows of the drain, and of no work */
-    bool gcs_lists;      /* in this inspection: it knows the node, and so the jobs that run there */
     bool gcs_silent;
     bool was_open;       /* the node, when this inspection began */
     bool knows_deadline; /* GCS has told that of `resources` */
     enum note noted;     /* what is known to have been done about the note ... */
     millis noted_at;     /* ... and when that was last tried */
+    bool grouped;        /* HOLD_GROUP has been asked for or seen, and not removed since */
     bool failed;         /* a hold, a drain or a release has */
     millis quiet_since, held_since, ungrouped_since, stranded_since, failing_since;
 };

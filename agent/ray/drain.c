@@ -76,6 +76,22 @@ static void on_tick(uv_timer_t *timer)
         node_client_send(&runner->node, &hook->drain, hook_node(hook));
 }
 
+static void on_removed(struct node_client *client, UNUSED const struct ray_answer *answer)
+{
+    uv_stop(client->owner);
+}
+
+/* The pod is about to end, and there may be no sidecar to remove the hold's placement group. */
+static void remove_group(struct runner *runner)
+{
+    uv_loop_t *loop = &runner->client.loop;
+    struct node_client client = {&runner->access, loop, on_removed, &runner->hook.ray};
+    node_client_send(&client, &(struct drain){.call = CALL_REMOVE_GROUP},
+                     &(struct ray_node){.id = runner->hook.order.id, .ip = ""});
+    uv_run(loop, UV_RUN_DEFAULT);
+    node_client_clear(&client);
+}
+
 enum drain_result drain_and_wait(const struct hook_order *order,
                                  const struct drain_options *options, struct error *detail)
 {
@@ -100,6 +116,8 @@ enum drain_result drain_and_wait(const struct hook_order *order,
     uv_close((uv_handle_t *)&runner->timer, NULL);
     gcs_poller_clear(&runner->poller);
     node_client_clear(&runner->node);
+    if (order->from_inside && runner->hook.drain.grouped)
+        remove_group(runner);
     http_client_stop(&runner->client);
     hook_clear(&runner->hook);
     text_clear(&runner->work);

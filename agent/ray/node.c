@@ -18,6 +18,7 @@ static const struct {
     [CALL_GET_DEADLINE] = {"/ray.rpc.NodeResourceInfoGcsService/GetDrainingNodes", 2 * SECOND},
     [CALL_PUT_NOTE] = {KEY_STORE "InternalKVPut", 5 * SECOND},
     [CALL_TAKE_NOTE] = {KEY_STORE "InternalKVDel", 2 * SECOND},
+    [CALL_CONFIRM_NODE] = {GET_NODES, 2 * SECOND},
     [CALL_CREATE_GROUP] = {GROUPS "CreatePlacementGroup", 2 * SECOND},
     [CALL_REMOVE_GROUP] = {GROUPS "RemovePlacementGroup", 5 * SECOND},
     [CALL_DRAIN] = {DRAIN_NODE, 10 * SECOND},
@@ -34,6 +35,7 @@ static bool on_field(void *owner, const uint8_t *field, size_t size)
     struct node_client *client = owner;
     switch (client->kind) {
     case CALL_GET_NODE:
+    case CALL_CONFIRM_NODE:
         return decode_node(&client->findings, field, size) && client->findings.nodes.count <= 1;
     case CALL_GET_JOBS:
         return decode_dashboard_job(&client->answer.dashboard_drivers, field, size);
@@ -75,6 +77,7 @@ static struct message request_of(const struct drain *drain, const struct ray_nod
 {
     switch (drain->call) {
     case CALL_GET_NODE:
+    case CALL_CONFIRM_NODE:
         return encode_nodes_request(dialect, &node->id, NULL);
     case CALL_GET_JOBS:
         return encode_jobs_request();

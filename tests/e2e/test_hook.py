@@ -110,3 +110,23 @@ def test_with_redis_the_hook_outlasts_a_slow_restart_of_gcs(create, bed):
             assert processes.find(pod, "raywarden") == [hook]
             ray.finish(pod)
             group.wait_gone(pod)
+
+
+@pytest.mark.long
+def test_with_redis_a_hook_that_runs_out_of_time_leaves_no_placement_group(create, bed):
+    spec = manifest.example(workers=1, sidecar=False)
+    manifest.add_hook(manifest.group(spec), grace=15)
+    redis.enable(spec)
+    with redis.running_redis(bed):
+        cluster = create(spec)
+        cluster.wait_pods_ready()
+        group = Group(cluster)
+        (pod,) = group.pods()
+
+        with console_in(cluster) as ray:
+            ray.hold(pod)
+            removal.lower_replicas(group, pod)
+            ray.wait_draining(pod)
+            assert ray.holds_in_gcs() == ["CREATED"]
+            group.wait_gone(pod)
+            assert ray.holds_in_gcs() == []

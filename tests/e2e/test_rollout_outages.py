@@ -159,15 +159,6 @@ def test_a_rollout_ends_although_gcs_restarts_and_forgets_everything(cluster):
     assert cluster.sidecar_restarts() == restarts
 
 
-def holds_in_gcs(ray):
-    groups = ray("list(ray.util.placement_group_table().values())")
-    return [
-        each["state"]
-        for each in groups
-        if each["name"].startswith("raywarden-hold-") and each["state"] != "REMOVED"
-    ]
-
-
 @pytest.mark.parametrize("version", manifest.EACH_RAY)
 def test_with_redis_a_hold_outlives_a_restart_of_gcs_but_not_its_node(create, bed, version):
     spec = manifest.example(workers=2, ray=version)
@@ -190,21 +181,20 @@ def test_with_redis_a_hold_outlives_a_restart_of_gcs_but_not_its_node(create, be
                 assert cluster.events("DrainNotHeld") == cluster.events("WorkCutShort") == []
 
                 ray.wait_draining(second)
-                assert holds_in_gcs(ray) == ["CREATED"]
+                assert ray.holds_in_gcs() == ["CREATED"]
                 removal.delete(Group(cluster), second)  # which has no hook
-            until("the dead node's placement group to go", lambda: not holds_in_gcs(ray))
+            until("the dead node's placement group to go", lambda: not ray.holds_in_gcs())
 
         assert cluster.sidecar_restarts() == 0
 
 
 @pytest.mark.long
-def test_a_drain_that_another_tool_began_is_reported_as_unheld(cluster):
-    group = Group(cluster)
-    old = group.wait_up()
+def test_a_drain_that_another_tool_began_is_reported_as_unheld(create):
+    cluster = create(manifest.example(workers=1))
+    cluster.wait_settled()
+    (pod,) = Group(cluster).wait_up()
     with console_in(cluster) as ray:
-        ray.hold(old[0])
-        ray.drain_as_another_tool(old[0])
-        cluster.wait_event("DrainNotHeld", f"{name_of(old[0])} drains without a hold")
-        ray.finish(old[0])
-    group.change_template(secrets.token_hex(2))
-    group.wait_replaced(old)
+        ray.hold(pod)
+        ray.drain_as_another_tool(pod)
+        cluster.wait_event("DrainNotHeld", f"{name_of(pod)} drains without a hold")
+        ray.finish(pod)

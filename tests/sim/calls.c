@@ -174,9 +174,9 @@ struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struc
                             struct ray_node *listed)
 {
     static const char *const names[] = {
-        "",          "the node", "the jobs",    "new actors",  "the deadline", "a note",
-        "that note", "a group",  "its removal", "a drain",     "resources",    "processes",
-        "a hold",    "a commit", "a release",   "free bundles"};
+        "",          "the node",    "the jobs", "new actors",  "the deadline", "a note",
+        "that note", "its listing", "a group",  "its removal", "a drain",      "resources",
+        "processes", "a hold",      "a commit", "a release",   "free bundles"};
     enum ray_call call = drain->call;
     struct ray_answer answer = {0};
     bool dead = !node->alive || node->hollow;
@@ -192,7 +192,7 @@ struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struc
     if (!reaches || (lost && one_in(sim, 2)))
         return (struct ray_answer){.error = "no answer"};
 
-    if (call == CALL_GET_NODE) {
+    if (call == CALL_GET_NODE || call == CALL_CONFIRM_NODE) {
         *listed = ray_describe(sim, node);
         answer.node = node->forgotten ? NULL : listed;
     } else if (call == CALL_GET_ACTORS) {

@@ -115,6 +115,12 @@ class Console:
         nodes = self("ray.nodes()")
         return [n for n in nodes if n["Alive"] and n["NodeManagerHostname"] == name_of(pod)]
 
+    def holds_in_gcs(self) -> list[str]:
+        """The states of raywarden's placement groups, but for those that are removed."""
+        groups = self("list(ray.util.placement_group_table().values())")
+        ours = [each["state"] for each in groups if each["name"].startswith("raywarden-hold-")]
+        return [state for state in ours if state != "REMOVED"]
+
     def drain_as_another_tool(self, pod: Object) -> None:
         (node,) = self.living_nodes(pod)
         gcs = "ray._private.worker.global_worker.gcs_client"
