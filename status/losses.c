@@ -151,8 +151,7 @@ static void add_remedy(struct text *text, const struct endangered *entry)
         text_add(text, "a longer " KEY_PREFIX "drain-timeout, or " KEY_PREFIX
                        "on-timeout: wait, would have saved that");
     else if (entry->cause == LOSS_NO_HOLD)
-        text_add(text,
-                 "its node had no hold, as when another tool drains it first, or GCS restarts");
+        text_add(text, "its node had no hold, as when another tool drains it first");
     else
         text_add(text, "its Ray node was stopped before the drain was over, as by a crash, a lost "
                        "Kubernetes node or a deletion by force");

@@ -165,18 +165,20 @@ static void tell(struct drains *drains, const struct node_drain *entry, struct d
         journal_add(drains->journal, ENTRY_FAILED, &action, error_news(error, &drains->error));
 }
 
-/* Nothing will show whether a result was lost, so the risk is told while it can be seen. */
+/* Nothing will show whether a result was lost, and the node may end before any plan has seen it.
+ * So the risk is told while it can be seen. */
 static void warn_if_unheld(struct drains *drains, struct node_drain *entry,
                            const struct ray_node *node)
 {
     const struct workloads *workloads = node->workloads;
+    unsigned unawaited = work_on(node) & (WORK_DRIVERS | WORK_OWNED) & ~entry->drain.order.may_lose;
     if (entry->warned || !workloads->resources.draining || workloads->resources.holds ||
-        !workloads->processes.tasks)
+        (!workloads->processes.tasks && !unawaited))
         return;
     journal_warn(drains->journal, "DrainNotHeld", entry->pod,
                  text_of("%s drains without a hold, since someone else drained it first or Ray did "
-                         "not keep one; it ends with its last task, whose result is lost if it is "
-                         "over 100 KB",
+                         "not keep one; Ray waits for neither drivers nor owners there, and loses "
+                         "the last task's result if that is over 100 KB",
                          entry->pod));
     entry->warned = true;
 }
