@@ -132,6 +132,11 @@ static bool is_empty(const struct worker *worker, unsigned left)
     return !left && worker->judgement.copies;
 }
 
+bool worker_is_empty(const struct worker *worker)
+{
+    return is_empty(worker, judgement_left(&worker->judgement));
+}
+
 /* A drain cannot be undone, so once one host of a replica has been drained, the others follow. */
 static bool is_past_return(const struct replica *replica)
 {
@@ -147,7 +152,7 @@ static enum stage stage_of(const struct replica *replica)
         return replica->intent.replaces ? STAGE_DUE : STAGE_STAYING;
     if (replica_has(replica, TAKES_WORK))
         return is_past_return(replica) ? STAGE_CLOSING : STAGE_ADMITTED;
-    if (ANY(worker, replica->workers, !is_empty(worker, judgement_left(&worker->judgement))))
+    if (ANY(worker, replica->workers, !worker_is_empty(worker)))
         return STAGE_EMPTYING;
     return replica->intent.deletes ? STAGE_DELETING : STAGE_EMPTY;
 }

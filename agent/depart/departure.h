@@ -39,3 +39,6 @@ unsigned work_that_force_spares(const struct settings *settings);
 /* Judges the worker's work, as work_judge() does. Gives the site. */
 struct site worker_judge(const struct plan *plan, struct worker *worker,
                          const struct settings *settings, enum room room, struct veto *veto);
+
+/* Whether nothing on a worker that has been judged keeps its replica from going. */
+bool worker_is_empty(const struct worker *worker);

@@ -129,6 +129,9 @@ void hook_polled(struct hook *hook, const struct reply *reply, millis now, milli
     hear_from_gcs(hook, reply, error, now);
     /* A Ray newer than any known may not take the filter. */
     hook->must_see_all |= error && reply->outcome == OUTCOME_ANSWERED;
+    /* Its node may have joined after the last list, and must then be looked for beside it. */
+    if (!hook->ray.seen_at && !hook->pod && (!node || !node->alive))
+        hook->ray.in_view_since = 0;
     if (error && (!node || !node->alive || hook->pod))
         return;
     if (!node && whole)

@@ -87,7 +87,7 @@ static void note_drain(struct rollout *rollout, const struct replica *replica)
             judgement_seen(&worker->judgement) & WORK_UNSEEN)
             progress_wait(rollout->progress, (struct remark){WAIT_UNMOVED, .worker = worker});
         bool as_good_as_empty =
-            (ours && replica->stage == STAGE_EMPTY) || worker->inspection == INSPECTION_URGENT;
+            (ours && worker_is_empty(worker)) || worker->inspection == INSPECTION_URGENT;
         if (worker->presence != PRESENCE_CLOSED || as_good_as_empty)
             continue;
         wait.about = wait_for_work(rollout, worker);

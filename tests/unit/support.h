@@ -47,6 +47,7 @@ int test_base(void);
 int test_canary(void);
 int test_commands(void);
 int test_guard(void);
+int test_hook(void);
 int test_heal(void);
 int test_lease(void);
 int test_loop(void);

@@ -360,6 +360,23 @@ TEST(copies_let_no_worker_go_on_an_old_inspection)
     assert_int_equal(s->plan.workers.items->inspection, INSPECTION_URGENT);
 }
 
+TEST(a_host_whose_objects_are_copied_is_not_named_for_the_work_of_another)
+{
+    SCENE(s, 3);
+    edit_group(s, "{'replicas':1,'numOfHosts':2}");
+    edit_pod(s, "w0", "{'metadata':{'labels':{'ray.io/worker-group-replica-name':'r'}}}");
+    edit_pod(s, "w1", "{'metadata':{'labels':{'ray.io/worker-group-replica-name':'r'}}}");
+    edit_pod(s, "w2", "{'metadata':{'labels':{'ray.io/worker-group-replica-name':'s'}}}");
+    begin_rollout(s, "objects");
+    keep_objects_on_drained(s, "w0");
+    drain(s, "w1");
+    occupy(s, "w1");
+    s->now += HOUR;
+    report(s, "w0", COPIED, "");
+    replan(s);
+    assert_contains(first_wait(s), "w1 is still held by running tasks");
+}
+
 TEST(objects_whose_copies_have_gone_are_reported_as_lost)
 {
     static const struct {
@@ -664,6 +681,7 @@ int test_move(void)
         cmocka_unit_test(a_forced_timeout_is_a_deadline_for_objects_like_any_other),
         cmocka_unit_test(the_hook_is_dismissed_only_while_that_is_true),
         cmocka_unit_test(copies_let_no_worker_go_on_an_old_inspection),
+        cmocka_unit_test(a_host_whose_objects_are_copied_is_not_named_for_the_work_of_another),
         cmocka_unit_test(objects_whose_copies_have_gone_are_reported_as_lost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
