@@ -88,6 +88,7 @@ def window(create_shared, bed, binary):
                 # An operator reconciles when an annotation changes, and would then undo raywarden.
                 for cluster in (*loaded, broken):
                     cluster.annotate({"nudge": str(flap)})
+                    before["main"] += 1  # a patch that is not raywarden's
                 time.sleep(max(0, thaws_at - time.monotonic()))
                 last_frozen = mirrors["flapping"][0].condition(HEAD)
             time.sleep(3)
