@@ -124,7 +124,8 @@ def overlap(node, stop):
     near = NodeAffinitySchedulingStrategy(node, soft=True, _spill_on_unavailable=True)
     living = []
     while not stop.wait(1):
-        living.append(remote(Keeper, scheduling_strategy=near).remote())
+        # Ray puts an actor that needs nothing on any node, whatever it prefers.
+        living.append(remote(Keeper, num_cpus=0.01, scheduling_strategy=near).remote())
         pods = ray.get([each.pod.remote() for each in living], timeout=60)
         for each in living[:-2]:
             ray.kill(each)
@@ -139,6 +140,12 @@ def test_a_stream_of_actors_that_overlap_holds_up_no_rollout(cluster, ray, add_g
     group = add_group(1)
     (pod,) = group.wait_up()
     (node,) = ray.living_nodes(pod)
+
+    def living():
+        return {each["NodeManagerHostname"] for each in ray("ray.nodes()") if each["Alive"]}
+
+    # GCS lists the nodes of earlier tests for 15 s, and an actor that is sent to one dies.
+    until("GCS to miss them", lambda: living() <= set(names(cluster.pods("ray.io/is-ray-node"))))
     ray(STREAM)
     ray(f"stream = ThreadPoolExecutor().submit(overlap, {node['NodeID']!r}, stop)")
     until("an actor", lambda: "raywarden/guard" in group.pods()[0]["metadata"]["labels"])
