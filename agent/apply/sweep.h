@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/drain/drain.h"
+#include "agent/depart/plan.h"
 
 struct sweep {
     struct drain drain;   /* its call is the one being made */
