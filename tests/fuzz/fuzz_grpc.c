@@ -36,6 +36,8 @@ static void decode_as_each(struct findings *findings, const uint8_t *field, size
     millis deadline = 0;
     decode_deadline(&deadline, &(struct node_id){0}, field, size);
     decode_dashboard_job(&(int){0}, field, size);
+    decode_starting_actor(&(int){0}, &(struct node_id){0}, field, size);
+    decode_status(field, size);
     HOLDS(deadline >= 0);
 
     AUTO(text) value = {0};

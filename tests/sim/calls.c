@@ -170,28 +170,11 @@ static void free_bundles(struct sim *sim, struct fake_node *node, enum hold kept
     ray_end_work(sim, node, BUNDLES);
 }
 
-struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struct drain *drain,
-                            struct ray_node *listed)
+static struct ray_answer carry_out(struct sim *sim, struct fake_node *node,
+                                   const struct drain *drain, struct ray_node *listed)
 {
-    static const char *const names[] = {
-        "",          "the node",    "the jobs", "new actors",  "the deadline", "a note",
-        "that note", "its listing", "a group",  "its removal", "a drain",      "resources",
-        "processes", "a hold",      "a commit", "a release",   "free bundles"};
     enum ray_call call = drain->call;
     struct ray_answer answer = {0};
-    bool dead = !node->alive || node->hollow;
-    bool reaches = is_call_of_gcs(call)
-                       ? sim->gcs_up && !(call == CALL_DRAIN && node->alive && node->hollow)
-                       : !dead;
-    bool lost = reaches && fault(sim);
-    TRACE(sim, "  asks for %s of node %d%s", names[call], (int)(node - sim->nodes),
-          reaches && !lost ? "" : ": no answer");
-    node->unanswered_at = lost && !is_call_of_gcs(call) ? sim->now : node->unanswered_at;
-    if (is_call_of_gcs(call) && (lost || !reaches))
-        node->gcs_failed_at = MAX(node->gcs_failed_at, sim->now);
-    if (!reaches || (lost && one_in(sim, 2)))
-        return (struct ray_answer){.error = "no answer"};
-
     if (call == CALL_GET_NODE || call == CALL_CONFIRM_NODE) {
         *listed = ray_describe(sim, node);
         answer.node = node->forgotten ? NULL : listed;
@@ -219,5 +202,30 @@ struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struc
     } else {
         answer.accepted = set_hold(sim, node, drain);
     }
+    return answer;
+}
+
+struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struct drain *drain,
+                            struct ray_node *listed)
+{
+    static const char *const names[] = {
+        "",          "the node",    "the jobs", "new actors",  "the deadline", "a note",
+        "that note", "its listing", "a group",  "its removal", "a drain",      "resources",
+        "processes", "a hold",      "a commit", "a release",   "free bundles"};
+    enum ray_call call = drain->call;
+    bool dead = !node->alive || node->hollow;
+    bool reaches = is_call_of_gcs(call)
+                       ? sim->gcs_up && !(call == CALL_DRAIN && node->alive && node->hollow)
+                       : !dead;
+    bool lost = reaches && fault(sim);
+    TRACE(sim, "  asks for %s of node %d%s", names[call], (int)(node - sim->nodes),
+          reaches && !lost ? "" : ": no answer");
+    node->unanswered_at = lost && !is_call_of_gcs(call) ? sim->now : node->unanswered_at;
+    if (is_call_of_gcs(call) && (lost || !reaches))
+        node->gcs_failed_at = MAX(node->gcs_failed_at, sim->now);
+    if (!reaches || (lost && one_in(sim, 2)))
+        return (struct ray_answer){.error = "no answer"};
+
+    struct ray_answer answer = carry_out(sim, node, drain, listed);
     return lost ? (struct ray_answer){.error = "no answer"} : answer;
 }
