@@ -10,8 +10,6 @@
 /* An older loss is no news. */
 #define NEWS_TIME HOUR
 
-#define UNKNOWN_TO_DRAINS (WORK_DRIVERS | WORK_OWNED)
-
 static int by_node(const void *entry, const void *node)
 {
     return memcmp(&((const struct endangered *)entry)->node, node, sizeof(struct node_id));
@@ -168,9 +166,9 @@ static bool was_cut_short(struct endangered *entry, const struct ray_node *node)
     if (node->drained && (!told->deadline || node->ended_at < told->deadline) &&
         entry->cause != LOSS_FORCED) {
         entry->cause = LOSS_NO_HOLD;
-        if (work_on(node) & UNKNOWN_TO_DRAINS)
+        if (work_on(node) & WORK_UNAWAITED)
             remember(entry, node);
-        return !told->held && entry->work & UNKNOWN_TO_DRAINS;
+        return !told->held && entry->work & WORK_UNAWAITED;
     }
     if (entry->cause == LOSS_GRACE && !node->drained &&
         node->ended_at < entry->grace_ends_at - LAST_MOMENTS)

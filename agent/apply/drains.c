@@ -171,7 +171,7 @@ static void warn_if_unheld(struct drains *drains, struct node_drain *entry,
                            const struct ray_node *node)
 {
     const struct workloads *workloads = node->workloads;
-    unsigned unawaited = work_on(node) & (WORK_DRIVERS | WORK_OWNED) & ~entry->drain.order.may_lose;
+    unsigned unawaited = work_on(node) & WORK_UNAWAITED & ~entry->drain.order.may_lose;
     if (entry->warned || !workloads->resources.draining || workloads->resources.holds ||
         (!workloads->processes.tasks && !unawaited))
         return;

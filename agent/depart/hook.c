@@ -108,8 +108,7 @@ static void take_node(struct hook *hook, const struct ray_node *node)
         /* A person is told of a driver before anything is done, so that takes an inspection. */
         hook->drain.order = (struct drain_order){
             order->from_inside ? GOAL_ANYWAY : GOAL_INSPECT,
-            .may_lose = order->despite_driver ? WORK_DRIVERS | WORK_OWNED : 0,
-            .deadline = order->deadline,
+            .may_lose = order->despite_driver ? WORK_UNAWAITED : 0, .deadline = order->deadline,
             .cause = order->from_inside ? "its pod is being deleted" : "asked to by hand"};
     }
     /* Of two hooks that each hold before they look, one sees the other's hold. */

@@ -176,8 +176,7 @@ bool decode_starting_actor(int *count, const struct node_id *node, const uint8_t
     wire_ActorsReply reply = {0};
     const wire_Address *address = &reply.actor.address;
     bool decoded = decode(wire_ActorsReply_fields, &reply, field, size) && !reply.status.code;
-    *count += address->node.size == sizeof node->bytes &&
-              memcmp(address->node.bytes, node->bytes, sizeof node->bytes) == 0 &&
+    *count += names_node(address->node.bytes, address->node.size, node) &&
               !ties_of(address, &reply.actor).process && *count < INT16_MAX;
     return decoded;
 }

@@ -45,8 +45,7 @@ bool decode_deadline(millis *deadline, const struct node_id *node, const uint8_t
     wire_DrainsReply reply = {0};
     if (!decode(wire_DrainsReply_fields, &reply, field, size) || reply.status.code)
         return false;
-    if (reply.drain.node.size == sizeof node->bytes &&
-        memcmp(reply.drain.node.bytes, node->bytes, sizeof node->bytes) == 0)
+    if (names_node(reply.drain.node.bytes, reply.drain.node.size, node))
         *deadline = MAX(reply.drain.deadline, 0);
     return true;
 }

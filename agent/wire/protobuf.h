@@ -24,6 +24,11 @@ static inline bool decode(const pb_msgdesc_t *fields, void *reply, const uint8_t
     return pb_decode(&stream, fields, reply);
 }
 
+static inline bool names_node(const pb_byte_t *bytes, size_t size, const struct node_id *id)
+{
+    return size == sizeof id->bytes && memcmp(bytes, id->bytes, size) == 0;
+}
+
 /* Reads as many whole characters as fit of a string of any length. */
 static inline bool read_start(pb_istream_t *stream, char *buffer, size_t size)
 {

@@ -97,7 +97,9 @@ static void count_bundle(struct raylet_resources *resources, const struct ray_no
     const char *group = index ? strchr(index, '_') : NULL;
     if (!group)
         return;
-    for (enum hold hold = HOLD_MEMORY; hold <= HOLD_GROUP; hold *= 2) {
+    /* The holds' ids differ from the node's in the last byte alone. */
+    bool own = strncmp(group + 1, format_node_id(&node->id).text, 2 * (GROUP_ID_SIZE - 1)) == 0;
+    for (enum hold hold = HOLD_MEMORY; own && hold <= HOLD_GROUP; hold *= 2) {
         struct node_id id = group_of(node, hold);
         if (strncmp(group + 1, format_node_id(&id).text, 2 * GROUP_ID_SIZE) == 0) {
             resources->held = true;
@@ -154,8 +156,7 @@ bool decode_resources(struct raylet_resources *resources, const struct ray_node 
         double left = json_number_value(json_object_get(available, name));
         count_use(resources, node, name, json_number_value(amount) - left, left);
     }
-    return wire->node.size == sizeof node->id.bytes &&
-           memcmp(wire->node.bytes, node->id.bytes, sizeof node->id.bytes) == 0;
+    return names_node(wire->node.bytes, wire->node.size, &node->id);
 }
 
 static bool is_id(const pb_byte_t *bytes, size_t size)

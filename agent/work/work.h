@@ -24,6 +24,9 @@ enum work {
 /* What Ray itself calls not idle. */
 #define WORK_ACTIVITY (WORK_TASKS | WORK_UNSETTLED | WORK_OBJECTS)
 
+/* Ray ends a draining node without waiting for these. */
+#define WORK_UNAWAITED (WORK_DRIVERS | WORK_OWNED)
+
 /* These speak against beginning a drain, but are nothing that could be lost. */
 #define WORK_OMENS (WORK_UNSETTLED | WORK_SUBTASKS | WORK_UNHOLDABLE)
 
