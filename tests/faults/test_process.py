@@ -6,6 +6,7 @@ import re
 import resource
 import signal
 import subprocess
+import threading
 from contextlib import contextmanager
 
 import pytest
@@ -194,19 +195,27 @@ class Assassin:
         self.number, self.after = number, after
         self.process = None
         self.steps = set()
+        self._turn = threading.Lock()
 
     def wants(self, step):
         return self.process is not None and step not in self.steps
 
-    def strike(self, step):
+    def strike(self, step, took_effect=False):
         process, self.process = self.process, None
-        if process:
+        if process or took_effect:  # in which case a call to GCS was struck while it was made
             self.steps.add(step)
+        if process:
             process.send_signal(self.number)
 
+    def lies_in_wait(self, request):
+        """Some writes are made only once, and must not slip by beside the step that is struck."""
+        may_be_last = request.kind in ("patch rayclusters", "patch pods")
+        return request.step not in self.steps and (may_be_last or self.process)
+
     def at_api(self, exchange):
-        response = exchange.forward() if self.after else None
-        self.strike(exchange.request.step)
+        with self._turn:
+            response = exchange.forward() if self.process and self.after else None
+            self.strike(exchange.request.step, took_effect=response is not None)
         if response is None:
             exchange.drop()
         exchange.answer(response.status, response, {"Date": response.headers["Date"]})
@@ -241,7 +250,7 @@ def test_rollout_resumes_after_a_signal_at_each_of_its_requests(
         cluster.wait_adopted()
     first = list(cluster.workers)
     assassin = Assassin(number, after=when == "after")
-    proxy.inject(assassin.at_api, lambda request: assassin.wants(request.step))
+    proxy.inject(assassin.at_api, assassin.lies_in_wait)
     head.intercept, head.tamper = assassin.before_gcs, assassin.at_gcs
     cluster.roll()
 
