@@ -153,6 +153,7 @@ static void describe_draining(struct condition *condition, const struct world *w
             text_add_drain_wait(&condition->message, worker, &world->ray);
         }
     add_rest(&condition->message, count);
+    text_add_home_of_settings(&condition->message, world_cluster(world));
     set(condition, count ? "True" : "False", count ? "Draining" : "NoDrains", false);
     if (!count)
         text_add(&condition->message, "no worker is draining");
@@ -175,8 +176,8 @@ static void describe_rollouts(struct condition *condition, const struct world *w
         sees_workers(condition, world);
         return;
     }
-    bool done = !ANY(progress, plan->groups, !progress->done);
-    enum reason worst = REASON_UP_TO_DATE;
+    bool done = !plan->upgrade.about && !ANY(progress, plan->groups, !progress->done);
+    enum reason worst = plan->upgrade.about ? remark_reason(&plan->upgrade) : REASON_UP_TO_DATE;
     FOR_EACH (progress, plan->groups)
         worst = MAX(worst, progress_reason(progress));
     bool obstructed = *obstacle && !done;
@@ -189,6 +190,11 @@ static void describe_rollouts(struct condition *condition, const struct world *w
         FOR_EACH (progress, plan->groups)
             if (progress_reason(progress) == reason)
                 add_progress(&condition->message, progress);
+    text_add_home_of_settings(&condition->message, world_cluster(world));
+    if (plan->upgrade.about && !ANY(each, plan->groups, each->wait.about == plan->upgrade.about)) {
+        text_join(&condition->message, "; ", "%s", "");
+        text_add_remark(&condition->message, &plan->upgrade);
+    }
     if (!condition->message.length)
         text_add(&condition->message, "no worker is waiting to be replaced");
     if (done)

@@ -13,6 +13,9 @@
 #define KEPT "{pod} stays open for {work}"
 #define OVERRIDE "only " KEY_PREFIX "when: always with on-timeout: force overrides that"
 #define TIMED_OUT "{pod} is still held by {work} after {span}; end that work, or set " KEY_PREFIX
+#define NOT_IN_PLACE(what, cure) \
+    "the RayService {name} " what ", so none of its spec is applied in place; " cure "set " \
+    "upgradeStrategy.type: NewCluster"
 #define NEWER_RECORD KEY_RECORD " was written by a later raywarden; upgrade this one"
 #define LISTED(what) \
     "group {group}: workersToDelete names {name}, which is " what "; it is not drained for that"
@@ -40,8 +43,13 @@ static const struct phrase {
     [WAIT_FAILING_WORKER] = {REASON_STALLED, "waiting for {pod} to be available: {fault}", ""},
     [WAIT_DRAIN] = {REASON_STALLED, "draining {name}", SEE_LOG},
     [WAIT_DRAIN_OF_WORK] = {REASON_WORKERS_BUSY, "draining {name}", SEE_WORK},
+    [WAIT_REPLICA] = {REASON_STALLED,
+                      "waiting for a Serve replica of {name} to start on {pod}{: detail}",
+                      "see `serve status`, and correct the template or roll it back"},
     [WAIT_DELETION] = {REASON_STALLED, "waiting for {name} to be deleted", SEE_OPERATOR},
     [WAIT_DELETION_OF_WORK] = {REASON_WORKERS_BUSY, "waiting for {name} to be deleted", SEE_WORK},
+    [WAIT_UPGRADE] = {REASON_STALLED, "taking what has changed from the RayService {name}",
+                      SEE_LOG},
     [WAIT_PDBS] = {REASON_API_UNAVAILABLE, "waiting for the list of PodDisruptionBudgets", ""},
     [WAIT_NODES] = {REASON_GCS_UNAVAILABLE, "waiting for GCS to list its nodes", ""},
 
@@ -50,6 +58,11 @@ static const struct phrase {
          "the canary is available; `raywarden rollout promote` lets the rest follow"},
     [WAIT_RECREATE] = {REASON_RECREATE, "template changes are left to upgradeStrategy Recreate"},
     [WAIT_RAY_SERVICE] = {REASON_RAY_SERVICE, "template changes are left to the RayService"},
+    [WAIT_UPGRADE_UNASKED] = {REASON_RAY_SERVICE,
+                              "the RayService {name} has a worker template that differs from this "
+                              "cluster's, and nothing applies it; annotate the service " KEY_UPGRADE
+                              ": " IN_PLACE " and run `raywarden inject` on it, or set "
+                              "upgradeStrategy.type: NewCluster"},
     [WAIT_KEPT_BY_WHEN] = {REASON_WORKERS_BUSY, KEPT " (see " KEY_PREFIX "when)"},
     [WAIT_KEPT_BY_ACTOR] = {REASON_WORKERS_BUSY,
                             KEPT " (an actor without max_restarts cannot be moved; see " KEY_PREFIX
@@ -59,13 +72,16 @@ static const struct phrase {
                               KEPT " (its tasks leave no room for a hold, and " OVERRIDE ")"},
     [WAIT_KEPT_AS_SOURCE] = {REASON_WORKERS_BUSY,
                              KEPT " (the last source of {resource} is drained only when "
-                                  "idle; " KEY_PREFIX "max-surge adds another)"},
+                                  "idle; {more room})"},
     [WAIT_KEPT_UNMOVED] = {REASON_WORKERS_BUSY, KEPT},
     [WAIT_FOREIGN_DRAIN] = {REASON_WORKERS_BUSY, "{pod}, which someone else drains, is held by "
                                                  "{work}; end that work, or delete the pod"},
     [WAIT_UNMOVED] = {REASON_WORKERS_BUSY, "{pod} is held by {work}"},
     [WAIT_PDB] = {REASON_DISRUPTION_BUDGET, "PodDisruptionBudget {name} allows no disruption; add "
                                             "a replica, or lower its minAvailable"},
+    [WAIT_UNUSABLE_PDB] = {REASON_DISRUPTION_BUDGET,
+                           "PodDisruptionBudget {name} allows no disruption: a RayCluster supports "
+                           "only an integer minAvailable, and no maxUnavailable or percentage"},
     [WAIT_TIMED_OUT] = {REASON_DRAIN_TIMED_OUT, TIMED_OUT "on-timeout: force"},
     [WAIT_TIMED_OUT_PRECIOUS] = {REASON_DRAIN_TIMED_OUT,
                                  TIMED_OUT "when: always with on-timeout: force"},
@@ -81,6 +97,16 @@ static const struct phrase {
     [WAIT_PAUSED] = {REASON_PAUSED, KEY_PREFIX "paused is true; see `raywarden rollout resume`"},
     [WAIT_UNLABELLED_HOSTS] = {REASON_UNSUPPORTED, "the operator does not label multi-host "
                                                    "replicas; turn on its RayMultiHostIndexing"},
+    [WAIT_UPGRADE_OF_FIELD] = {REASON_UNSUPPORTED,
+                               NOT_IN_PLACE("changes {detail}", "take that back, or ")},
+    [WAIT_UPGRADE_OF_GROUPS] = {REASON_UNSUPPORTED,
+                                NOT_IN_PLACE("removes the group {detail}", "put that back, or ")},
+    [WAIT_UPGRADE_OF_RAY] = {REASON_UNSUPPORTED,
+                             NOT_IN_PLACE("gives the group {detail} another Ray than the head's",
+                                          "take that back, or give the head the same and ")},
+    [WAIT_UPGRADE_UNDER_KUEUE] = {REASON_UNSUPPORTED,
+                                  NOT_IN_PLACE("is under Kueue, which would suspend its cluster",
+                                               "")},
     [WAIT_NEWER_RECORD] = {REASON_UNSUPPORTED, NEWER_RECORD},
     [WAIT_OTHER_RAY] = {REASON_HEAD_OUTDATED,
                         "the workers' image is tagged {name} but the head runs {detail}, so they "
@@ -90,6 +116,8 @@ static const struct phrase {
                             "not join; restart the head"},
     [WAIT_GCS] = {REASON_GCS_UNAVAILABLE, "{detail}"},
     [WAIT_API] = {REASON_API_UNAVAILABLE, "{detail}"},
+    [WAIT_INVALID_UPGRADE] = {REASON_INVALID_SETTING, KEY_UPGRADE
+                              " of the RayService {name} is \"{excerpt}\", but must be " IN_PLACE},
     [WAIT_INVALID_SETTING] = {REASON_INVALID_SETTING, "{detail}"},
     [WAIT_REPEATED_GROUP] = {REASON_INVALID_SETTING,
                              "several worker groups have this groupName; give each its own"},
@@ -133,15 +161,15 @@ static const struct phrase {
     [WARN_SURGE_IGNORED] = {.event = "SurgeIgnored",
                             .words =
                                 "group {group}: " KEY_PREFIX "max-surge is ignored: {no surge}"},
-};
-
-static const char *const no_surges[] = {
-    [NO_SURGE_KUEUE] = "Kueue owns replicas",
-    [NO_SURGE_RAY_SERVICE] = "the RayService owns replicas",
-    [NO_SURGE_EVICT] = "removal is evict, which never writes the spec",
-    [NO_SURGE_REPLICAS_RESET] = "something keeps resetting replicas",
-    [NO_SURGE_MINIMUM_RESET] = "something keeps resetting minReplicas",
-    [NO_SURGE_AT_MAXIMUM] = "maxReplicas leaves no room",
+    [WARN_UPGRADE_IGNORED] = {.event = "UpgradeIgnored",
+                              .words = KEY_UPGRADE
+                              " is ignored, and KubeRay makes a new cluster, "
+                              "unless the RayService {name} has upgradeStrategy.type: None"},
+    [WARN_REPLICAS_IGNORED] = {.event = "ReplicasIgnored",
+                               .words =
+                                   "group {group}: the RayService has other replicas or "
+                                   "minReplicas than its cluster, and only a new cluster would "
+                                   "get those; set them on both"},
 };
 
 static void add_fault(struct text *text, const struct worker *worker)
@@ -190,11 +218,13 @@ static void add_field(struct text *text, const char *field, const struct remark 
         text_add(text, format_duration(remark->time).text);
     else if (after_prefix(field, "{instant}"))
         text_add(text, format_instant(remark->time).text);
+    else if (after_prefix(field, "{more room}"))
+        text_add(text, way_to_more_room(remark->worker));
     else
-        text_add(text, no_surges[remark->no_surge]);
+        text_add(text, why_surge_is_ignored(remark->no_surge));
 }
 
-static void add_remark(struct text *text, const struct remark *remark)
+void text_add_remark(struct text *text, const struct remark *remark)
 {
     const char *rest = phrases[remark->about].words;
     for (const char *field; (field = strchr(rest, '{')); rest = strchr(field, '}') + 1) {
@@ -202,6 +232,11 @@ static void add_remark(struct text *text, const struct remark *remark)
         add_field(text, field, remark);
     }
     text_add(text, rest);
+}
+
+enum reason remark_reason(const struct remark *remark)
+{
+    return phrases[remark->about].advice ? REASON_ROLLING_OUT : phrases[remark->about].reason;
 }
 
 enum reason progress_reason(const struct progress *progress)
@@ -217,7 +252,7 @@ enum reason progress_reason(const struct progress *progress)
 void text_add_wait(struct text *text, const struct progress *progress)
 {
     const char *advice = progress->endless ? END_ACTOR : phrases[progress->wait.about].advice;
-    add_remark(text, &progress->wait);
+    text_add_remark(text, &progress->wait);
     if (advice && progress->late)
         text_printf(text, "%sno progress for %s%s%s", progress->wait.about ? ", with " : "",
                     format_duration(progress->settings.progress_deadline).text, *advice ? "; " : "",
@@ -235,6 +270,13 @@ void text_add_outdated(struct text *text, const struct plan *plan)
                       progress->group->name, progress->old_hooks, progress->current);
 }
 
+void text_add_home_of_settings(struct text *text, const struct cluster *cluster)
+{
+    if (cluster->under_ray_service && strstr(text_string(text), KEY_PREFIX))
+        text_printf(text, "; settings go on %sthe RayService %s",
+                    cluster->left_to_service ? "both this cluster and " : "", cluster->service);
+}
+
 struct warning warning_of(const struct plan *plan, const struct remark *remark)
 {
     struct warning warning = {phrases[remark->about].event};
@@ -242,7 +284,7 @@ struct warning warning_of(const struct plan *plan, const struct remark *remark)
     if (remark->about == WARN_UNKNOWN_KEY) {
         settings_know_key(world_cluster(plan->world), remark->name, &warning.error);
     } else {
-        add_remark(&words, remark);
+        text_add_remark(&words, remark);
         fail(&warning.error, "%s", words.data);
     }
     return warning;

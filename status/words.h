@@ -28,12 +28,19 @@ enum reason {
 
 const char *reason_name(enum reason reason);
 
+/* Of a wait. */
+enum reason remark_reason(const struct remark *remark);
+void text_add_remark(struct text *text, const struct remark *remark);
+
 /* Where a group stands, and what it waits for. The words are empty if it waits for nothing. */
 enum reason progress_reason(const struct progress *progress);
 void text_add_wait(struct text *text, const struct progress *progress);
 
 /* Adds what is outdated though no rollout covers it, each as a clause after "; ". */
 void text_add_outdated(struct text *text, const struct plan *plan);
+
+/* If the text names a setting, adds where it would neither be lost nor ignored. */
+void text_add_home_of_settings(struct text *text, const struct cluster *cluster);
 
 struct warning {
     const char *reason; /* of its Event */

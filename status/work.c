@@ -3,31 +3,70 @@
 #include "agent/model/names.h"
 #include "agent/work/kinds.h"
 
-#define MAKE_ROOM "; " KEY_PREFIX "max-surge adds a worker"
+#define SURGE_ADDS KEY_PREFIX "max-surge adds a worker"
+#define NO_SURGE "only another worker would give it room"
 
-/* What stands before the subject, and between that and the detail. */
+/* Why max-surge is ignored, and how a worker could be added all the same. */
 static const struct {
-    const char *before, *after;
-    bool has_detail;
+    const char *why, *way;
+} no_surges[] = {
+    [SURGE_POSSIBLE] = {"", SURGE_ADDS},
+    [NO_SURGE_KUEUE] = {"Kueue owns replicas", NO_SURGE},
+    [NO_SURGE_RAY_SERVICE] = {"the RayService owns replicas",
+                              "with upgradeStrategy.type: None and " KEY_UPGRADE ": " IN_PLACE
+                              ", " SURGE_ADDS},
+    [NO_SURGE_EVICT] = {"removal is evict, which never writes the spec",
+                        "with " KEY_PREFIX "removal: list, " SURGE_ADDS},
+    [NO_SURGE_REPLICAS_RESET] = {"something keeps resetting replicas", NO_SURGE},
+    [NO_SURGE_MINIMUM_RESET] = {"something keeps resetting minReplicas", NO_SURGE},
+    [NO_SURGE_UNSCHEDULED] = {"its pod could not be scheduled, for lack of room or quota",
+                              NO_SURGE},
+    [NO_SURGE_AT_MAXIMUM] = {"maxReplicas leaves no room",
+                             "with a higher maxReplicas, " SURGE_ADDS},
+};
+
+const char *why_surge_is_ignored(enum no_surge no_surge)
+{
+    return no_surges[no_surge].why;
+}
+
+/* A surge is only for the replicas that raywarden itself removes. */
+const char *way_to_more_room(const struct worker *worker)
+{
+    const struct replica *replica = worker->replica;
+    bool due = replica->group && replica->intent.replaces && !replica->intent.deletes;
+    return due ? no_surges[replica->no_surge].way : NO_SURGE;
+}
+
+/* What stands before and after the subject, and before the detail. NULL leaves those out. */
+static const struct {
+    const char *before, *after, *before_detail;
 } whys[WHYS] = {
     [WHY_MOVING] = {"being moved"},
+    [WHY_STOPPING] = {"stopping its replica of ", ", which comes back on the new worker"},
     [WHY_RESTARTING] = {"waiting for a restarted ", " to be back"},
-    [WHY_ROOM_ONLY_ON_OLD] = {"no new worker has room for ", MAKE_ROOM},
-    [WHY_NO_ROOM] = {"no other worker has room for ", MAKE_ROOM},
-    [WHY_NOT_COPIED] = {"its objects cannot be copied: ", .has_detail = true},
-    [WHY_BUNDLE_ERROR] = {"a replica's placement group cannot be moved: ", .has_detail = true},
+    [WHY_STARTING] = {"waiting for a new replica of ", " to start", ": "},
+    [WHY_ROOM_ONLY_ON_OLD] = {"no new worker has room for ", ""},
+    [WHY_SHORT] = {"", " has fewer replicas than it wants, and can spare none; see `serve status`"},
+    [WHY_PAST_BUDGET] = {"no other worker has room for ",
+                         ", and it has more replicas here than " KEY_PREFIX
+                         "max-unavailable lets stop; raise that"},
+    [WHY_ONLY_REPLICA] = {"no other worker has a replica of ", ", or room for one"},
+    [WHY_NO_ROOM] = {"no other worker has room for ", ""},
+    [WHY_NOT_COPIED] = {"its objects cannot be copied", .before_detail = ": "},
+    [WHY_BUNDLE_ERROR] = {"a replica's placement group cannot be moved", .before_detail = ": "},
     [WHY_FOREIGN_DRIVER] = {"only a driver that is a subprocess of a Serve replica can be moved"},
     [WHY_FOREIGN_BUNDLE] = {"only the placement groups of Serve's replicas can be moved"},
-    [WHY_ERROR] = {"", " cannot be moved: ", true},
+    [WHY_ERROR] = {"", " cannot be moved", ": "},
     [WHY_OWNER] = {"", " owns objects or actors that may still be in use"},
     [WHY_NO_RESTART] = {"", " could not be restarted: it is still starting, or its max_restarts "
                             "allows none"},
     [WHY_UNNAMED] = {"", " has no name, and only of an actor that has one does Ray tell whether it "
                          "would come back from a restart"},
     [WHY_TIED] = {"", " is tied to its node"},
-    [WHY_IN_USE] = {"", " ", true},
+    [WHY_IN_USE] = {"", "", " "},
     [WHY_NEEDS_ACTORS] = {"", " needs " KEY_PREFIX "move to include actors"},
-    [WHY_NO_MOVER] = {"nothing can be moved: ", .has_detail = true},
+    [WHY_NO_MOVER] = {"nothing can be moved", .before_detail = ": "},
 };
 
 static void add_if(struct text *work, bool present, const char *words)
@@ -87,18 +126,25 @@ void text_add_work(struct text *text, const struct ray_node *node)
     text_add(text, work.data);
 }
 
-static void add_why(struct text *text, const struct judgement *judgement)
+static void add_why(struct text *text, const struct worker *worker)
 {
-    if (judgement->why == WHY_NOT_ASKED && !(judgement->needs & MOVE_ACTORS))
-        text_add(text, KEY_PREFIX "move: none keeps that from being moved");
-    else if (judgement->why == WHY_NOT_ASKED)
-        text_add(text, KEY_PREFIX
-                 "move: actors would move that, though a restarted actor loses its memory");
-    else if (judgement->why)
-        text_printf(text, "%s%s%s%s", whys[judgement->why].before,
-                    whys[judgement->why].after ? judgement->subject : "",
-                    whys[judgement->why].after ? whys[judgement->why].after : "",
-                    whys[judgement->why].has_detail ? judgement->detail : "");
+    const struct judgement *judgement = &worker->judgement;
+    enum why why = judgement->why;
+    if (why == WHY_NOT_ASKED)
+        text_add(text, judgement->needs & MOVE_ACTORS ? KEY_PREFIX
+                           "move: actors would move that, though a restarted actor loses its memory"
+                                                      : KEY_PREFIX
+                           "move: none keeps that from being moved");
+    else if (why)
+        text_add(text, whys[why].before);
+    if (whys[why].after)
+        text_printf(text, "%s%s", judgement->subject, whys[why].after);
+    if (whys[why].before_detail && *judgement->detail)
+        text_printf(text, "%s%s", whys[why].before_detail, judgement->detail);
+    if (why >= WHY_ROOM_ONLY_ON_OLD && why <= WHY_NO_ROOM)
+        text_printf(text, "; %s", way_to_more_room(worker));
+    if (why == WHY_ONLY_REPLICA && !worker->pod->deletion_timestamp)
+        text_add(text, "; or give it a second replica, or delete the pod and accept an outage");
 }
 
 void text_add_worker_work(struct text *text, const struct worker *worker)
@@ -109,7 +155,7 @@ void text_add_worker_work(struct text *text, const struct worker *worker)
         text_add(text, node == worker->nodes.items ? "" : " and ");
         text_add_work(text, node);
     }
-    add_why(&news, &worker->judgement);
+    add_why(&news, worker);
     if (copies) {
         text_join(&news, "; ", "%d of %d objects copied", copies->objects_copied,
                   copies->objects_copied + copies->objects_left);

@@ -8,3 +8,7 @@ void text_add_work(struct text *text, const struct ray_node *node);
 
 /* The same for all its nodes, with any news of a move. */
 void text_add_worker_work(struct text *text, const struct worker *worker);
+
+/* Why max-surge adds no worker; and what would add one beside this worker. */
+const char *why_surge_is_ignored(enum no_surge no_surge);
+const char *way_to_more_room(const struct worker *worker);

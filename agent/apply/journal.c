@@ -7,6 +7,7 @@ static const struct {
 } phrases[ACTION_KINDS] = {
     [ACTION_DRAIN] = {"drain", "draining ", "DrainStarted"},
     [ACTION_DISOWN] = {"disown", "giving back the ownership of workerGroupSpecs"},
+    [ACTION_UPGRADE] = {"upgrade", "taking from the RayService", "UpgradeInPlace"},
     [ACTION_PRUNE_DELETIONS] = {"unlist", "removing from workersToDelete: "},
     [ACTION_REQUEST_DELETION] = {"list", "adding to workersToDelete: ", "WorkerListed"},
     [ACTION_EVICT] = {"evict", "evicting ", "WorkerEvicted"},

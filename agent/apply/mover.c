@@ -20,10 +20,13 @@ static json_t *pack_move(const struct evacuation *move)
     json_t *restarts = json_array();
     FOR_EACH (actor, move->restarts)
         json_array_append_new(restarts, json_string((*actor)->id));
-    return json_pack("{ss sb sI so sb sb sb}", "id", format_node_id(&move->node).text, "room",
-                     move->asks_room, "serve", (json_int_t)move->serve_deadline, "restart",
-                     restarts, "hurry", move->last_call, "objects", move->objects, "quiet",
-                     move->quiet);
+    json_t *stops = json_object();
+    FOR_EACH (stop, move->stops)
+        json_object_set_new(stops, stop->deployment->id, json_integer(stop->floor));
+    return json_pack("{ss sb sI so so sb sb sb}", "id", format_node_id(&move->node).text, "room",
+                     move->asks_room, "serve", (json_int_t)move->serve_deadline, "stop", stops,
+                     "restart", restarts, "hurry", move->last_call, "objects", move->objects,
+                     "quiet", move->quiet);
 }
 
 static json_t *pack_order(const struct plan *plan, bool ending)
@@ -41,6 +44,15 @@ static json_t *pack_order(const struct plan *plan, bool ending)
     return json_pack("{sb so so}", "end", ending, "avoid", avoid, "nodes", nodes);
 }
 
+/* Only the mover can tell when a replica runs, and its new worker may take minutes to come. */
+static bool awaits_replica(const struct plan *plan)
+{
+    const struct world *world = plan->world;
+    return world->report.starts.count && report_is_fresh(&world->report, world->uptime) &&
+           ANY(progress, plan->groups,
+               !progress->done && progress->settings.move && progress->wait.about < WAIT_PROMOTION);
+}
+
 void mover_follow(struct mover *mover, const struct plan *plan)
 {
     millis now = mover->world->uptime;
@@ -48,14 +60,15 @@ void mover_follow(struct mover *mover, const struct plan *plan)
         fail(&mover->world->report.error, "this is a dry run");
         return;
     }
-    if (plan->moves.count)
+    bool needed = plan->moves.count || (mover->order && awaits_replica(plan));
+    if (needed)
         mover->needed_at = now;
     else if (!mover->order)
         return;
 
     bool more_may_come = plan->draining || mover->world->report.restarting ||
                          ANY(progress, plan->groups, !progress->done);
-    mover->ending = !plan->moves.count && (!more_may_come || now > mover->needed_at + LINGER_TIME);
+    mover->ending = !needed && (!more_may_come || now > mover->needed_at + LINGER_TIME);
     if (!mover->order)
         mover->began_at = mover->submitted_at = now;
 

@@ -12,6 +12,8 @@
  *     nodes[]       by priority, each with its `id`; one that is not draining is only looked at
  *       .room       say whether its actors fit elsewhere
  *       .serve      have Serve leave it, by this deadline in Unix ms
+ *       .stop       by the id of a replica, how many must go on serving if those of its deployment
+ *                   on this node are stopped now
  *       .restart    restart these actors, or end them if they are helpers
  *       .hurry      they are about to be killed, so do not wait for their turn
  *       .objects    copy its objects

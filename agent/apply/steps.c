@@ -23,6 +23,15 @@ static void confirm_cluster(struct steps *steps, const struct world *world)
              (struct kube_request){"get", .resource = &rayclusters});
 }
 
+/* A setting that has just been put there, such as a pause, must not be missed. */
+static void confirm_ray_service(struct steps *steps, const struct world *world)
+{
+    const struct ray_service *service = world_ray_service(world);
+    if (service)
+        add_step(steps, STEP_CONFIRM, &world->ray_services, &service->object,
+                 (struct kube_request){"get", .resource = &rayservices});
+}
+
 /* `map` is "labels" or "annotations". A NULL value removes the key. */
 static void set_metadata(struct steps *steps, const struct resource *resource,
                          const struct table *table, const struct object *object, const char *map,
@@ -162,6 +171,7 @@ static void begin_replica(struct steps *steps, const struct world *world,
  * the planner saw the cluster as it is. */
 static void begin(struct steps *steps, const struct world *world, const struct action *action)
 {
+    confirm_ray_service(steps, world);
     if (action->evict)
         evict(steps, STEP_DRY_RUN, world, action);
     else
@@ -237,6 +247,12 @@ void steps_make(struct steps *steps, const struct world *world, const struct act
     switch (action->kind) {
     case ACTION_DISOWN:
         disown(steps, world);
+        break;
+    case ACTION_UPGRADE:
+        confirm_ray_service(steps, world);
+        add_step(steps, STEP_WRITE, &world->clusters, &world_cluster(world)->object,
+                 (struct kube_request){"patch", &rayclusters, .patch_type = MERGE_PATCH,
+                                       .body = json_incref(action->patch)});
         break;
     case ACTION_PRUNE_DELETIONS:
         prune_deletions(steps, world, action);

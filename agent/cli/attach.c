@@ -24,19 +24,20 @@ static int run(const struct command *command, char **arguments)
         return complain(EXIT_FAILURE, "%s has no head pod; attach once it runs, or use `inject`",
                         json_name(cluster));
     AUTO_JSON json_t *head = found ? session_get(&session, &pods, found->object.name) : NULL;
-    if (!head)
+    AUTO_JSON json_t *service = head ? session_find_ray_service(&session) : NULL;
+    if (!head || (!service && *world_cluster(&session.world)->service))
         return session_complain(&session);
 
     AUTO(text) output = {0};
     AUTO(text) notes = {0};
-    attach(cluster, head, &options, &output, &notes);
+    attach(cluster, head, service, &options, &output, &notes);
     return print_manifest(&output, &notes);
 }
 
 const struct command attach_command = {
     "attach", "Print what runs raywarden beside a running cluster", "[CLUSTER]", .run = run,
-    .details =
-        "It prints a Deployment, its RBAC and a Lease. Nothing of the cluster restarts, and\n"
-        "they are deleted with it.\n\n"
-        "Example:\n"
-        "  raywarden attach example -n ml --image IMAGE | kubectl apply -f -\n"};
+    .details = CLUSTER_HELP
+    "It prints a Deployment, its RBAC and a Lease. Nothing of the cluster restarts, and\n"
+    "they are deleted with it.\n\n"
+    "Example:\n"
+    "  raywarden attach example -n ml --image IMAGE | kubectl apply -f -\n"};

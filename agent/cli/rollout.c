@@ -47,9 +47,9 @@ static bool add_group_prefix(struct text *key, const struct cluster *cluster, co
 }
 
 /* A group's own value would outrank the one for the whole cluster. */
-static void remove_overrides(json_t *annotations, const struct cluster *cluster, const char *key)
+static void remove_overrides(json_t *annotations, const json_t *present, const char *key)
 {
-    JSON_FOR_EACH_MEMBER (stored, value, cluster->annotations)
+    JSON_FOR_EACH_MEMBER (stored, value, present)
         if (same(strstr(stored, KEY_PREFIX), key))
             json_object_set_new(annotations, stored, json_null());
 }
@@ -58,14 +58,14 @@ enum verb { STATUS, RESTART, PAUSE, RESUME, PROMOTE, VERBS };
 static const struct command verbs[VERBS];
 
 /* `date` is the API server's time, cut to the second. */
-static json_t *value_for(enum verb verb, const struct cluster *cluster, bool for_group, millis date)
+static json_t *value_for(enum verb verb, const json_t *present, bool for_group, millis date)
 {
     /* Only pods created before restart-at are replaced, and one may be from this very second. */
     if (verb == RESTART)
         return json_string(format_instant(date + SECOND).text);
     if (verb == PAUSE)
         return json_string("true");
-    bool outranks = for_group && json_object_get(cluster->annotations, KEY_PREFIX "paused");
+    bool outranks = for_group && json_object_get(present, KEY_PREFIX "paused");
     return outranks ? json_string("false") : json_null();
 }
 
@@ -106,6 +106,13 @@ static bool add_promotions(json_t *annotations, const struct cluster *cluster, c
                 only ? only : cluster->object.name);
 }
 
+/* The RayService, if the cluster takes its settings from that; else the cluster. */
+static json_t *find_home_of_settings(struct session *session, json_t *cluster)
+{
+    bool in_place = cluster_follows_service(world_cluster(&session->world));
+    return in_place ? session_find_ray_service(session) : json_incref(cluster);
+}
+
 static int steer(const struct command *command, char **arguments)
 {
     static const char *const results[] = {[RESTART] = "restarted", "paused", "resumed", "promoted"};
@@ -124,25 +131,31 @@ static int steer(const struct command *command, char **arguments)
     AUTO(text) key = {0};
     if (!object || (group && !add_group_prefix(&key, cluster, group, &session.error)))
         return session_complain(&session);
+    AUTO_JSON json_t *home = find_home_of_settings(&session, object);
+    if (!home)
+        return session_complain(&session);
     if (verb == RESTART && !session.call.date)
         return complain(EXIT_FAILURE,
                         "the API server's answer has no Date, so its time is unknown");
 
+    AUTO_JSON json_t *present = own_annotations(json_at(home, "metadata.annotations"));
     AUTO_JSON json_t *annotations = json_object();
     if (verb != PROMOTE) {
         text_add(&key, verb == RESTART ? KEY_PREFIX "restart-at" : KEY_PREFIX "paused");
         if (!group)
-            remove_overrides(annotations, cluster, key.data);
+            remove_overrides(annotations, present, key.data);
         json_object_set_new(annotations, key.data,
-                            value_for(verb, cluster, group, session.call.date));
+                            value_for(verb, present, group, session.call.date));
     } else if (!add_promotions(annotations, cluster, group, &session.error)) {
         return session_complain(&session);
     }
-    AUTO_JSON json_t *changed = session_annotate(&session, &rayclusters, object, annotations);
+    AUTO_JSON json_t *changed =
+        session_annotate(&session, home == object ? &rayclusters : &rayservices, home, annotations);
     if (!changed)
         return session_complain(&session);
 
-    table_put(&session.world.clusters, changed, session.call.date);
+    if (home == object)
+        table_put(&session.world.clusters, changed, session.call.date);
     session_find_head(&session);
     const char *result = results[verb];
     if (verb == RESTART && !warn_of_obstacles(&session.world, group))
@@ -151,8 +164,8 @@ static int steer(const struct command *command, char **arguments)
         warn_of_obstacles(&session.world, group);
     else if (verb != RESTART && !sidecar_can_replace(&session.world, &session.error))
         complain(0, "warning: %s", session.error.message);
-    printf("raycluster/%s%s%s %s\n", json_name(object), group ? " group " : "", group ? group : "",
-           result);
+    printf("%s/%s%s%s %s\n", home == object ? "raycluster" : "rayservice", json_name(home),
+           group ? " group " : "", group ? group : "", result);
     return EXIT_SUCCESS;
 }
 
@@ -181,6 +194,7 @@ const struct command rollout_command = {
     .run = command_dispatch,
     .subcommands = (const struct command *const[]){&verbs[STATUS], &verbs[RESTART], &verbs[PAUSE],
                                                    &verbs[RESUME], &verbs[PROMOTE], NULL},
-    .details = "The cluster may be left out if the namespace has only one.\n\n"
-               "Example:\n"
-               "  raywarden rollout restart -n ml && raywarden rollout status -n ml\n"};
+    .details =
+        CLUSTER_HELP "\n"
+                     "Example:\n"
+                     "  raywarden rollout restart -n ml && raywarden rollout status -n ml\n"};

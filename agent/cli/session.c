@@ -45,6 +45,7 @@ void session_clear(struct session *session)
         return;
     reflector_stop(&session->clusters);
     reflector_stop(&session->pods);
+    reflector_stop(&session->ray_services);
     http_call_clear(&session->call);
     uv_close((uv_handle_t *)&session->tick, NULL);
     http_client_stop(&session->client);
@@ -109,11 +110,17 @@ json_t *session_call(struct session *session, struct kube_request request)
     return NULL;
 }
 
-json_t *session_get(struct session *session, const struct resource *resource, const char *name)
+/* What follows the kind and its slash, if `name` begins with those; else NULL. */
+static const char *after_kind(const char *name, const struct resource *resource)
 {
     size_t kind = strcspn(name, "./");
     const char *slash = strchr(name, '/');
-    const char *bare = slash && kind && !strncmp(name, resource->name, kind) ? slash + 1 : name;
+    return slash && kind && !strncasecmp(name, resource->name, kind) ? slash + 1 : NULL;
+}
+
+json_t *session_get(struct session *session, const struct resource *resource, const char *name)
+{
+    const char *bare = after_kind(name, resource) ?: name;
     if (!*bare || *bare == '.' || strchr(bare, '/')) {
         fail(&session->error, "\"%.*s\" names none of the %s", AT_MOST(80, name), resource->name);
         return NULL;
@@ -175,9 +182,27 @@ static json_t *find_only_cluster(struct session *session)
     return NULL;
 }
 
+static json_t *find_named_cluster(struct session *session, const char *name)
+{
+    const struct resource *kind = after_kind(name, &rayjobs) ? &rayjobs : &rayservices;
+    if (!after_kind(name, kind) || after_kind(name, &rayclusters))
+        return session_get(session, &rayclusters, name);
+    AUTO_JSON json_t *owner = session_get(session, kind, name);
+    if (owner && !*cluster_made_by(owner))
+        fail(&session->error, "%s has no RayCluster now; see `kubectl describe %s`", name, name);
+    return *cluster_made_by(owner) ? session_get(session, &rayclusters, cluster_made_by(owner))
+                                   : NULL;
+}
+
+json_t *session_find_ray_service(struct session *session)
+{
+    const char *name = world_cluster(&session->world)->service;
+    return *name ? session_get(session, &rayservices, name) : NULL;
+}
+
 json_t *session_find_cluster(struct session *session, const char *name)
 {
-    json_t *cluster = name ? session_get(session, &rayclusters, name) : find_only_cluster(session);
+    json_t *cluster = name ? find_named_cluster(session, name) : find_only_cluster(session);
     table_clear(&session->world.clusters);
     if (cluster)
         table_put(&session->world.clusters, cluster, session->call.date);
@@ -221,12 +246,21 @@ static void on_tick(uv_timer_t *timer)
 }
 
 static void reflect(struct session *session, struct reflector *reflector, const char *parameter,
-                    const char *key)
+                    const char *key, const char *value)
 {
-    AUTO(text) selector = text_of("%s=%s", key, world_cluster(&session->world)->object.name);
+    AUTO(text) selector = text_of("%s=%s", key, value);
     reflector->kube = &session->kube;
     reflector->log = &session->log;
     reflector_start(reflector, parameter, selector.data);
+}
+
+/* A user who may not read the RayService still sees the rest. */
+static bool has_looked(const struct session *session)
+{
+    const struct world *world = &session->world;
+    return world->clusters.synced && world->pods.synced &&
+           (!session->ray_services.started || world->ray_services.synced ||
+            failed(&world->ray_services.last_error));
 }
 
 bool session_watch(struct session *session, const char *name)
@@ -237,9 +271,14 @@ bool session_watch(struct session *session, const char *name)
         return false;
     session->clusters = (struct reflector){.resource = &rayclusters, .table = &world->clusters};
     session->pods = (struct reflector){.resource = &pods, .table = &world->pods};
-    reflect(session, &session->clusters, "fieldSelector", "metadata.name");
-    reflect(session, &session->pods, "labelSelector", LABEL_CLUSTER);
-    while (!world->clusters.synced || !world->pods.synced) {
+    session->ray_services = (struct reflector){
+        .resource = &rayservices, .table = &world->ray_services, .optional = true};
+    reflect(session, &session->clusters, "fieldSelector", "metadata.name", json_name(cluster));
+    reflect(session, &session->pods, "labelSelector", LABEL_CLUSTER, json_name(cluster));
+    if (*world_cluster(world)->service)
+        reflect(session, &session->ray_services, "fieldSelector", "metadata.name",
+                world_cluster(world)->service);
+    while (!has_looked(session)) {
         session->error =
             failed(&world->pods.last_error) ? world->pods.last_error : world->clusters.last_error;
         if (failed(&session->error))

@@ -16,7 +16,7 @@ struct session {
     struct text default_namespace;
     struct http_client client;
     struct http_call call; /* the last one */
-    struct reflector clusters, pods;
+    struct reflector clusters, pods, ray_services;
     millis lease_read_at;
     struct log log;
     uv_timer_t tick;
@@ -28,6 +28,10 @@ struct session {
     {"context", FLAG_TEXT, &(session).kubectl.context, "NAME", "as in kubectl"}, \
     {"kubeconfig", FLAG_TEXT, &(session).kubectl.kubeconfig, "FILE", "as in kubectl"}
 /* clang-format on */
+
+#define CLUSTER_HELP \
+    "CLUSTER is a RayCluster's name, rayservice/NAME or rayjob/NAME. It may be left out if the\n" \
+    "namespace has only one.\n"
 
 bool session_open(struct session *session);
 void session_clear(struct session *session);
@@ -51,8 +55,12 @@ json_t *session_list_all(struct session *session, const struct resource *resourc
 json_t *session_annotate(struct session *session, const struct resource *resource,
                          const json_t *object, json_t *annotations);
 
-/* Puts the RayCluster into the world. With NULL, that is the only one in the namespace. */
+/* Puts the RayCluster into the world. With NULL, that is the only one in the namespace. With
+ * rayservice/NAME or rayjob/NAME, it is their newest. */
 json_t *session_find_cluster(struct session *session, const char *name);
+
+/* That cluster's RayService, or NULL. With none, there is no error. */
+json_t *session_find_ray_service(struct session *session);
 
 /* Puts that cluster's head pod into the world. The pods stay unsynced if they cannot be listed. */
 void session_find_head(struct session *session);

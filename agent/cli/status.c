@@ -97,12 +97,10 @@ static int status(const struct command *command, char **arguments)
 
 const struct command status_command = {
     "status", "Show a cluster's health, groups and waiting pods", "[CLUSTER]", .run = status,
-    .details =
-        "The cluster may be left out if the namespace has only one. Each check, and the work\n"
-        "on each waiting pod, is listed if you may get pods/proxy; the conditions name the "
-        "failing\n"
-        "checks and the first few pods in any case.\n\n"
-        "Examples:\n"
-        "  raywarden status -n ml --watch\n"
-        "  raywarden status -A\n"
-        "  raywarden status example -o json | jq .waiting\n"};
+    .details = CLUSTER_HELP
+    "Each check, and the work on each waiting pod, is listed if you may get pods/proxy; the\n"
+    "conditions name the failing checks and the first few pods in any case.\n\n"
+    "Examples:\n"
+    "  raywarden status -n ml --watch\n"
+    "  raywarden status -A\n"
+    "  raywarden status example -o json | jq .waiting\n"};

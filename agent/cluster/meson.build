@@ -10,5 +10,6 @@ layers += {
     'planner.c',
     'stakes.c',
     'step.c',
+    'upgrade.c',
   ),
 }

@@ -1,6 +1,7 @@
 #include "agent/cluster/planner.h"
 
 #include "agent/cluster/head.h"
+#include "agent/cluster/upgrade.h"
 #include "agent/group/rollout.h"
 
 static struct remark find_halt(const struct world *world)
@@ -94,6 +95,7 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
         situation.halt.about = MAX(situation.halt.about, WAIT_NEWER_RECORD);
     }
     plan->halted = situation.halt.about;
+    upgrade_follow(plan, record, !plan->halted && !situation.surge_undone);
     for (size_t i = 0; i < plan->groups.count; i++)
         rollout_advance(&rollouts[i]);
 

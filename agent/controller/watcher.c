@@ -3,6 +3,21 @@
 #define LOOKING_TIME (3 * SECOND)
 #define RECOVERY_TIME (2 * SECOND)
 
+/* Only the RayService itself can say that it now asks for an upgrade in place. So raywarden keeps
+ * trying to read it, though it needs that right only once it does. */
+static void watch_ray_service(struct watcher *watcher)
+{
+    struct reflector *reflector = &watcher->reflectors[WATCH_RAY_SERVICE];
+    const struct cluster *cluster = world_cluster(&watcher->context->world);
+    if (!cluster || !*cluster->service)
+        return;
+    reflector->optional = cluster->left_to_service;
+    if (!reflector->started) {
+        AUTO(text) by_name = text_of("metadata.name=%s", cluster->service);
+        reflector_start(reflector, "fieldSelector", by_name.data);
+    }
+}
+
 static void on_change(struct reflector *reflector)
 {
     struct watcher *watcher = reflector->owner;
@@ -14,6 +29,7 @@ static void on_change(struct reflector *reflector)
             reflector_hurry(&watcher->reflectors[i]);
     }
     watcher->was_failing = failed(&clusters->last_error);
+    watch_ray_service(watcher);
     context->wake(context);
 }
 
@@ -65,9 +81,10 @@ static void on_own_pod(struct kube_call *call)
 void watcher_start(struct watcher *watcher, struct context *context)
 {
     struct world *world = &context->world;
-    const struct resource *const resources[] = {&rayclusters, &pods, &services, &pdbs, &kube_nodes};
-    struct table *const tables[] = {&world->clusters, &world->pods, &world->services, &world->pdbs,
-                                    &world->notices};
+    const struct resource *const resources[] = {&rayclusters, &pods,       &services,
+                                                &pdbs,        &kube_nodes, &rayservices};
+    struct table *const tables[] = {&world->clusters, &world->pods,    &world->services,
+                                    &world->pdbs,     &world->notices, &world->ray_services};
     *watcher = (struct watcher){.context = context,
                                 .started_at = uptime(&context->client),
                                 .lookup = {.owner = watcher, .on_done = on_own_pod}};
@@ -109,7 +126,7 @@ bool watcher_is_well(const struct watcher *watcher, struct error *error)
 {
     const struct world *world = &watcher->context->world;
     for (size_t i = 0; i < WATCH_COUNT; i++)
-        if (failed(&watcher->reflectors[i].table->last_error))
+        if (failed(&watcher->reflectors[i].table->last_error) && !watcher->reflectors[i].optional)
             return fail(error, "%s", watcher->reflectors[i].table->last_error.message);
     if (world_cluster(world))
         return true;
@@ -124,7 +141,7 @@ void watcher_add_metrics(const struct watcher *watcher, struct text *page)
     struct family family = begin_family(page, "watch_age_seconds",
                                         "Time since the API server last sent anything on a watch.");
     EACH (reflector, watcher->reflectors)
-        if (reflector->started)
+        if (reflector->started && (!reflector->optional || reflector->table->synced))
             SAMPLE(family,
                    (double)(uptime(&watcher->context->client) - reflector->heard_at) / SECOND,
                    "resource", reflector->resource->name);

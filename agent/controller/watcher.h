@@ -4,7 +4,15 @@
 #include "agent/controller/context.h"
 #include "agent/kube/reflector.h"
 
-enum { WATCH_CLUSTER, WATCH_PODS, WATCH_SERVICES, WATCH_PDBS, WATCH_NODES, WATCH_COUNT };
+enum {
+    WATCH_CLUSTER,
+    WATCH_PODS,
+    WATCH_SERVICES,
+    WATCH_PDBS,
+    WATCH_NODES,
+    WATCH_RAY_SERVICE,
+    WATCH_COUNT
+};
 
 struct watcher {
     struct context *context;

@@ -6,6 +6,8 @@
 #define LAST_CALL MINUTE
 /* How long a deleted pod waits for work that will not end by itself, before its last call. */
 #define ENDLESS_TIME (2 * MINUTE)
+/* How long the autoscaler takes to ask for a worker, once a replica waits for one. */
+#define SCALING_TIME (20 * SECOND)
 
 unsigned work_that_force_spares(const struct settings *settings)
 {
@@ -23,7 +25,8 @@ unsigned work_that_keeps_open(const struct settings *settings)
 
 /* For a moment after its container restarts a pod has two nodes, and nothing is moved. */
 struct site worker_judge(const struct plan *plan, struct worker *worker,
-                         const struct settings *settings, enum room room, struct veto *veto)
+                         const struct settings *settings, struct prospect prospect,
+                         struct veto *veto)
 {
     static const struct report silence;
     const struct world *world = plan->world;
@@ -34,7 +37,9 @@ struct site worker_judge(const struct plan *plan, struct worker *worker,
                         .uptime = world->uptime,
                         .allowed = settings->move | (last_call ? MOVE_ACTORS : 0),
                         .deadline = deadline,
-                        .room = room,
+                        .room = prospect.room,
+                        .max_unavailable = settings->max_unavailable,
+                        .may_stop = prospect.may_stop,
                         .last_call = last_call,
                         .patient = !settings->force && !worker_is_leaving(worker)};
     worker->judgement = (struct judgement){0};
@@ -80,17 +85,35 @@ static bool has_only_endless_work(const struct worker *worker, const struct site
         (called && !serves) || judgement_left(&worker->judgement) & others ||
         worker->judgement.kinds[VERDICT_UNKNOWN])
         return false;
-    return !site->report ||
-           !ANY(actor, site->report->actors,
-                *actor->in_use || judge_actor(site, actor).verdict == VERDICT_MOVE);
+    const struct node_report *report = site->report;
+    return !report ||
+           (!ANY(actor, report->actors,
+                 *actor->in_use || (judge_actor(site, actor).verdict == VERDICT_MOVE &&
+                                    !(actor->kind == MOVE_SERVE && report->deployments.count))) &&
+            !ANY(each, report->deployments, judge_deployment(site, each).verdict == VERDICT_MOVE));
 }
 
 /* It may be waiting for a Kubernetes node, or for its image. */
-static bool is_on_its_way(const struct worker *worker, millis since)
+static bool worker_is_on_its_way(const struct plan *plan, const struct settings *settings)
+{
+    return ANY(each, plan->workers,
+               !each->nodes.count && !each->ended && !each->pod->deletion_timestamp &&
+                   each->pod->created_at > plan->now - settings->progress_deadline);
+}
+
+/* Stopping a replica gains nothing unless that lets its worker go. */
+static struct site judge_leaving(const struct plan *plan, struct worker *worker,
+                                 const struct settings *settings)
 {
     const struct pod *pod = worker->pod;
-    return !worker->nodes.count && !worker->ended && !pod->deletion_timestamp &&
-           pod->created_at > since;
+    millis since = worker->replica->admitted_at ?: pod->drain_ends_at - pod->wait;
+    bool may_stop =
+        (worker->replica->admitted_at || pod->deletion_timestamp) &&
+        ANY(node, worker->nodes, node->needs || node->may_have_serve_bundles) &&
+        (!world_cluster(plan->world)->autoscaled || plan->now >= since + SCALING_TIME) &&
+        !worker_is_on_its_way(plan, settings);
+    return worker_judge(plan, worker, settings, (struct prospect){ROOM_ON_OLD_WORKER, may_stop},
+                        &(struct veto){~0U});
 }
 
 /* A Terminating pod keeps its replacement from being made, and such work would be there still when
@@ -105,11 +128,9 @@ static void shorten_grace(const struct plan *plan, struct worker *worker,
         return;
     millis told = workloads_told(worker->nodes.items)->resources.deadline;
     replica->intent.deadline = earlier_deadline(replica->intent.deadline, told);
-    struct site site =
-        worker_judge(plan, worker, settings, ROOM_ON_OLD_WORKER, &(struct veto){~0U});
+    struct site site = judge_leaving(plan, worker, settings);
     bool endless =
-        site.node && has_only_endless_work(worker, &site) &&
-        !ANY(other, plan->workers, is_on_its_way(other, plan->now - settings->progress_deadline));
+        site.node && has_only_endless_work(worker, &site) && !worker_is_on_its_way(plan, settings);
     if (endless)
         replica->intent.deadline =
             MIN(replica->intent.deadline, whole_seconds(plan->now + LAST_CALL));
@@ -167,8 +188,7 @@ void departure_assess(struct plan *plan, struct replica *replica, const struct s
     FOR_EACH (worker, replica->workers) {
         if (!worker_is_leaving(worker) && worker->presence != PRESENCE_AWAITED)
             continue;
-        struct site site =
-            worker_judge(plan, worker, settings, ROOM_ON_OLD_WORKER, &(struct veto){~0U});
+        struct site site = judge_leaving(plan, worker, settings);
         if (may_move && worker->nodes.count == 1 && worker->judgement.needs & site.allowed)
             work_evacuate(&plan->moves, &worker->judgement, &site);
     }

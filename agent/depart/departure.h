@@ -36,9 +36,16 @@ millis departure_timeout(const struct plan *plan, const struct replica *replica,
 unsigned work_that_keeps_open(const struct settings *settings);
 unsigned work_that_force_spares(const struct settings *settings);
 
+/* The room that a worker's work must find, and whether a Serve replica may do without. */
+struct prospect {
+    enum room room;
+    bool may_stop;
+};
+
 /* Judges the worker's work, as work_judge() does. Gives the site. */
 struct site worker_judge(const struct plan *plan, struct worker *worker,
-                         const struct settings *settings, enum room room, struct veto *veto);
+                         const struct settings *settings, struct prospect prospect,
+                         struct veto *veto);
 
 /* Whether nothing on a worker that has been judged keeps its replica from going. */
 bool worker_is_empty(const struct worker *worker);

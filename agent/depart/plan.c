@@ -10,9 +10,12 @@ void plan_clear(struct plan *plan)
         free(action->workers.items);
         free(action->names.items);
         free(action->record);
+        json_decref(action->patch);
     }
-    FOR_EACH (move, plan->moves)
+    FOR_EACH (move, plan->moves) {
+        free(move->stops.items);
         free(move->restarts.items);
+    }
     free(plan->moves.items);
     free(plan->workers.items);
     free(plan->replicas.items);

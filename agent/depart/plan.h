@@ -16,6 +16,7 @@
 enum action_kind {
     ACTION_DRAIN,           /* drain workers that are going anyway, which takes no write */
     ACTION_DISOWN,          /* give up the ownership of workerGroupSpecs that a patch brought */
+    ACTION_UPGRADE,         /* merge `patch`, which is what the RayService has, into the cluster */
     ACTION_PRUNE_DELETIONS, /* remove `names` from workersToDelete, if those pods do not exist */
     ACTION_RECORD,          /* store `record` */
     ACTION_SCALE,           /* store `record` and set `replicas`, for a surge */
@@ -37,6 +38,7 @@ struct action {
     LIST(const struct worker *) workers;
     LIST(const char *) names;
     char *record;
+    json_t *patch;
     int replicas, min_replicas; /* for a group, with `record` */
     char value[48];
     const char *cause; /* for people: why these workers go */
@@ -80,6 +82,7 @@ struct plan {
     LIST(struct action) actions; /* most urgent first; each stands alone, so do one and plan anew */
     LIST(struct progress) groups;
     LIST(struct remark) warnings;
+    struct remark upgrade; /* why the cluster is not yet as its RayService has it */
     struct evacuations moves;
     bool draining; /* some node's end is awaited */
     bool choosing; /* workers are to be chosen, which needs the list of actors */

@@ -65,13 +65,27 @@ enum stage {
     STAGE_DELETING,
 };
 
+/* Why max-surge adds no worker. */
+enum no_surge {
+    SURGE_POSSIBLE,
+    NO_SURGE_KUEUE,
+    NO_SURGE_RAY_SERVICE,
+    NO_SURGE_EVICT,
+    NO_SURGE_REPLICAS_RESET,
+    NO_SURGE_MINIMUM_RESET,
+    NO_SURGE_UNSCHEDULED,
+    NO_SURGE_AT_MAXIMUM,
+};
+
 /* What leaves as one: a pod, or the pods of a multi-host replica. */
 struct replica {
     struct workers workers;
     const struct group *group; /* NULL if the spec no longer has it */
     struct intent intent;
     enum stage stage;
-    bool up, available; /* Ready and open; and that for min-ready, and not leaving */
+    enum no_surge no_surge; /* beyond that which its group has */
+    bool up, available; /* Ready and open; and that for min-ready, with no Serve replica starting,
+                           and not leaving */
     millis admitted_at; /* as KEY_DRAIN says; 0 without that */
     millis until;       /* when its drain times out or it is stopped, if that is settled; else 0 */
 };

@@ -28,14 +28,17 @@ struct choice {
     bool notice_unknown;
 };
 
-/* So that work moves once, it waits for a new worker that is on its way. */
-static enum room room_needed(const struct choice *choice)
+/* So that work moves once, it waits for a new worker that is on its way. A Serve replica is stopped
+ * only for lack of a surge, or if a whole one has left it without room. */
+static struct prospect find_prospect(const struct choice *choice)
 {
     const struct rollout *rollout = choice->rollout;
-    bool coming = choice->tally.leaving || choice->tally.unavailable_new ||
-                  (int)rollout->replicas.count <
-                      rollout->size + MAX(rollout->extra, MIN(choice->budget.surge, 1));
-    return coming ? ROOM_FREE : ROOM_ON_OLD_WORKER;
+    bool starting = choice->tally.unavailable_new ||
+                    (int)rollout->replicas.count <
+                        rollout->size + MAX(rollout->extra, MIN(choice->budget.surge, 1));
+    bool coming = choice->tally.leaving || (starting && !rollout->surge_overdue);
+    return (struct prospect){coming ? ROOM_FREE : ROOM_ON_OLD_WORKER,
+                             .may_stop = !coming || !choice->budget.surge};
 }
 
 /* Returns the kinds of work for which it stays open. The mover is asked only where it could take
@@ -45,7 +48,7 @@ static unsigned judge_candidate(struct choice *choice, struct worker *worker, un
     struct rollout *rollout = choice->rollout;
     struct judgement *judgement = &worker->judgement;
     worker->order.veto.kinds = kinds;
-    struct site site = worker_judge(rollout->plan, worker, rollout->settings, room_needed(choice),
+    struct site site = worker_judge(rollout->plan, worker, rollout->settings, find_prospect(choice),
                                     &worker->order.veto);
     unsigned lasting = judgement_seen(judgement);
     if (judgement->kinds[VERDICT_WAIT])
@@ -105,13 +108,42 @@ static bool work_allows(struct choice *choice, const struct replica *replica)
     return allows;
 }
 
+/* A surge comes first. Unless max-unavailable is given too, each busy replica waits for its own
+ * heir, and otherwise for the group's first. */
+static bool awaits_heir(const struct choice *choice, const struct replica *replica)
+{
+    const struct rollout *rollout = choice->rollout;
+    if (!choice->budget.surge || !rollout->size || !replica->up || replica_is_idle(replica))
+        return false;
+    if (rollout->settings->max_unavailable.given)
+        return !rollout->has_heir;
+    return choice->tally.available + choice->tally.unavailable_old <= rollout->size;
+}
+
+/* The drains under way wait for a Serve replica that does not come up on this one, whose template
+ * has since been taken back. They cannot end before it goes, so it goes on their budget. */
+static bool is_failed_heir(const struct choice *choice, const struct replica *replica)
+{
+    const struct rollout *rollout = choice->rollout;
+    const char *revision = replica->workers.items->pod->revision_annotation;
+    return choice->tally.leaving && start_on(rollout, replica) &&
+           choice->tally.leaving ==
+               COUNT(other, rollout->replicas,
+                     replica_is_leaving(other) &&
+                         ANY(worker, other->workers,
+                             worker->judgement.why == WHY_STARTING &&
+                                 !same(worker->pod->revision_annotation, revision)));
+}
+
 static bool budget_admits(const struct choice *choice, const struct replica *replica)
 {
     const struct rollout *rollout = choice->rollout;
     int max_leaving = choice->budget.unavailable + rollout->extra;
     if (replica->stage == STAGE_DUE)
-        return budget_allows(choice->tally, rollout->size - choice->budget.unavailable, max_leaving,
-                             replica->available);
+        return (budget_allows(choice->tally, rollout->size - choice->budget.unavailable,
+                              max_leaving, replica->available) &&
+                !awaits_heir(choice, replica)) ||
+               is_failed_heir(choice, replica);
     /* What is left of a surge goes without a replacement, so it must cost no availability. */
     return !surge_ends_by_autoscaler(rollout) && rollout->extra > choice->due &&
            rollout->staying >= rollout->size + rollout->extra &&
@@ -224,7 +256,9 @@ static void explain(const struct choice *choice)
     if (choice->notice_unknown && failed(watch_error))
         progress_wait(rollout->progress, (struct remark){WAIT_API, .detail = watch_error->message});
     if (choice->pdb && !moving)
-        progress_wait(rollout->progress, (struct remark){WAIT_PDB, choice->pdb->object.name});
+        progress_wait(rollout->progress,
+                      (struct remark){choice->pdb->min_available < 0 ? WAIT_UNUSABLE_PDB : WAIT_PDB,
+                                      choice->pdb->object.name});
     if (!choice->kept.about)
         return;
     /* Work that lacks only room waits for a missing pod, and that is what the status must name. */

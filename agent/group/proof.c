@@ -36,12 +36,9 @@ static bool is_on_trial(const struct rollout *rollout, const struct worker *work
 
 void proof_begin(struct rollout *rollout)
 {
-    const struct group_state *state = rollout->state;
-    millis asked_at =
-        MAX(MAX(state->surge.since, state->min_surge.since), rollout->world->pods.shrunk_at);
     bool pod_is_coming =
         (int)rollout->replicas.count < group_size(rollout->group, rollout->group->replicas) &&
-        rollout->now < asked_at + CREATION_TIME;
+        rollout->now < quiet_since(rollout) + CREATION_TIME;
     rollout->unproven = !is_proven(rollout);
     rollout->situation->proving |=
         rollout->unproven &&

@@ -37,7 +37,8 @@ struct group_state {
     bool rolling; /* the last new worker is not available yet */
     struct surge surge;
     struct min_surge min_surge;
-    int surges_undone; /* by someone else, during this rollout */
+    int surges_undone;   /* by someone else, during this rollout */
+    bool surge_given_up; /* its pods could not be scheduled */
     struct healing healing;
 };
 

@@ -52,7 +52,7 @@ static bool goes_undrained(struct rollout *rollout, const struct removal *remova
         (!ended && replica->stage != STAGE_EMPTY))
         return false;
     if (!replica->intent.replaces)
-        return ended && rollout->extra > rollout->due + removal->count;
+        return ended && rollout->extra > count_needing_heirs(rollout) + removal->count;
     rollout->template_quota -= replica->stage == STAGE_DUE && replica->intent.heeds & BRAKE_CANARY;
     return true;
 }

@@ -16,12 +16,13 @@ static void follow_revision(struct rollout *rollout)
     }
 
     /* Where the operator or a RayService makes the pods anew, they are simply adopted. */
-    bool adopt = rollout->cluster->recreates || rollout->cluster->under_ray_service;
+    bool adopt = rollout->cluster->recreates || rollout->cluster->left_to_service;
     rollout->since = adopt ? 0 : revision_boundary(rollout->world, rollout->group);
     if (rollout->now >= rollout->since + SECOND) {
         state->revision = rollout->group->revision;
         state->since = rollout->since;
         state->healing = (struct healing){0};
+        state->surge_given_up = false;
         rollout->situation->record.changed = true;
     } else {
         rollout->plan->choosing = true;
@@ -98,6 +99,7 @@ static void follow_rolling(struct rollout *rollout)
     if (rolling != state->rolling) {
         state->rolling = rolling;
         state->surges_undone = 0;
+        state->surge_given_up = false;
         rollout->situation->record.changed = true;
     }
 }
@@ -113,10 +115,14 @@ static bool has_unknown_replicas(const struct rollout *rollout)
 static struct remark find_ban(const struct rollout *rollout)
 {
     const struct table *pdbs = &rollout->world->pdbs;
+    const struct table *owners = &rollout->world->ray_services;
+    bool service_unknown = cluster_follows_service(rollout->cluster) && !owners->synced;
     if (failed(&rollout->settings->invalid))
         return (struct remark){WAIT_INVALID_SETTING, .detail = rollout->settings->invalid.message};
     if (!pdbs->synced && failed(&pdbs->last_error))
         return (struct remark){WAIT_API, .detail = pdbs->last_error.message};
+    if (service_unknown && failed(&owners->last_error))
+        return (struct remark){WAIT_API, .detail = owners->last_error.message};
     if (rollout->situation->head_outdated)
         return (struct remark){WAIT_HEAD_OUTDATED, rollout->cluster->ray_version,
                                rollout->world->ray.version};
@@ -127,6 +133,8 @@ static struct remark find_ban(const struct rollout *rollout)
         return (struct remark){WAIT_UNLABELLED_HOSTS};
     if (rollout->settings->paused && !rollout->trials)
         return (struct remark){WAIT_PAUSED};
+    if (rollout->plan->upgrade.about == WAIT_UPGRADE || service_unknown)
+        return (struct remark){WAIT_UPGRADE, rollout->cluster->service};
     return (struct remark){pdbs->synced ? WAIT_NONE : WAIT_PDBS};
 }
 
@@ -158,6 +166,7 @@ static void roll(struct rollout *rollout)
     rollout->plan->choosing = true;
     if (could_finish)
         admit_replicas(rollout, budget);
+    surge_reconsider(rollout);
 }
 
 void rollout_advance(struct rollout *rollout)
@@ -173,6 +182,7 @@ void rollout_advance(struct rollout *rollout)
     heal_forget(rollout);
     withhold(rollout);
     follow_rolling(rollout);
+    surge_survey(rollout);
 
     if (failed(&settings->invalid))
         progress_wait(progress,

@@ -42,11 +42,12 @@ struct rollout {
 
     /* Found by survey(): */
     struct tally tally;
-    int size;      /* as the user wants it */
-    int extra;     /* added to that by a surge */
-    bool has_heir; /* a replica that is up, and is to stay */
-    int staying;   /* replicas that are not being deleted */
-    int due;       /* those of them that raywarden has yet to remove */
+    int size;           /* as the user wants it */
+    int extra;          /* added to that by a surge */
+    bool surge_overdue; /* none of those could be scheduled, for a long time */
+    bool has_heir;      /* a replica that is up, and is to stay */
+    int staying;        /* replicas that are not being deleted */
+    int due;            /* those of them that raywarden has yet to remove */
 
     /* Found by withhold(): */
     int template_quota;      /* how many more may go for their template alone */
@@ -60,6 +61,12 @@ struct rollout {
 static inline bool removes_by_list(const struct rollout *rollout)
 {
     return !rollout->settings->evict || rollout->extra;
+}
+
+/* For how many replicas a surge is still wanted. */
+static inline int count_needing_heirs(const struct rollout *rollout)
+{
+    return rollout->state->surge_given_up ? 0 : rollout->due;
 }
 
 /* rollout.c: reads the settings, and gives each replica its intent. */
@@ -86,6 +93,9 @@ void find_causes(struct rollout *rollout, struct replica *replica);
 /* survey.c: counts the replicas by stage and availability. */
 void survey(struct rollout *rollout);
 
+/* survey.c: the Serve replica that is starting on it, or is about to; else NULL. */
+const struct start *start_on(const struct rollout *rollout, const struct replica *replica);
+
 /* survey.c: names what the group waits for, when that is a new worker. */
 void explain_unavailable(struct rollout *rollout);
 
@@ -106,6 +116,16 @@ void admit_replicas(struct rollout *rollout, struct budget budget);
 
 /* surge.c: forgets a surge that someone else has overwritten, and returns whether it did. */
 bool surge_notice_undoing(struct group_state *state, const struct group *group);
+
+/* surge.c: when a surge last asked for a pod, or one went. */
+millis quiet_since(const struct rollout *rollout);
+
+/* surge.c: after the survey, finds `surge_overdue`, and each replica's `no_surge`. */
+void surge_survey(struct rollout *rollout);
+
+/* surge.c: gives up an overdue surge once the rollout goes on without it, and tries again once that
+ * can go no further. */
+void surge_reconsider(struct rollout *rollout);
 
 /* surge.c: the group's budget, with the surge that can really be had. */
 struct budget surge_budget(struct rollout *rollout);

@@ -51,22 +51,67 @@ bool surge_notice_undoing(struct group_state *state, const struct group *group)
     return true;
 }
 
-static enum no_surge why_no_surge(const struct rollout *rollout)
+/* `extra` is what the group is taken to have already. */
+static enum no_surge why_no_surge(const struct rollout *rollout, int extra)
 {
     if (rollout->cluster->under_kueue)
         return NO_SURGE_KUEUE;
-    if (rollout->cluster->under_ray_service)
+    if (rollout->cluster->left_to_service)
         return NO_SURGE_RAY_SERVICE;
     if (rollout->settings->evict)
         return NO_SURGE_EVICT;
     if (rollout->state->surges_undone >= MAX_UNDOINGS)
         return rollout->cluster->autoscaled ? NO_SURGE_MINIMUM_RESET : NO_SURGE_REPLICAS_RESET;
-    return rollout->size >= rollout->group->max_replicas ? NO_SURGE_AT_MAXIMUM : SURGE_POSSIBLE;
+    if ((rollout->surge_overdue || rollout->state->surge_given_up) &&
+        rollout->settings->max_unavailable.value)
+        return NO_SURGE_UNSCHEDULED;
+    return rollout->size >= rollout->group->max_replicas - extra ? NO_SURGE_AT_MAXIMUM
+                                                                 : SURGE_POSSIBLE;
+}
+
+millis quiet_since(const struct rollout *rollout)
+{
+    const struct group_state *state = rollout->state;
+    return MAX(MAX(state->surge.since, state->min_surge.since), rollout->world->pods.shrunk_at);
+}
+
+/* For the operator a Terminating pod counts until it is gone. */
+static int count_missing(const struct rollout *rollout)
+{
+    return rollout->size + rollout->extra - (int)rollout->replicas.count;
+}
+
+/* A node autoscaler needs minutes, and the rollout needs the rest of its progress deadline. A quota
+ * keeps a pod from being made at all. */
+void surge_survey(struct rollout *rollout)
+{
+    millis long_ago = rollout->now - rollout->settings->progress_deadline / 2;
+    int stuck = COUNT(
+        replica, rollout->replicas,
+        ANY(worker, replica->workers,
+            !*worker->pod->host && !worker->nodes.count && worker->pod->created_at < long_ago));
+    stuck += quiet_since(rollout) < long_ago ? MAX(0, count_missing(rollout)) : 0;
+    rollout->surge_overdue = rollout->extra && stuck >= rollout->extra;
+    enum no_surge why = why_no_surge(rollout, rollout->extra);
+    FOR_EACH (replica, rollout->replicas)
+        replica->no_surge = why;
+}
+
+void surge_reconsider(struct rollout *rollout)
+{
+    struct group_state *state = rollout->state;
+    enum about wait = rollout->progress->wait.about;
+    bool goes_on = rollout->surge_overdue && ANY(replica, rollout->replicas, replica->admitted_at);
+    bool stands = wait >= WAIT_KEPT_BY_WHEN && wait <= WAIT_KEPT_UNMOVED;
+    bool given_up =
+        (state->surge_given_up || goes_on) && !stands && rollout->settings->max_unavailable.value;
+    rollout->situation->record.changed |= given_up != state->surge_given_up;
+    state->surge_given_up = given_up;
 }
 
 struct budget surge_budget(struct rollout *rollout)
 {
-    enum no_surge why = why_no_surge(rollout);
+    enum no_surge why = why_no_surge(rollout, 0);
     struct budget budget = budget_of(rollout->settings, rollout->size,
                                      why ? 0 : rollout->group->max_replicas - rollout->size);
     if (!why || !rollout->settings->max_surge.value || !rollout->due)
@@ -159,12 +204,10 @@ void surge_adjust(struct rollout *rollout, struct budget budget)
 {
     /* Old replicas beyond the group's size need no heirs: the operator is about to delete them. */
     int wanted = MIN(budget.surge, MIN(rollout->due, rollout->size));
-    /* For the operator a Terminating pod counts until it is gone. */
-    int missing = rollout->size + rollout->extra - (int)rollout->replicas.count;
-    int surplus = rollout->extra - rollout->due;
+    int missing = count_missing(rollout);
+    int surplus = rollout->extra - count_needing_heirs(rollout);
     const struct surge *surge = &rollout->state->surge;
     const struct min_surge *min_surge = &rollout->state->min_surge;
-    millis quiet_since = MAX(MAX(surge->since, min_surge->since), rollout->world->pods.shrunk_at);
 
     if (wanted > rollout->extra)
         scale(rollout, wanted);
@@ -172,17 +215,17 @@ void surge_adjust(struct rollout *rollout, struct budget budget)
         keep_replicas(rollout, min_surge->size, wanted);
     /* With a pod too many, the operator deletes the first in its list, busy or not. So `replicas`
      * is lowered on its own only when the pods that it stands for are not coming. */
-    else if (surplus > 0 && missing > 0 && rollout->now > quiet_since + CREATION_TIME)
+    else if (surplus > 0 && missing > 0 && rollout->now > quiet_since(rollout) + CREATION_TIME)
         scale(rollout, rollout->extra - MIN(surplus, missing));
     else if (surplus > 0 && surge_ends_by_autoscaler(rollout) && all_have_started(rollout))
-        keep_replicas(rollout, min_surge->size, rollout->due);
+        keep_replicas(rollout, min_surge->size, count_needing_heirs(rollout));
     else if (surge->raised && !rollout->extra) /* minReplicas or maxReplicas has swallowed it */
         scale(rollout, 0);
 }
 
 void surge_shrink_with(struct rollout *rollout, struct action *list, int count)
 {
-    int still_due = MAX(0, rollout->due - count);
+    int still_due = MAX(0, count_needing_heirs(rollout) - count);
     int extra = MAX(rollout->extra - count, MIN(rollout->extra, still_due));
     if (extra < rollout->extra)
         set_extra(rollout, list, extra);

@@ -1,11 +1,14 @@
 /* Sorting a group's replicas: which are to be replaced, and which are available. */
 #include "agent/group/rollout.h"
 
+/* How long Serve takes to place a waiting replica on a node that has joined, and to tell. */
+#define PLACING_TIME (10 * SECOND)
+
 void find_causes(struct rollout *rollout, struct replica *replica)
 {
     struct intent *intent = &replica->intent;
     millis restart_at = rollout->settings->restart_at;
-    bool others_replace = rollout->cluster->recreates || rollout->cluster->under_ray_service;
+    bool others_replace = rollout->cluster->recreates || rollout->cluster->left_to_service;
     bool left_to_others = false;
     FOR_EACH (worker, replica->workers) {
         const struct pod *pod = worker->pod;
@@ -41,6 +44,18 @@ static millis up_since(const struct rollout *rollout, const struct worker *worke
     return since;
 }
 
+const struct start *start_on(const struct rollout *rollout, const struct replica *replica)
+{
+    const struct report *report = &rollout->world->report;
+    if (!report_is_fresh(report, rollout->world->uptime))
+        return NULL;
+    return FIND(start, report->starts,
+                ANY(worker, replica->workers,
+                    ANY(node, worker->nodes,
+                        start->placed ? same_node(&start->node, &node->id)
+                                      : llabs(rollout->now - node->started_at) < PLACING_TIME)));
+}
+
 static void find_availability(const struct rollout *rollout, struct replica *replica)
 {
     millis min_ready = rollout->settings->min_ready;
@@ -48,7 +63,8 @@ static void find_availability(const struct rollout *rollout, struct replica *rep
                   !ANY(worker, replica->workers, !up_since(rollout, worker));
     bool proven = !min_ready || !ANY(worker, replica->workers,
                                      rollout->now < up_since(rollout, worker) + min_ready);
-    replica->available = replica->up && proven && !replica_is_leaving(replica);
+    bool loading = replica->stage == STAGE_STAYING && start_on(rollout, replica);
+    replica->available = replica->up && proven && !loading && !replica_is_leaving(replica);
 }
 
 static void count(struct rollout *rollout, const struct replica *replica)
@@ -132,6 +148,11 @@ void explain_unavailable(struct rollout *rollout)
         progress_wait(
             rollout->progress,
             (struct remark){replica->up ? WAIT_MIN_READY : WAIT_NEW_WORKER, replica_name(replica)});
+        const struct start *start = replica->up ? start_on(rollout, replica) : NULL;
+        if (start)
+            progress_wait(rollout->progress,
+                          (struct remark){WAIT_REPLICA, start->deployment, start->message,
+                                          replica->workers.items});
         FOR_EACH (worker, replica->workers)
             explain_worker(rollout, worker);
     }

@@ -114,11 +114,12 @@ static void note_limits(const struct target *target, const json_t *head)
              target->nodes_namespace, target->own_name);
 }
 
-void attach(json_t *cluster, const json_t *head, const struct inject_options *options,
-            struct text *output, struct text *notes)
+void attach(json_t *cluster, const json_t *head, const json_t *service,
+            const struct inject_options *options, struct text *output, struct text *notes)
 {
     const char *namespace = json_text_at(cluster, "metadata.namespace");
-    struct target target = {options, cluster, .kind = "RayCluster", .notes = notes};
+    struct target target = {options, cluster, .service = service, .kind = "RayCluster",
+                            .notes = notes};
     FORMAT(target.name, "%s", json_name(cluster));
     FORMAT(target.operators_name, "%s", target.name);
     FORMAT(target.own_name, "%s-raywarden-attached", target.name);

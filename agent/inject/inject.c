@@ -165,6 +165,7 @@ static bool edit(struct target *target, size_t number, struct place *own,
                  const struct places *places)
 {
     target->kind = json_text_at(target->object, "kind");
+    target->service = same(target->kind, "RayService") ? target->object : NULL;
     if (!read_name(target, number))
         return false;
     if (json_object_size(json_at(target->object, "spec.clusterSelector")) ||

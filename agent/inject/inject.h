@@ -31,7 +31,7 @@ struct inject_options {
 bool inject(const struct text *input, const struct inject_options *options, struct text *output,
             struct text *notes, struct error *error);
 
-/* The same for what runs raywarden beside a live cluster and its `head` pod. Of the options it
- * takes the image, the resources and `node_notices`. */
-void attach(json_t *cluster, const json_t *head, const struct inject_options *options,
-            struct text *output, struct text *notes);
+/* The same for what runs raywarden beside a live cluster, with its `head` pod and its RayService or
+ * NULL. Of the options it takes the image, the resources and `node_notices`. */
+void attach(json_t *cluster, const json_t *head, const json_t *service,
+            const struct inject_options *options, struct text *output, struct text *notes);

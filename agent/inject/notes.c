@@ -24,7 +24,13 @@ static void note_consequences(const struct target *target)
         note(target,
              "the controller of the %s may answer this change by replacing running clusters",
              json_text_at(target->outer, "kind"));
-    else if (same(target->kind, "RayService"))
+    else if (target->service &&
+             same(json_text_at(target->service, "spec.upgradeStrategy.type"), "None"))
+        note(target,
+             "if it is running, its head does not change, since upgradeStrategy None makes no new "
+             "cluster%s",
+             target->options->remove ? "" : "; set NewCluster once, or use `raywarden attach`");
+    else if (target->service)
         note(target, "if it is running, KubeRay answers this change with a new cluster");
     else if (!same(target->kind, "RayCluster"))
         note(target, "only clusters that are created from now on change");

@@ -23,6 +23,10 @@ static const char rules_template[] =
 static const char evict_template[] =
     "- {apiGroups: [''], resources: [pods/eviction], verbs: [create]}\n";
 
+static const char upgrade_template[] =
+    "- {apiGroups: [ray.io], resources: [rayservices], resourceNames: [*service],\n"
+    "   verbs: [get, list, watch]}\n";
+
 static const char nodes_template[] =
     "- {apiGroups: [''], resources: [nodes], verbs: [list, watch]}";
 
@@ -57,6 +61,14 @@ static bool evicts(const json_t *object)
     return false;
 }
 
+static json_t *make_upgrade_rules(const json_t *service)
+{
+    json_t *rules = node_make(upgrade_template, json_pack("{ss}", "service", json_name(service)));
+    if (!*json_name(service))
+        json_object_del(json_array_get(rules, 0), "resourceNames");
+    return rules;
+}
+
 json_t *rbac_make(const struct target *target)
 {
     json_t *objects = json_pack("[{ss ss s{ss}}]", "apiVersion", "v1", "kind", "ServiceAccount",
@@ -70,6 +82,9 @@ json_t *rbac_make(const struct target *target)
     grant(objects, target, NULL, "", rules);
     if (target->options->remove || evicts(target->object) || evicts(target->holder))
         grant(objects, target, NULL, "-evict", node_make(evict_template, NULL));
+    if (json_object_get(json_at(target->service, "metadata.annotations"), KEY_UPGRADE) ||
+        (target->service && target->options->remove))
+        grant(objects, target, NULL, "-upgrade", make_upgrade_rules(target->service));
 
     const char *namespace = namespace_of(target);
     JSON_FOR_EACH (object, objects)

@@ -19,10 +19,11 @@ static const char *const container_lists[] = {"containers", "initContainers"};
 
 struct target {
     const struct inject_options *options;
-    json_t *object; /* a RayCluster, or an object that makes them */
-    json_t *spec;   /* the cluster's, within it */
-    json_t *holder; /* the mapping that has `spec`, if `outer` is none of KubeRay's kinds */
-    json_t *outer;  /* the manifest that is `object`, or that has it inside */
+    json_t *object;        /* a RayCluster, or an object that makes them */
+    json_t *spec;          /* the cluster's, within it */
+    json_t *holder;        /* the mapping that has `spec`, if `outer` is none of KubeRay's kinds */
+    json_t *outer;         /* the manifest that is `object`, or that has it inside */
+    const json_t *service; /* the RayService that `object` is or belongs to, or NULL */
     const char *kind;
     char name[256];
     char own_name[272];       /* NAME-raywarden: of its account, Role and token */

@@ -9,6 +9,7 @@
 #define WATCH_LENIENCE (5 * SECOND)
 #define PAGE_TIMEOUT (30 * SECOND)
 #define LONGEST_BACKOFF (8 * SECOND)
+#define LONGEST_OPTIONAL_BACKOFF MINUTE
 
 /* Past either of these a list fails, and is tried again after a backoff. */
 #define MAX_OBJECTS 50000
@@ -118,13 +119,15 @@ static void begin_list(uv_timer_t *timer)
 static void list_again(struct reflector *reflector, const struct error *error)
 {
     struct table *table = reflector->table;
-    if (error_news(error, &table->last_error))
+    bool expected = reflector->optional && reflector->call.denied;
+    if (error_news(error, &table->last_error) && !expected)
         LOG(reflector->log, "warning", "watch lost", "error", error->message);
     if (failed(error))
         table->last_error = *error;
     table->synced = false;
 
-    millis delay = kube_back_off(&reflector->call, &reflector->backoff, LONGEST_BACKOFF);
+    millis delay = kube_back_off(&reflector->call, &reflector->backoff,
+                                 expected ? LONGEST_OPTIONAL_BACKOFF : LONGEST_BACKOFF);
     uv_timer_start(&reflector->timer, begin_list, (uint64_t)delay, 0);
     if (reflector->on_change)
         reflector->on_change(reflector);

@@ -7,7 +7,7 @@
 #include "agent/model/table.h"
 #include "agent/wire/splitter.h"
 
-/* The caller owns it and sets the first six fields. */
+/* The caller owns it and sets the first seven fields. */
 struct reflector {
     struct kube *kube;
     const struct log *log;
@@ -15,6 +15,7 @@ struct reflector {
     struct table *table;
     void *owner;
     void (*on_change)(struct reflector *reflector); /* optional; of its objects, or of `synced` */
+    bool optional; /* a Role may well lack it, so a refusal is no news */
 
     bool started;
     millis heard_at; /* by the loop's clock */

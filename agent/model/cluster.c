@@ -8,7 +8,7 @@
 
 #define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
 
-static json_t *own_annotations(json_t *annotations)
+json_t *own_annotations(const json_t *annotations)
 {
     json_t *own = json_object();
     JSON_FOR_EACH_MEMBER (key, value, annotations)
@@ -98,6 +98,20 @@ void cluster_set_record(struct cluster *cluster, const char *stored)
     parse_record(cluster);
 }
 
+static void parse_owner(struct cluster *cluster, const json_t *json)
+{
+    const json_t *owner =
+        json_find(json_at(json, "metadata.ownerReferences"), "kind", "RayService");
+    cluster->under_ray_service =
+        owner || same(json_label(json, "ray.io/originated-from-crd"), "RayService");
+    if (!cluster->under_ray_service)
+        return;
+    COPY_SANITIZED(cluster->service, owner ? json_text_at(owner, "name")
+                                           : json_label(json, "ray.io/originated-from-cr-name"));
+    cluster->left_to_service = !json_object_get(cluster->annotations, KEY_UPGRADE);
+    cluster->spec = json_incref(json_at(json, "spec"));
+}
+
 static void parse_cluster(void *object, const json_t *json, const void *previous, millis now)
 {
     struct cluster *cluster = object;
@@ -115,9 +129,8 @@ static void parse_cluster(void *object, const json_t *json, const void *previous
     cluster->recreates = same(json_text_at(spec, "upgradeStrategy.type"), "Recreate");
     cluster->under_kueue = json_object_get(labels, "kueue.x-k8s.io/queue-name") ||
                            after_prefix(json_text_at(spec, "managedBy"), "kueue.x-k8s.io/");
-    cluster->under_ray_service =
-        json_find(json_at(metadata, "ownerReferences"), "kind", "RayService") ||
-        same(json_text_of(labels, "ray.io/originated-from-crd"), "RayService");
+    cluster->annotations = own_annotations(json_at(metadata, "annotations"));
+    parse_owner(cluster, json);
     cluster->has_serve_service =
         cluster->under_ray_service ||
         same(json_text_of(json_at(metadata, "annotations"), "ray.io/enable-serve-service"), "true");
@@ -126,7 +139,6 @@ static void parse_cluster(void *object, const json_t *json, const void *previous
         same_in_any_case(json_text_of(json_at(metadata, "annotations"), "ray.io/ft-enabled"),
                          "true");
     cluster->ray_version = duplicate(json_text_at(spec, "rayVersion"));
-    cluster->annotations = own_annotations(json_at(metadata, "annotations"));
     cluster->head_params = json_incref(json_at(spec, "headGroupSpec.rayStartParams"));
     cluster->head_revision = revision_of(json_at(spec, "headGroupSpec"));
     parse_record(cluster);
@@ -153,6 +165,7 @@ static void clear_cluster(void *object)
     free(cluster->ray_version);
     json_decref(cluster->annotations);
     json_decref(cluster->record);
+    json_decref(cluster->spec);
     json_decref(cluster->head_params);
     json_decref(cluster->status);
     json_decref(cluster->own_status);

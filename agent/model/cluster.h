@@ -25,8 +25,11 @@ struct cluster {
     int64_t generation;
     bool deleting, suspended; /* suspended from the request on, until pods may be made again */
     bool autoscaled, recreates, under_kueue, under_ray_service, has_serve_service;
-    bool fault_tolerant; /* its GCS is */
+    bool left_to_service; /* its templates and replicas, for lack of KEY_UPGRADE */
+    bool fault_tolerant;  /* its GCS is */
     char *ray_version;
+    char service[64];    /* the RayService's name */
+    json_t *spec;        /* only under a RayService */
     json_t *annotations; /* raywarden's only */
     json_t *record;      /* the JSON in KEY_RECORD, or NULL */
     json_t *head_params; /* the head's rayStartParams, or NULL */
@@ -39,6 +42,15 @@ struct cluster {
 };
 
 extern const struct kind cluster_kind;
+
+/* Whether it takes its settings and templates from its RayService. */
+static inline bool cluster_follows_service(const struct cluster *cluster)
+{
+    return cluster->under_ray_service && !cluster->left_to_service;
+}
+
+/* A new object with raywarden's among these. */
+json_t *own_annotations(const json_t *annotations);
 
 /* Sets the annotation KEY_RECORD, in the model alone. */
 void cluster_set_record(struct cluster *cluster, const char *stored);

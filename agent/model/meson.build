@@ -12,6 +12,7 @@ layers += {
     'pod.c',
     'quantity.c',
     'ray.c',
+    'rayservice.c',
     'report.c',
     'revision.c',
     'service.c',

@@ -8,6 +8,8 @@
 #define KEY_REVISION KEY_PREFIX "revision" /* on a pod: the revision that it was made from */
 #define KEY_DRAIN KEY_PREFIX "drain"       /* on a pod: raywarden began to drain it, and when */
 #define KEY_REPLACE KEY_PREFIX "replace"   /* on a pod: the user wants it replaced */
+#define KEY_UPGRADE KEY_PREFIX "upgrade"   /* on a RayService, and from there on its cluster */
+#define IN_PLACE "in-place"                /* its one value */
 
 /* Values of KEY_REPLACE. */
 #define DESPITE_PAUSE "despite-pause"

@@ -18,9 +18,12 @@ static const struct actor_kind {
     enum way way;
     bool needs_room;
 } kinds[] = {
-    {"replica", MOVE_SERVE, WAY_SERVE, true},      {"proxy", MOVE_SERVE, WAY_SERVE},
-    {"helper", MOVE_LIBRARIES, WAY_END},           {"idled", MOVE_LIBRARIES, WAY_RESTART},
-    {"pooled", MOVE_LIBRARIES, WAY_RESTART, true}, {"actor", MOVE_ACTORS, WAY_RESTART, true},
+    {"replica", MOVE_SERVE, WAY_SERVE},
+    {"proxy", MOVE_SERVE, WAY_SERVE},
+    {"helper", MOVE_LIBRARIES, WAY_END},
+    {"idled", MOVE_LIBRARIES, WAY_RESTART},
+    {"pooled", MOVE_LIBRARIES, WAY_RESTART, true},
+    {"actor", MOVE_ACTORS, WAY_RESTART, true},
 };
 
 static void parse_actor(struct actor *actor, const json_t *json, const json_t *restarting)
@@ -45,15 +48,46 @@ static void parse_actor(struct actor *actor, const json_t *json, const json_t *r
             is->kind == MOVE_ACTORS && json_equal(class_name, json_at(json, "class"));
 }
 
-static void parse_node(struct node_report *node, const json_t *json, const json_t *restarting)
+static int parse_count(const json_t *json, const char *path, int fallback)
+{
+    return CLAMP(json_int_at(json, path, fallback), fallback, INT32_MAX / 2);
+}
+
+static void parse_start(struct start *start, const json_t *json)
+{
+    COPY_SANITIZED(start->deployment, json_text_at(json, "name"));
+    COPY_SANITIZED(start->message, json_text_at(json, "message"));
+    start->placed = parse_node_id(json_text_at(json, "node"), &start->node);
+}
+
+static void parse_deployment(struct deployment *deployment, const json_t *json,
+                             const struct report *report)
+{
+    *deployment = (struct deployment){
+        .here = parse_count(json, "here", 1),
+        .homeless = parse_count(json, "homeless", 0),
+        .room = parse_room(json_text_at(json, "room")),
+        .target = parse_count(json, "target", -1),
+        .serving = parse_count(json, "serving", -1),
+    };
+    COPY_SANITIZED(deployment->name, json_text_at(json, "name"));
+    COPY_SANITIZED(deployment->id, json_text_at(json, "id"));
+    deployment->start =
+        FIND(start, report->starts, start->placed && same(start->deployment, deployment->name));
+}
+
+static void parse_node(struct node_report *node, const json_t *json, const json_t *restarting,
+                       const struct report *report)
 {
     JSON_FOR_EACH (actor, json_at(json, "actors"))
         parse_actor(APPEND(node->actors), actor, restarting);
+    JSON_FOR_EACH (deployment, json_at(json, "deployments"))
+        parse_deployment(APPEND(node->deployments), deployment, report);
     node->serve_bundles = json_int_at(json, "serve_bundles", 0);
-    node->serve_drivers = CLAMP(json_int_at(json, "serve_drivers", 0), 0, INT32_MAX / 2);
-    node->unknown_drivers = CLAMP(json_int_at(json, "unknown_drivers", 0), 0, INT32_MAX / 2);
-    node->objects_left = CLAMP(json_int_at(json, "objects.left", -1), -1, INT32_MAX / 2);
-    node->objects_copied = CLAMP(json_int_at(json, "objects.copied", -1), -1, INT32_MAX / 2);
+    node->serve_drivers = parse_count(json, "serve_drivers", 0);
+    node->unknown_drivers = parse_count(json, "unknown_drivers", 0);
+    node->objects_left = parse_count(json, "objects.left", -1);
+    node->objects_copied = parse_count(json, "objects.copied", -1);
     node->quiet = json_true_at(json, "quiet");
     COPY_SANITIZED(node->serve_error, json_text_at(json, "serve_error"));
     COPY_SANITIZED(node->actors_error, json_text_at(json, "actors_error"));
@@ -68,14 +102,19 @@ static int by_id(const void *left, const void *right)
 void report_parse(struct report *report, const json_t *json)
 {
     struct node_id id;
-    *report = (struct report){json_integer_value(json_at(json, "serial")),
-                              .restarting = json_array_size(json_at(json, "restarting"))};
+    *report = (struct report){0};
+    if (!json_is_array(json_at(json, "starting"))) /* it would pass for having no deployments */
+        return;
+    report->serial = json_integer_value(json_at(json, "serial"));
+    report->restarting = json_array_size(json_at(json, "restarting"));
+    JSON_FOR_EACH (entry, json_at(json, "starting"))
+        parse_start(APPEND(report->starts), entry);
     JSON_FOR_EACH (entry, json_at(json, "nodes")) {
         if (!parse_node_id(json_text_at(entry, "id"), &id))
             continue;
         struct node_report *node = APPEND(report->nodes);
         node->id = id;
-        parse_node(node, entry, json_at(json, "restarting"));
+        parse_node(node, entry, json_at(json, "restarting"), report);
     }
     SORT(report->nodes, by_id);
     JSON_FOR_EACH (entry, json_at(json, "moved")) {
@@ -93,16 +132,23 @@ void report_parse(struct report *report, const json_t *json)
 
 void report_clear(struct report *report)
 {
-    FOR_EACH (node, report->nodes)
+    FOR_EACH (node, report->nodes) {
         free(node->actors.items);
+        free(node->deployments.items);
+    }
+    free(report->starts.items);
     free(report->nodes.items);
     free(report->finished.items);
     *report = (struct report){0};
 }
 
+bool report_is_fresh(const struct report *report, millis uptime)
+{
+    return uptime <= report->serial + REPORT_LIFETIME;
+}
+
 const struct node_report *report_of_node(const struct report *report, const struct node_id *id,
                                          millis uptime)
 {
-    return uptime <= report->serial + REPORT_LIFETIME ? FIND_SORTED(id, report->nodes, by_id)
-                                                      : NULL;
+    return report_is_fresh(report, uptime) ? FIND_SORTED(id, report->nodes, by_id) : NULL;
 }

@@ -5,9 +5,12 @@
  *     serial          that of the order which it read before it looked
  *     awaited         the ids of actors that a mover has restarted, and that are not back
  *     restarting      their classes; no other actor of those is restarted meanwhile
+ *     starting[]      deployments that serve, and have fewer running replicas than they want:
+ *                     name, Serve's message, and the node where a new one was last placed
  *     moved[]         the last 32 moves: serial, number, node, kind, class and count
  *     nodes[]         those whose raylet answers, each with the fields of `node_report`, and
  *       .objects      left (with no checked copy), copied and error
+ *       .deployments[]  the fields of `deployment`
  *       .actors[]     id, class, restartable, named, tied, owner, in_use, and
  *         .kind       proxy; replica, also for an actor that ends with one; pooled, by Ray Data;
  *                     idled, if that gives it no more work, so that it must not wait for room;
@@ -41,9 +44,27 @@ struct actor {
     char in_use[96]; /* why a helper may not end yet, as words that follow its name; or empty */
 };
 
+/* A new Serve replica that does not run yet. It may be loading, or failing again and again. */
+struct start {
+    char deployment[64], message[200];
+    struct node_id node;
+    bool placed; /* on that node */
+};
+
+/* One of Serve's, as seen from a node that has a part of some replica that serves. */
+struct deployment {
+    char name[64];
+    char id[33];               /* of the actor of one of those replicas */
+    int here, homeless;        /* how many they are, and how many have no room elsewhere */
+    enum room room;            /* of the others */
+    int target, serving;       /* in the whole cluster; -1 until the controller has told */
+    const struct start *start; /* if one is placed; else NULL */
+};
+
 struct node_report {
     struct node_id id;
     LIST(struct actor) actors;
+    LIST(struct deployment) deployments;
     int serve_bundles, serve_drivers; /* those that go with a replica */
     int unknown_drivers;              /* whose parent it has yet to learn */
     int objects_left, objects_copied; /* -1 unless it was told to copy them */
@@ -63,6 +84,7 @@ struct finished_move {
 struct report {
     millis serial; /* the uptime of the order that it answers; 0 if there is no report */
     LIST(struct node_report) nodes; /* sorted by id */
+    LIST(struct start) starts;
     LIST(struct finished_move) finished;
     bool restarting;    /* an actor has yet to come back */
     struct error error; /* why the mover does not report */
@@ -71,6 +93,8 @@ struct report {
 /* What it cannot read counts as not movable. */
 void report_parse(struct report *report, const json_t *json);
 void report_clear(struct report *report);
+
+bool report_is_fresh(const struct report *report, millis uptime);
 
 /* NULL if the report lacks that node, or is too old to act on. */
 const struct node_report *report_of_node(const struct report *report, const struct node_id *id,

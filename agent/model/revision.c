@@ -134,6 +134,14 @@ static json_t *canonical(json_t *value, struct place at)
     return object;
 }
 
+bool specs_differ(json_t *a, json_t *b)
+{
+    struct place top = {"", "", "group"};
+    AUTO_JSON json_t *essence_a = canonical(a, top);
+    AUTO_JSON json_t *essence_b = canonical(b, top);
+    return !json_equal(essence_a, essence_b);
+}
+
 static void drop_own_items(json_t *array)
 {
     for (size_t i = json_array_size(array); i--;) {

@@ -14,5 +14,8 @@ struct revision {
  * the spelling of quantities, replica counts and raywarden's own containers do not count. */
 struct revision revision_of(const json_t *group);
 
+/* Whether two groups, or parts of a spec, differ in more than their spelling. */
+bool specs_differ(json_t *a, json_t *b);
+
 /* Writes its result only if `hash` is one. */
 bool parse_revision(const char *hash, struct revision *result);

@@ -17,7 +17,7 @@ static bool parse_amount(const char *value, void *result)
     char digits[16];
     size_t length = strspn(value, "0123456789");
     const char *rest = value + length + strspn(value + length, " ");
-    struct amount amount = {.percent = same(rest, "%")};
+    struct amount amount = {.percent = same(rest, "%"), .given = true};
     FORMAT(digits, "%.*s", (int)length, value);
     if ((*rest && !amount.percent) ||
         !parse_integer(digits, 0, amount.percent ? 100 : 1000000, &amount.value))
@@ -192,6 +192,10 @@ bool settings_know_key(const struct cluster *cluster, const char *key, struct er
         return true;
     if (same(key, KEY_REPLACE))
         return fail(error, "annotation %s has no effect on a RayCluster; put it on a pod", key);
+
+    if (same(key, KEY_UPGRADE))
+        return cluster->under_ray_service ||
+               fail(error, "annotation %s has an effect only on a RayService", key);
 
     const char *name = after_prefix(key, KEY_PREFIX);
     FOR_EACH (group, cluster->groups)

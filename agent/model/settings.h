@@ -9,6 +9,7 @@
 struct amount {
     int value;
     bool percent;
+    bool given; /* by the user */
 };
 
 int amount_of(struct amount amount, int size, bool round_up);

@@ -10,6 +10,7 @@ void world_init(struct world *world, const char *own_pod)
         .pods.kind = &pod_kind,
         .services.kind = &service_kind,
         .pdbs.kind = &pdb_kind,
+        .ray_services.kind = &ray_service_kind,
         .notices.kind = &notice_kind,
     };
 }
@@ -20,6 +21,7 @@ void world_clear(struct world *world)
     table_clear(&world->pods);
     table_clear(&world->services);
     table_clear(&world->pdbs);
+    table_clear(&world->ray_services);
     table_clear(&world->notices);
     ray_nodes_clear(&world->ray.nodes);
     report_clear(&world->report);
@@ -84,6 +86,14 @@ const struct service *world_service(const struct world *world)
 {
     const struct service *service = NULL;
     return find_services(world, &service) == 1 ? service : NULL;
+}
+
+const struct ray_service *world_ray_service(const struct world *world)
+{
+    const struct cluster *cluster = world_cluster(world);
+    const struct ray_service *service =
+        world->ray_services.synced ? table_find(&world->ray_services, cluster->service) : NULL;
+    return service && same(service->cluster, cluster->object.name) ? service : NULL;
 }
 
 const struct pdb *world_guard(const struct world *world)

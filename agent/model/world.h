@@ -5,6 +5,7 @@
 #include "agent/model/cluster.h"
 #include "agent/model/notice.h"
 #include "agent/model/pdb.h"
+#include "agent/model/rayservice.h"
 #include "agent/model/report.h"
 #include "agent/model/service.h"
 
@@ -17,7 +18,8 @@ struct world {
     const char *lease_uid; /* once it has been read */
     bool lease_lapsed;     /* for a command: nobody renews the Lease that the record names */
     struct table clusters, pods, services, pdbs;
-    struct table notices; /* empty unless they are watched */
+    struct table ray_services; /* the cluster's own, if raywarden may read it */
+    struct table notices;      /* empty unless they are watched */
     struct ray ray;
     struct report report;
     millis clock_jumped_at; /* as the clock read after its last jump; 0 if none was seen */
@@ -33,6 +35,9 @@ void world_clear(struct world *world);
 const struct cluster *world_cluster(const struct world *world);
 const struct pod *world_own_head(const struct world *world);
 const struct service *world_service(const struct world *world); /* also NULL among several */
+
+/* Also NULL while it is not watched, and once it has a newer cluster. */
+const struct ray_service *world_ray_service(const struct world *world);
 
 const struct pdb *world_guard(const struct world *world); /* this cluster's */
 

@@ -56,7 +56,7 @@ class Inventory:
         stats = {each.actor_id.hex(): each for each in processes}
         described = [self.describe(each, node, stats.get(each.id)) for each in node.actors]
         for facts in described:
-            facts["room"] = fits.get(self.units.of_actor.get(facts["id"], facts["id"]), "")
+            facts["room"] = fits.get(facts["id"], "")
         parents = [self.parents.get(each.worker_id) for each in drivers_among(processes)]
         return {
             "id": node.id,
@@ -65,11 +65,3 @@ class Inventory:
             "serve_drivers": sum(map(bool, parents)),
             "unknown_drivers": parents.count(None),
         }
-
-    def lack_of_room(self, node: Node, fits: room.Verdicts) -> str:
-        """For a replica that has only a bundle on the node, and so no actor there to say it of."""
-        present = [self.units.of_actor.get(each.id) for each in node.actors]
-        for unit in self.units.bundles_on(node):
-            if unit not in present and fits.get(unit) == "none":
-                return f"no other worker has room for {unit.replicas[0].row.class_name}"
-        return ""

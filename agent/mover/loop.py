@@ -14,6 +14,7 @@ from ray.experimental import internal_kv
 from . import helpers, room, rpc, serve
 from .actors import Actors
 from .cluster import NAMESPACE, Cluster, Node, look, node_of
+from .deployments import Deployments
 from .drivers import Drivers
 from .fence import Fence
 from .inventory import Inventory
@@ -42,7 +43,8 @@ def read_processes(cluster: Cluster, nodes: list[Node]) -> dict[str, list[Any]]:
 class Mover:
     def __init__(self, last_report: dict[str, Any]) -> None:
         self.moved = Moved()
-        self.serve = serve.Serve(self.moved)
+        self.deployments = Deployments(last_report.get("starting", []))
+        self.serve = serve.Serve(self.moved, self.deployments)
         self.drivers = Drivers()
         self.actors = Actors(self.moved, last_report.get("awaited", []))
         self.helpers = helpers.Helpers(self.moved)
@@ -62,7 +64,9 @@ class Mover:
 
         # Work that left a node which takes new work could come straight back.
         draining = {node.id: entries[node.id] for node in nodes if node.draining}
-        deadlines = {key: entry["serve"] for key, entry in draining.items() if entry.get("serve")}
+        left = {key: entry for key, entry in draining.items() if entry.get("serve")}
+        news = self.serve.news(cluster, units, left)
+        deadlines = news.deadlines
         sources = [cluster.nodes[key] for key, entry in draining.items() if entry.get("objects")]
         ordered = [
             actor
@@ -76,7 +80,7 @@ class Mover:
         self.actors.follow(cluster, [a for a in ordered if not helpers.name_of(a)], hurried)
         moving = self.serve.moving(cluster, units, deadlines) | self.actors.moving(cluster)
         self.fence.keep(cluster, avoid, moving)
-        self.serve.migrate(cluster, units, nodes, deadlines)
+        self.serve.migrate(cluster, units, nodes, news)
         self.actors.restart(cluster)
         self.helpers.end(cluster, [a for a in ordered if helpers.name_of(a)])
         objects = self.objects.move(cluster, sources, avoid)
@@ -96,6 +100,7 @@ class Mover:
             "serial": order["serial"],
             "restarting": sorted({actor.row.class_name for actor in awaited}),
             "awaited": [actor.id for actor in awaited],
+            "starting": list(self.deployments.starting.values()),
             "moved": self.moved.entries,
             "nodes": reports,
         }
@@ -107,10 +112,8 @@ class Mover:
         for actor, facts in zip(node.actors, report["actors"]):
             if facts["kind"] == "helper":
                 facts["in_use"] = self.helpers.use_of(actor, inventory.cluster)
-        serving = serve.serves(node, inventory.units)
-        report["serve_error"] = (self.serve.error if serving else "") or inventory.lack_of_room(
-            node, fits
-        )
+        report["deployments"] = self.deployments.report_on(node, inventory.units, fits)
+        report["serve_error"] = self.serve.error if serve.serves(node, inventory.units) else ""
         report["actors_error"] = self.actors.errors.get(node.id, "")
         return report
 

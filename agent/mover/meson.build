@@ -7,6 +7,7 @@ mover_package = custom_target(
     'calls.py',
     'census.py',
     'cluster.py',
+    'deployments.py',
     'drivers.py',
     'fence.py',
     'helpers.py',

@@ -1,19 +1,21 @@
 """Has Serve's controller migrate replicas and proxies off draining nodes.
 
-It makes up to two changes in the controller, which are in visits.py. They are renewed every second
-and undone at the end, and lapse by themselves if the mover dies. A proxy on a draining node first
-fails its health check, and stops after about 30 s.
+Its changes in the controller are in visits.py. They are renewed every second and undone at the end,
+and lapse by themselves if the mover dies. A proxy on a draining node first fails its health check,
+and stops after about 30 s.
 """
 
 from __future__ import annotations
 
+import contextlib
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
 
 from . import rpc, visits
 from .cluster import Actor, Cluster, Node
+from .deployments import Deployments
 from .moved import Moved
 from .needs import Need
 from .replicas import NAMESPACE, PROXY, Units, is_named
@@ -22,6 +24,7 @@ CONTROLLER = "SERVE_CONTROLLER_ACTOR"
 FOLLOWS_DRAINS = (2, 60)  # from this Ray on, Serve needs no telling which nodes drain
 RENEW_S = 1
 ANSWER_S = 15
+FRESH_S = 3  # for how long an answer describes the deployments
 REACTION_S = 2  # for the controller to make a replacement
 
 
@@ -40,13 +43,32 @@ def remote_parts(cluster: Cluster, units: Units, deadlines: dict[str, int]) -> d
     }
 
 
+class News(NamedTuple):
+    """For the controller."""
+
+    deadlines: dict[str, int]  # by node
+    remote_parts: dict[str, str]
+    stops: list[visits.Stop]
+    finishing: dict[str, int]  # the deadline of each stopping replica that still has requests
+
+
+NO_NEWS = News({}, {}, [], {})
+
+
+def has_requests(replica: Actor) -> bool:
+    with contextlib.suppress(ValueError, ray.exceptions.RayError):
+        handle = ray.get_actor(replica.row.name, NAMESPACE)
+        return bool(ray.get(handle.get_num_ongoing_requests.remote(), timeout=RENEW_S))
+    return False
+
+
 class Serve:
-    def __init__(self, moved: Moved) -> None:
-        self.moved = moved
+    def __init__(self, moved: Moved, deployments: Deployments) -> None:
+        self.moved, self.deployments = moved, deployments
         self.controller: Any = None
         self.process = b""  # the controller's
-        self.told: tuple[dict[str, int], dict[str, str]] = {}, {}  # deadlines, remote parts
-        self.told_at = 0.0
+        self.told = NO_NEWS
+        self.told_at = self.answered_at = 0.0
         self.answer: Any = None  # awaited
         self.error = ""
         self.heard_at: dict[str, float] = {}  # when the controller learned of each node
@@ -74,42 +96,64 @@ class Serve:
             and (now - self.heard_at.get(node, now) < REACTION_S or unit.awaits_node(cluster))
         }
 
-    def migrate(
-        self, cluster: Cluster, units: Units, nodes: list[Node], deadlines: dict[str, int]
-    ) -> None:
-        """nodes: all in the order. With no deadlines, this only checks the controller."""
-        if not any(self.told) and not any(serves(node, units) for node in nodes):
+    def news(self, cluster: Cluster, units: Units, entries: dict[str, dict[str, Any]]) -> News:
+        """entries: those of the order, for the nodes that Serve is to leave."""
+        deadlines = {node: entry["serve"] for node, entry in entries.items()}
+        stops = [
+            ([each.id for each in replicas], entry["stop"][replicas[0].id])
+            for node, entry in entries.items()
+            for replicas in self.deployments.serving_on(cluster.nodes[node], units).values()
+            if replicas[0].id in entry.get("stop", {})
+        ]
+        finishing = {
+            key: deadlines[node]
+            for key, (replica, node) in self.leaving.items()
+            if node in deadlines and self.deployments.state_of(replica) == "STOPPING"
+            if has_requests(replica)
+        }
+        return News(deadlines, remote_parts(cluster, units, deadlines), stops, finishing)
+
+    def migrate(self, cluster: Cluster, units: Units, nodes: list[Node], news: News) -> None:
+        """nodes: all in the order. With no news, this only asks the controller."""
+        if time.monotonic() - self.answered_at > FRESH_S:
+            self.deployments.known = {}
+        under_way = any(self.told) or self.deployments.starting
+        if not under_way and not any(serves(node, units) for node in nodes):
             return
         actor = next((a for a in cluster.actors.values() if is_named(a, CONTROLLER)), None)
+        if not actor:
+            self.deployments.learn(cluster, {})
         if not actor or actor.state != "ALIVE":
             self.process, self.error = b"", "the Serve controller is not running"
             return
-        news = deadlines, remote_parts(cluster, units, deadlines)
         try:
             if actor.row.address.worker_id != self.process:
                 self.controller = ray.get_actor(actor.row.name, NAMESPACE)
                 self.process, self.answer, self.told_at = actor.row.address.worker_id, None, 0
                 self.heard_at, self.error = {}, ""
             if not self.answer and (news != self.told or time.monotonic() - self.told_at > RENEW_S):
-                self.tell(*news)
-            self.listen(0.5)
+                self.tell(news)
+            self.listen(cluster, 0.5)
         except Exception as error:
             self.answer, self.error = None, rpc.explain(error)
 
-    def tell(self, deadlines: dict[str, int], parts: dict[str, str]) -> None:
-        self.told, self.told_at = (deadlines, parts), time.monotonic()
-        unknown = deadlines if rpc.VERSION < FOLLOWS_DRAINS else None
-        self.answer = self.controller.__ray_call__.remote(visits.tell_controller, unknown, parts)
+    def tell(self, news: News) -> None:
+        self.told, self.told_at = news, time.monotonic()
+        unknown = news.deadlines if rpc.VERSION < FOLLOWS_DRAINS else None
+        self.answer = self.controller.__ray_call__.remote(
+            visits.tell_controller, unknown, *news[1:]
+        )
 
-    def listen(self, timeout: float) -> None:
+    def listen(self, cluster: Cluster, timeout: float) -> None:
         if self.answer and ray.wait([self.answer], timeout=timeout)[0]:
-            ray.get(self.answer)
+            self.deployments.learn(cluster, ray.get(self.answer))
             self.error, self.answer, now = "", None, time.monotonic()
-            self.heard_at = {node: self.heard_at.get(node, now) for node in self.told[0]}
+            self.answered_at = now
+            self.heard_at = {node: self.heard_at.get(node, now) for node in self.told.deadlines}
         elif self.answer and time.monotonic() - self.told_at > ANSWER_S:
             self.error = "the Serve controller does not answer"
 
     def undo(self) -> None:
         if any(self.told):
-            self.tell({}, {})
+            self.tell(NO_NEWS)
             ray.wait([self.answer], timeout=rpc.TIMEOUT_S)

@@ -11,6 +11,9 @@ const char *why_stale(const struct world *world);
  * the clock can be one behind. Of its plan only the roster, counts and warnings hold. */
 #define LOOKAHEAD (3 * SECOND)
 
+/* Why the cluster is not yet as its RayService has it; nothing if it is. */
+void text_add_upgrade(struct text *text, const struct plan *plan);
+
 /* Ready; or under a RayService, where readiness says nothing, running. */
 bool pod_is_up(const struct cluster *cluster, const struct pod *pod);
 const char *why_not_up(const struct pod *pod);

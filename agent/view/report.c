@@ -131,6 +131,10 @@ static void add_workers(json_t *report, const struct world *world, const json_t 
                                   json_pack("{ss ss so}", "pod", worker->pod->object.name, "group",
                                             worker->pod->group, "waitsFor", wait));
     }
+    AUTO(text) upgrade = {0};
+    text_add_upgrade(&upgrade, &plan);
+    if (upgrade.length)
+        json_array_append_new(json_at(report, "warnings"), json_string(upgrade.data));
     FOR_EACH (warning, plan.warnings)
         json_array_append_new(json_at(report, "warnings"),
                               json_string(warning_of(&plan, warning).error.message));

@@ -38,7 +38,7 @@ static bool say(struct rollout_status *status, const char *reason, const char *f
     return true;
 }
 
-/* These three return whether they found something that the rollout waits for. */
+/* These four return whether they found something that the rollout waits for. */
 
 static bool judge_spec(struct rollout_status *status, const struct cluster *cluster)
 {
@@ -53,6 +53,20 @@ static bool judge_spec(struct rollout_status *status, const struct cluster *clus
                        settings.invalid.message);
     }
     return false;
+}
+
+/* The sidecar may have no right to read the RayService, and then its condition knows nothing. */
+static bool judge_upgrade(struct rollout_status *status, const struct plan *plan)
+{
+    const struct remark *upgrade = &plan->upgrade;
+    if (!upgrade->about)
+        return false;
+    AUTO(text) words = {0};
+    text_add_upgrade(&words, plan);
+    if (upgrade->about != WAIT_UPGRADE)
+        return say(status, reason_name(remark_reason(upgrade)), "%s", words.data);
+    status->patience = 2 * MINUTE;
+    return say(status, reason_name(REASON_RAY_SERVICE), "%s", words.data);
 }
 
 static bool judge_condition(struct rollout_status *status, const struct world *world)
@@ -113,8 +127,8 @@ static void judge(struct rollout_status *status, const struct world *world, mill
         status->size += progress_total(progress);
         behind_canary += progress->behind_canary;
     }
-    if (judge_spec(status, cluster) || judge_condition(status, world) ||
-        judge_pods(status, cluster, &plan, now))
+    if (judge_upgrade(status, &plan) || judge_spec(status, cluster) ||
+        judge_condition(status, world) || judge_pods(status, cluster, &plan, now))
         return;
 
     /* Only the sidecar sees whether the canary has joined Ray. */

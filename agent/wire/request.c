@@ -3,6 +3,8 @@
 #include "agent/model/names.h"
 
 const struct resource rayclusters = {"ray.io", "rayclusters"};
+const struct resource rayservices = {"ray.io", "rayservices"};
+const struct resource rayjobs = {"ray.io", "rayjobs"};
 const struct resource pods = {"", "pods"};
 const struct resource services = {"", "services"};
 const struct resource pdbs = {"policy", "poddisruptionbudgets"};

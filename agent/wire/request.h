@@ -9,7 +9,8 @@ struct resource {
     bool global; /* not in a namespace */
 };
 
-extern const struct resource rayclusters, pods, services, pdbs, kube_nodes, kube_events, leases;
+extern const struct resource rayclusters, rayservices, rayjobs;
+extern const struct resource pods, services, pdbs, kube_nodes, kube_events, leases;
 
 #define MERGE_PATCH "application/merge-patch+json"
 #define APPLY_PATCH "application/apply-patch+yaml" /* it is forced */

@@ -43,6 +43,9 @@ count_work count_drivers, count_bundles;
 judge_work judge_serve, judge_drivers, judge_bundles;
 evacuate_work evacuate_serve;
 
+/* On one deployment of the mover's report. */
+struct ruling judge_deployment(const struct site *site, const struct deployment *deployment);
+
 /* Whether each bundle is one actor's. A group's further bundles are for that actor's children,
  * which could not start in a drain. */
 bool bundles_go_with_actors(const struct ray_node *node);

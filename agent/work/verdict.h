@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/model/report.h"
+#include "agent/model/settings.h"
 
 /* From best to worst for a departure. */
 enum verdict {
@@ -18,8 +19,13 @@ enum why {
     WHY_NONE,
     WHY_NOT_ASKED,
     WHY_MOVING,
+    WHY_STOPPING,
     WHY_RESTARTING,
+    WHY_STARTING,
     WHY_ROOM_ONLY_ON_OLD, /* from here on they are obstacles */
+    WHY_SHORT,
+    WHY_PAST_BUDGET,
+    WHY_ONLY_REPLICA,
     WHY_NO_ROOM,
     WHY_NOT_COPIED, /* and from here on, ones that more room would not remove */
     WHY_BUNDLE_ERROR,
@@ -53,8 +59,10 @@ struct site {
     unsigned allowed; /* bits of `enum move` */
     millis deadline;  /* 0 for none */
     enum room room;   /* that moved work must find */
-    bool last_call;   /* the deadline is near, so that a restart can do no harm */
-    bool patient;     /* a drain may wait for actors that come and go */
+    struct amount max_unavailable;
+    bool may_stop;  /* a Serve replica, since no room is coming for its successor */
+    bool last_call; /* the deadline is near, so that a restart can do no harm */
+    bool patient;   /* a drain may wait for actors that come and go */
 
     /* Set by work_judge(): */
     const struct node_report *report; /* or NULL */
@@ -62,10 +70,17 @@ struct site {
     bool quiet; /* it drains, and has nothing but objects, so no new one can appear */
 };
 
+/* Serve is not to wait for successors to these replicas, as long as `floor` others serve. */
+struct stop {
+    const struct deployment *deployment;
+    int floor;
+};
+
 /* What the mover is to do about one node. With none of the three kinds it only looks. */
 struct evacuation {
     struct node_id node;
-    millis serve_deadline;               /* 0 leaves Serve alone */
+    millis serve_deadline; /* 0 leaves Serve alone */
+    LIST(struct stop) stops;
     LIST(const struct actor *) restarts; /* a helper is ended instead */
     bool objects;
     bool asks_room, yields; /* it takes only the room that all others leave */

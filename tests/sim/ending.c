@@ -85,7 +85,7 @@ static struct obstacles find_obstacles(struct sim *sim, const struct group_spec 
                               pod->stored.replace && !paused && !pod->stored.drain_annotated_at;
         found.asked_for |= pod->stored.replace;
         found.held_drain |= node && node->draining;
-        found.missing_worker |= !node || !pod_is_healthy(pod);
+        found.missing_worker |= !node || !pod_is_healthy(pod) || node->replica == STARTING;
         found.old_template |= pod->template != group->template || pod->doubtful || pod->adoptable;
         pods_wanted--;
     }
@@ -190,6 +190,8 @@ bool check_ending(struct sim *sim)
     check_moves_have_ended(sim);
     check_losses_were_reported(sim);
     check_guard(sim);
+    if (sim->in_place)
+        check_service_is_followed(sim);
     FOR_EACH_GROUP (group, &sim->spec) {
         enum reason reason = sim->sidecar.reasons[group->id];
         check_minimum(sim, group);

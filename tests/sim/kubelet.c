@@ -77,9 +77,35 @@ static void boot(struct sim *sim, int argument)
     later(sim, span(sim, SECOND, fault(sim) ? 5 * MINUTE : 3 * SECOND), join, pod);
 }
 
+/* With full hosts there is room only for as many workers as the user has asked for. */
+static bool has_room(struct sim *sim, const struct fake_pod *pod)
+{
+    const struct group_spec *group = spec_group(&sim->spec, pod->group);
+    int others = 0;
+    FOR_EACH_POD (each, sim)
+        others += each != pod && each->exists && each->group == pod->group && !each->unscheduled;
+    return !sim->hosts_full || !group || others < group->wanted * sim->hosts[group->id];
+}
+
+void pods_schedule(struct sim *sim)
+{
+    FOR_EACH_POD (pod, sim)
+        if (pod->exists && pod->unscheduled && !pod->stored.deletion_timestamp)
+            pod_start(sim, pod);
+}
+
 void pod_start(struct sim *sim, struct fake_pod *pod)
 {
-    later(sim, span(sim, 1, fault(sim) ? 5 * MINUTE : SECOND), boot, pod);
+    bool unscheduled = !has_room(sim, pod);
+    if (unscheduled != pod->unscheduled) {
+        TRACE(sim, "scheduler: has %sroom for %s", unscheduled ? "no " : "", pod->name);
+        pod->unscheduled = unscheduled;
+        pod->stored.host = unscheduled ? "" : (char *)host_names[pod->host];
+        pod->stored.failure = unscheduled ? "Unschedulable" : "";
+        pod_changed(sim, pod);
+    }
+    if (!unscheduled)
+        later(sim, span(sim, 1, fault(sim) ? 5 * MINUTE : SECOND), boot, pod);
 }
 
 void pod_start_at_once(struct sim *sim, struct fake_pod *pod)
@@ -152,6 +178,7 @@ void pod_stop(struct sim *sim, int id)
         return;
     pod->exists = false;
     guard_collect(sim, pod);
+    pods_schedule(sim);
     pod_changed(sim, pod);
     if (id == sim->head) {
         if (!sim->attached)

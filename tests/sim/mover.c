@@ -43,8 +43,13 @@ static const char *claim_room(struct sim *sim, struct claims *room, enum load lo
     return "none";
 }
 
+static bool needs_room(const struct sim *sim, const struct fake_node *node)
+{
+    return node->replica == SERVING || (node->replica == MIGRATING && sim->waiting_replicas);
+}
+
 static json_t *describe_actors(struct sim *sim, struct claims *room, const struct fake_node *node,
-                               bool asks_room)
+                               bool asks_room, const char **replicas_room)
 {
     json_t *actors = json_array();
     struct claims claimed = *room;
@@ -55,7 +60,10 @@ static json_t *describe_actors(struct sim *sim, struct claims *room, const struc
             continue;
         const char *where = NULL;
         if (asks_room)
-            where = load == REPLICA && node->replaced ? "free" : claim_room(sim, &claimed, load);
+            where = load == REPLICA && !needs_room(sim, node) ? "free"
+                                                              : claim_room(sim, &claimed, load);
+        if (load == REPLICA)
+            *replicas_room = where;
         all_fit &= where && !same(where, "none");
         json_array_append_new(
             actors, json_pack("{so ss ss sb sb sb sb ss*}", "id", json_sprintf("%d", load), "class",
@@ -82,7 +90,7 @@ static bool act(struct sim *sim, struct fake_node *node, const json_t *entry, co
     if (!node->draining)
         return true;
     if (json_integer_value(json_at(entry, "serve")))
-        moves_replace_replica(sim, node, avoided);
+        serve_migrate(sim, node, json_at(entry, "stop.replica"), avoided);
     JSON_FOR_EACH (id, json_at(entry, "restart"))
         moves_restart(sim, node, load_named(id));
     node->copies_ordered = json_true_at(entry, "objects");
@@ -103,14 +111,17 @@ json_t *mover_obey(struct sim *sim, const json_t *order)
         if (!node->alive || node->hollow)
             continue;
         bool has_room = act(sim, node, entry, room.avoided);
+        const char *where = NULL;
+        json_t *actors = describe_actors(sim, &room, node, json_true_at(entry, "room"), &where);
         json_array_append_new(
-            nodes, json_pack("{sO sb so si so*}", "id", json_at(entry, "id"), "quiet",
-                             json_true_at(entry, "quiet"), "actors",
-                             describe_actors(sim, &room, node, json_true_at(entry, "room")),
-                             "serve_bundles", node_serve_bundles(node), "objects",
-                             node->copies_ordered ? describe_objects(node, has_room) : NULL));
+            nodes,
+            json_pack("{sO sb so so si so*}", "id", json_at(entry, "id"), "quiet",
+                      json_true_at(entry, "quiet"), "actors", actors, "deployments",
+                      serve_describe(sim, node, where), "serve_bundles", node_serve_bundles(node),
+                      "objects", node->copies_ordered ? describe_objects(node, has_room) : NULL));
     }
     moves_wake(sim);
-    return json_pack("{sO s[s*] so}", "serial", json_at(order, "serial"), "restarting",
-                     sim->restart.since ? class_of(POOLED) : NULL, "nodes", nodes);
+    return json_pack("{sO s[s*] so so}", "serial", json_at(order, "serial"), "restarting",
+                     sim->restart.since ? class_of(POOLED) : NULL, "starting",
+                     serve_describe_starts(sim), "nodes", nodes);
 }

@@ -8,7 +8,7 @@ bool node_has_room(const struct sim *sim, const struct fake_node *node, enum loa
            (load == OBJECTS ? !sim->stores_full : !node->since[load]);
 }
 
-static struct fake_node *find_room(struct sim *sim, enum load load, const bool *avoided)
+struct fake_node *find_room(struct sim *sim, enum load load, const bool *avoided)
 {
     struct fake_node *found = NULL;
     FOR_EACH_NODE (node, sim)
@@ -17,25 +17,9 @@ static struct fake_node *find_room(struct sim *sim, enum load load, const bool *
     return found;
 }
 
-static millis time_to_move(struct sim *sim)
+millis time_to_move(struct sim *sim)
 {
     return span(sim, 10, fault(sim) ? 2 * MINUTE : 3 * SECOND);
-}
-
-static void stop_replica(struct sim *sim, int id)
-{
-    sim->reach->feats[FEAT_REPLICA_MOVED]++;
-    ray_end_work(sim, &sim->nodes[id], REPLICA);
-}
-
-void moves_replace_replica(struct sim *sim, struct fake_node *node, const bool *avoided)
-{
-    struct fake_node *target = find_room(sim, REPLICA, avoided);
-    if (!node->since[REPLICA] || node->replaced || !target)
-        return;
-    node->replaced = true;
-    ray_add_work(sim, target, REPLICA);
-    after(sim, time_to_move(sim), stop_replica, (int)(node - sim->nodes));
 }
 
 static void leave(struct sim *sim, int id)
@@ -124,6 +108,7 @@ static void tend(struct sim *sim, int unused)
         ray_add_work(sim, target, restart->load);
         after(sim, time_to_move(sim), come_back, 0);
     }
+    serve_tend(sim, NULL);
     FOR_EACH_NODE (node, sim) {
         if (node->keeper)
             tend_copy(sim, node);

@@ -24,6 +24,8 @@ static void check_entry(struct sim *sim, const json_t *entry)
             !deadline || deadline == DISTANT_DEADLINE || deadline == node->deadline ||
                 has_deadline(sim, pod),
             "P1: Serve is given a deadline for %s that nobody set", pod->name);
+    if (json_at(entry, "stop.replica"))
+        check_stop(sim, node, json_int_at(entry, "stop.replica", 0));
     JSON_FOR_EACH (id, json_at(entry, "restart"))
         REQUIRE(sim, load_named(id) == POOLED || load_named(id) == POOLED_TOO,
                 "P1: %s on %s is restarted", class_of(load_named(id)), pod->name);
@@ -66,6 +68,8 @@ static bool can_move(struct sim *sim, const struct fake_node *node, enum load lo
         room -= other != node && rival && load != OBJECTS && other->since[load] &&
                 (other->draining || !node->draining);
     }
+    if (load == REPLICA)
+        room = (room > 0 && !serve_is_short(sim)) || serve_can_spare(sim, node);
     return move_for(load) & moves_allowed(&sim->spec, sim->pods[node->pod].group) && room > 0 &&
            !sim->no_jobs_api && !(move_for(load) == MOVE_ACTORS && sim->restart.since);
 }

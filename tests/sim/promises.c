@@ -347,6 +347,8 @@ void check_spec_write(struct sim *sim, struct spec *written)
     for (int i = 0; i < written->group_count; i++)
         check_group_write(sim, &sim->spec.groups[i], &written->groups[i]);
 
+    sim->reach->feats[FEAT_SURGE_GIVEN_UP] += strstr(written->record, "surgeGivenUp") != NULL;
+
     /* From the record that names a revision on, older pods can be told from its own. */
     FOR_EACH_GROUP (group, written) {
         if (spec_recorded_template(written, group->id) ==
@@ -457,7 +459,7 @@ static bool was_available(struct sim *sim, const struct group_spec *group, int r
         bool present = !pod->stored.deletion_timestamp || pod->deleted_at >= sim->decision.pods_at;
         bool proven = sim->now + ROUNDING >= pod->first_ready_at + MIN(0, pod->skew) + min_ready;
         if (!present || spec_lists(group, pod->id) || !was_schedulable(sim, pod) ||
-            (!sim->under_ray_service && (!was_healthy(sim, pod) || !proven)))
+            (!sim->under_ray_service && !sim->in_place && (!was_healthy(sim, pod) || !proven)))
             return false;
     }
     return true;
@@ -476,6 +478,45 @@ static bool is_surely_available(struct sim *sim, const struct group_spec *group,
     return true;
 }
 
+/* By the mover's report behind the decision. */
+static bool had_starting_replica(struct sim *sim, const struct fake_pod *pod)
+{
+    FOR_EACH_NODE (node, sim)
+        if (sim->pods[node->pod].replica == pod->replica && node->starting_until &&
+            node->starting_until >= sim->decision.reported_at)
+            return true;
+    return false;
+}
+
+static bool was_migrating(struct sim *sim, int replica)
+{
+    FOR_EACH_NODE (node, sim)
+        if (sim->pods[node->pod].replica == replica && node->draining && node->replica >= MIGRATING)
+            return true;
+    return false;
+}
+
+/* With max-surge alone, no busy worker goes while a surge has yet to be tried. */
+static void check_surge_came_first(struct sim *sim, const struct group_spec *group,
+                                   const struct fake_pod *chosen)
+{
+    const struct spec *spec = &sim->decision.spec;
+    const struct fake_node *node = node_of(sim, chosen);
+    int size = spec_size(group, group->wanted);
+    bool busy = node && node->since[TASKS] && node->since[TASKS] < sim->decision.nodes_at;
+    bool tried =
+        strstr(spec->record, "surgesUndone") || strstr(spec->record, "surgeGivenUp") ||
+        count_replicas(sim, group) > size ||
+        (is_surged(sim, group) && (sim->quota_full || sim->now < sim->operator_down_until));
+    bool possible = !sim->under_ray_service && !sim->autoscaler && size < group->max &&
+                    !setting(spec, group->id, EVICT)->value &&
+                    setting(spec, group->id, SURGE)->value;
+    REQUIRE(sim,
+            !busy || tried || !possible || *setting(spec, group->id, UNAVAILABLE)->text ||
+                !is_surely_available(sim, group, chosen->replica),
+            "P3: the busy %s is drained before its surge", chosen->name);
+}
+
 static void check_budget(struct sim *sim, const struct group_spec *group,
                          const struct fake_pod *chosen)
 {
@@ -483,12 +524,21 @@ static void check_budget(struct sim *sim, const struct group_spec *group,
     int floor = spec_size(group, group->replicas) - surge_of(sim, group) - limit;
     int available = 0;
     int draining = 1;
+    int stand_ins = 0;
+    bool awaited = had_starting_replica(sim, chosen);
     FOR_EACH_POD (pod, sim) {
         if (pod->group != group->id || pod->id != pod->replica || pod->replica == chosen->replica)
             continue;
         available += was_available(sim, group, pod->id);
         draining += is_drained_by_choice(sim, pod);
+        stand_ins += awaited && was_migrating(sim, pod->replica);
     }
+    /* It serves nothing, and the drains that wait for it cannot end before it goes. */
+    if (stand_ins && stand_ins >= draining - 1) {
+        sim->reach->feats[FEAT_FAILED_HEIR] += draining > limit + surge_of(sim, group);
+        return;
+    }
+    check_surge_came_first(sim, group, chosen);
     REQUIRE(sim, available >= floor || !is_surely_available(sim, group, chosen->replica),
             "P3: draining %s leaves %d available, but %d must be", chosen->name, available, floor);
     REQUIRE(sim, draining <= limit + surge_of(sim, group),
@@ -572,6 +622,10 @@ void check_drain_annotation(struct sim *sim, struct fake_pod *pod)
         return;
     REQUIRE(sim, !sim->autoscaler || may_be_due(sim, &sim->decision.spec, pod),
             "P7: %s is drained to end a surge, for which the autoscaler may make up", pod->name);
+    REQUIRE(sim,
+            !sim->in_place || !setting(&sim->decision.service, group->id, PAUSED)->value ||
+                possible_causes(sim, &sim->decision.spec, pod) & DUE_DESPITE_PAUSE,
+            "P3: %s is drained, though the RayService is paused", pod->name);
     require_fresh(sim, sim->decision.nodes_at, pod);
     check_budget(sim, group, pod);
     check_pdb(sim, pod);

@@ -154,6 +154,8 @@ void ray_start_work(struct sim *sim, struct fake_node *node, enum load load)
     node->awaits = load == TASKS ? one_in(sim, 3) : node->awaits;
     node->occupied = load == BUNDLES ? one_in(sim, 2) : node->occupied;
     node->owner = load == TIED ? one_in(sim, 2) : node->owner;
+    if (load == REPLICA && node->replica != STARTING)
+        node->replica = SERVING;
     node->grouped = load == REPLICA ? one_in(sim, 3) : node->grouped;
     bool lasts = load != TASKS && one_in(sim, load == OBJECTS && !sim->movable ? 8 : 2);
     if (load != KEEPER && !lasts)
@@ -239,6 +241,7 @@ void ray_lose_head(struct sim *sim)
 {
     ray_set_gcs(sim, false);
     job_forget(sim);
+    sim->waiting_replicas = 0;
     forget_losses(sim, true);
     FOR_EACH_POD (pod, sim)
         if (pod->exists && pod->stored.running_since)

@@ -70,7 +70,10 @@ static int patch_cluster(struct sim *sim, const struct kube_request *request)
     if (same(request->patch_type, MERGE_PATCH)) {
         if (conflicts(json_at(request->body, "metadata.resourceVersion"), spec.version))
             return CONFLICT;
-        store_record(&spec, json_at(request->body, "metadata.annotations." KEY_RECORD));
+        if (json_at(request->body, "spec"))
+            service_take_patch(sim, &spec, request->body);
+        else
+            store_record(&spec, json_at(request->body, "metadata.annotations." KEY_RECORD));
     }
     JSON_FOR_EACH (operation, request->body) {
         int status = apply_operation(sim, &spec, operation);
@@ -138,6 +141,10 @@ int api_serve(struct sim *sim, const struct kube_request *request, int *version)
         return status;
     }
 
+    if (request->resource == &rayservices) {
+        *version = sim->service.version;
+        return OK;
+    }
     if (request->resource == &pdbs) {
         *version = guard_apply(sim, request->body);
         return OK;

@@ -150,6 +150,7 @@ static void take_write(struct sim *sim, int unused)
     if (!writes->next) {
         sim->decision.asked_at = sim->now;
         sim->decision.spec = sim->spec;
+        sim->decision.service = sim->service;
     }
     char version[12];
     struct step_answer answer = serve_write(sim, sidecar->request, version);
@@ -306,7 +307,8 @@ static void catch_up_with_mover(struct sim *sim)
  * the clock. */
 static bool asks_the_same(const json_t *before, const json_t *order)
 {
-    static const char *const keys[] = {"id", "room", "restart", "hurry", "objects", "quiet"};
+    static const char *const keys[] = {"id",    "room",    "stop", "restart",
+                                       "hurry", "objects", "quiet"};
     const json_t *earlier = json_at(before, "nodes");
     bool equal = json_equal(json_at(before, "end"), json_at(order, "end")) &&
                  json_array_size(earlier) == json_array_size(json_at(order, "nodes"));
@@ -378,6 +380,7 @@ static void follow_plan(struct sim *sim, const struct plan *plan)
            sim->now);
     FOR_EACH (worker, plan->workers)
         follow_worker(sim, worker);
+    sidecar->upgrade_refused = plan->upgrade.about == WAIT_UPGRADE_OF_FIELD;
     sidecar->wants_actors = plan_needs_actors(plan);
     sidecar->next_poll = plan_next_poll(plan, &sim->view.world.ray, true);
     if (sidecar->wants_actors && !sim->view.world.ray.has_actors && sim->gcs_up)

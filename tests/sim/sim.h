@@ -8,11 +8,12 @@
 
 enum { GROUPS = 3, HOSTS = 3, MAX_PODS = 192, MAX_NODES = 256, MAX_LISTED = 32 };
 #define NEVER INT64_MAX
+#define SERVICE "s"
 #define CLUSTER "c" /* with which every pod's name begins */
 
 /* ---- Kubernetes ---- */
 
-enum { GOOD_TEMPLATES = 3, BAD_IMAGE = GOOD_TEMPLATES, NEVER_JOINS };
+enum { GOOD_TEMPLATES = 3, BAD_IMAGE = GOOD_TEMPLATES, NEVER_JOINS, BAD_MODEL };
 
 enum key {
     UNAVAILABLE,
@@ -63,6 +64,7 @@ struct spec {
     int promoted[GROUPS]; /* by group id, 1 more than the template */
     char record[1024];
     int ray_version;
+    int options; /* stands for all that a RayService cannot change in place */
     bool suspended;
     bool claimed;      /* raywarden owns workerGroupSpecs */
     millis written_at; /* the time in their owner's managedFields entry */
@@ -80,9 +82,10 @@ struct fake_pod {
     millis skew;  /* of its machine's clock */
     bool awaited; /* the operator deleted it */
     bool replaced_by_autoscaler;
-    bool stranded;   /* it runs on without a raylet, and nothing restarts it */
-    bool finalizer;  /* once deleted it stays Terminating */
-    bool unwritable; /* an admission policy denies every patch */
+    bool unscheduled; /* no Kubernetes node has room for it */
+    bool stranded;    /* it runs on without a raylet, and nothing restarts it */
+    bool finalizer;   /* once deleted it stays Terminating */
+    bool unwritable;  /* an admission policy denies every patch */
 
     /* For the promises: */
     millis born_at, first_ready_at, unready_at, deleted_at, failed_at;
@@ -155,6 +158,8 @@ enum loss {
     LOSSES,
 };
 
+enum replica_state { SERVING, STARTING, MIGRATING, STOPPING };
+
 struct fake_node {
     int pod;
     bool alive;  /* as GCS has it */
@@ -172,9 +177,10 @@ struct fake_node {
     millis idle_since;
     struct activity last; /* which GCS keeps of a node that was killed */
 
-    bool owner;                             /* its tied actor is one, and is not tied */
-    bool grouped;                           /* its replica has a placement group */
-    bool replaced;                          /* Serve has placed its replica's successor */
+    bool owner;   /* its tied actor is one, and is not tied */
+    bool grouped; /* its replica has a placement group */
+    enum replica_state replica;
+    millis starting_until;                  /* of the last one that Serve placed there */
     bool copies_ordered;                    /* by the order that a living mover last read */
     bool copying, copied;                   /* the latter until it gets another result */
     bool keeper_ending;                     /* if nobody needs it by then */
@@ -257,11 +263,14 @@ struct view {
     struct group groups[GROUPS];
     char version_text[12];
     struct pod_news pods[MAX_PODS];
+    struct ray_service service;
+    char service_version[12];
     struct pdb pdb, guard;
     char guard_version[12];
     struct notice notices[HOSTS];
     char notice_versions[HOSTS][12];
-    struct object *cluster_slot, *pod_slots[MAX_PODS], *pdb_slots[2], *notice_slots[HOSTS];
+    struct object *cluster_slot, *service_slot, *pod_slots[MAX_PODS], *pdb_slots[2],
+        *notice_slots[HOSTS];
     struct ray_nodes polled; /* on their way from a slow GCS */
     bool polling, polled_actors;
     millis asked_at, nodes_at; /* when GCS was last asked, and when for the nodes that are shown */
@@ -274,8 +283,8 @@ struct decision {
     millis at, pods_at, nodes_at, reported_at;
     millis looked_at[MAX_NODES];
     int pdb_minimum;
-    millis asked_at;  /* when its first request arrived */
-    struct spec spec; /* the true one, then */
+    millis asked_at;           /* when its first request arrived */
+    struct spec spec, service; /* the true ones, then */
 };
 
 struct sidecar {
@@ -297,6 +306,7 @@ struct sidecar {
     struct drain calls[MAX_NODES];      /* likewise, each as it was sent */
     bool refused[GROUPS + 1];           /* the last write to a pod was */
 
+    bool upgrade_refused;        /* by the last plan */
     enum reason reasons[GROUPS]; /* of the last plan, by group id */
 };
 
@@ -327,6 +337,10 @@ enum feat {
     FEAT_HOOK_FORCED,
     FEAT_LAST_SOURCE,
     FEAT_REPLICA_MOVED,
+    FEAT_REPLICA_STOPPED,
+    FEAT_FAILED_HEIR,
+    FEAT_SURGE_GIVEN_UP,
+    FEAT_OVERWRITTEN,
     FEAT_ACTOR_MOVED,
     FEAT_COPIED_REMOVAL,
     FEAT_COPIED_HOOK,
@@ -377,7 +391,8 @@ struct sim {
     int hosts[GROUPS];
     int autoscaler; /* its version, or 0 */
     bool recreates, under_ray_service, skewed, hooked, slow_gcs, attached, fault_tolerant;
-    bool movable;      /* it has work that can be moved, and mostly the setting for that */
+    bool in_place; /* it has a RayService that asks for that; `under_ray_service` is for others */
+    bool movable;  /* it has work that can be moved, and mostly the setting for that */
     bool self_healing; /* a GitOps tool resets `replicas` whenever it differs */
     int fault_odds;    /* one request or watch event in this many goes wrong */
 
@@ -385,14 +400,14 @@ struct sim {
     bool calm;        /* faults have stopped */
     millis calm_since;
 
-    struct spec spec;
+    struct spec spec, service;
     struct fake_pod pods[MAX_PODS];
     int pod_count, head;
     struct fake_pdb pdb;
     struct fake_guard guard;
     struct fake_lease lease;
     struct fake_host machines[HOSTS];
-    bool quota_full;
+    bool quota_full, hosts_full;
     millis api_down_until, operator_down_until;
 
     struct fake_node nodes[MAX_NODES];
@@ -401,6 +416,7 @@ struct sim {
     struct fake_hook hooks[32];
     struct fake_job job;
     struct fake_restart restart;
+    int waiting_replicas; /* of Serve, for a node */
     bool no_jobs_api, stores_full;
 
     struct watch spec_watch, pod_watch;
@@ -470,6 +486,7 @@ int api_serve(struct sim *sim, const struct kube_request *request, int *version)
 /* ---- kubelet.c ---- */
 
 void pod_start(struct sim *sim, struct fake_pod *pod);
+void pods_schedule(struct sim *sim); /* those that now have room */
 void pod_start_at_once(struct sim *sim, struct fake_pod *pod);
 void pod_set_ready(struct sim *sim, struct fake_pod *pod, bool ready);
 void pod_crash(struct sim *sim, struct fake_pod *pod);
@@ -547,10 +564,32 @@ enum load load_named(const json_t *id);
 
 /* `avoided` says by node whether work should rather go elsewhere. */
 bool node_has_room(const struct sim *sim, const struct fake_node *node, enum load load);
-void moves_replace_replica(struct sim *sim, struct fake_node *node, const bool *avoided);
+struct fake_node *find_room(struct sim *sim, enum load load, const bool *avoided);
+millis time_to_move(struct sim *sim);
 void moves_restart(struct sim *sim, struct fake_node *node, enum load load);
 bool moves_copy(struct sim *sim, struct fake_node *node, const bool *avoided); /* false: no room */
 void moves_wake(struct sim *sim);
+
+/* ---- serve.c ---- */
+
+void serve_tend(struct sim *sim, const bool *avoided);
+void serve_migrate(struct sim *sim, struct fake_node *node, const json_t *floor,
+                   const bool *avoided);
+json_t *serve_describe(struct sim *sim, const struct fake_node *node, const char *room);
+json_t *serve_describe_starts(struct sim *sim);
+void check_stop(struct sim *sim, const struct fake_node *node, int floor);
+bool serve_can_spare(struct sim *sim, const struct fake_node *node); /* its replica */
+bool serve_is_short(struct sim *sim);
+
+/* ---- rayservice.c ---- */
+
+struct spec *users_spec(struct sim *sim); /* where templates and settings are edited */
+void users_spec_changed(struct sim *sim);
+json_t *spec_as_json(const struct spec *spec, bool with_sizes);
+void view_list_service(struct sim *sim, int unused);
+void service_overwrite_cluster(struct sim *sim);
+void service_take_patch(struct sim *sim, struct spec *spec, const json_t *patch);
+void check_service_is_followed(struct sim *sim); /* once nothing moves */
 
 /* ---- settings.c and users.c ---- */
 
@@ -567,6 +606,7 @@ void users_remove_obstacles(struct sim *sim);
 
 /* ---- view.c: watches and the poll ---- */
 
+json_t *annotations_of(const struct sim *sim, const struct spec *spec);
 void watch_spec(struct sim *sim);
 void watch_pod(struct sim *sim, const struct fake_pod *pod);
 void watch_others(struct sim *sim);

@@ -22,6 +22,7 @@ static struct fake_pod *any_worker(struct sim *sim)
 
 static void set_template(struct sim *sim, struct group_spec *group, int template)
 {
+    group = spec_group(users_spec(sim), group->id);
     if (template == group->template)
         return;
     TRACE(sim, "user: gives %s template %d", group_names[group->id], template);
@@ -29,13 +30,15 @@ static void set_template(struct sim *sim, struct group_spec *group, int template
     FOR_EACH_POD (pod, sim)
         if (sim->recreates && pod->stored.role != POD_OTHER)
             pod_delete(sim, pod);
-    groups_changed_by_other(sim);
+    (sim->in_place ? users_spec_changed : groups_changed_by_other)(sim);
 }
 
 static void edit_template(struct sim *sim)
 {
     struct group_spec *group = any_group(sim);
     int good = (group->template + 1 + pick(sim, GOOD_TEMPLATES - 1)) % GOOD_TEMPLATES;
+    if (sim->movable && one_in(sim, 5))
+        good = BAD_MODEL;
     set_template(sim, group, one_in(sim, 6) ? BAD_IMAGE + pick(sim, 2) : good);
 }
 
@@ -46,9 +49,9 @@ static void roll_back(struct sim *sim)
 
 static void restart(struct sim *sim)
 {
-    sim->spec.restart_at = whole_seconds(sim->now + span(sim, 0, MINUTE));
-    TRACE(sim, "user: sets restart-at to %s", format_instant(sim->spec.restart_at).text);
-    spec_changed(sim);
+    millis at = users_spec(sim)->restart_at = whole_seconds(sim->now + span(sim, 0, MINUTE));
+    TRACE(sim, "user: sets restart-at to %s", format_instant(at).text);
+    users_spec_changed(sim);
 }
 
 static void choose_setting(struct sim *sim)
@@ -57,13 +60,13 @@ static void choose_setting(struct sim *sim)
     int scope = one_in(sim, 3) ? any_group(sim)->id : GROUPS;
     TRACE(sim, "user: sets %s to \"%s\" for %s", key_name(choice->key), choice->text,
           scope == GROUPS ? "all" : group_names[scope]);
-    sim->spec.settings[scope][choice->key] = choice;
+    users_spec(sim)->settings[scope][choice->key] = choice;
 }
 
 static void edit_setting(struct sim *sim)
 {
     choose_setting(sim);
-    spec_changed(sim);
+    users_spec_changed(sim);
 }
 
 static void scale(struct sim *sim)
@@ -143,8 +146,24 @@ static void add_group(struct sim *sim, int id)
     };
 }
 
+static void disturb_service(struct sim *sim)
+{
+    if (one_in(sim, 2)) {
+        service_overwrite_cluster(sim);
+        apply_manifest(sim, true);
+    } else {
+        TRACE(sim, "user: changes what cannot be changed in place, or takes that back");
+        sim->service.options ^= 1;
+        users_spec_changed(sim);
+    }
+}
+
 static void rearrange_groups(struct sim *sim)
 {
+    if (sim->in_place) {
+        disturb_service(sim);
+        return;
+    }
     struct spec *spec = &sim->spec;
     int id = pick(sim, GROUPS);
     struct group_spec *group = spec_group(spec, id);
@@ -243,8 +262,8 @@ static void promote(struct sim *sim)
 {
     const struct group_spec *group = any_group(sim);
     TRACE(sim, "user: promotes template %d of %s", group->template, group_names[group->id]);
-    sim->spec.promoted[group->id] = 1 + group->template;
-    spec_changed(sim);
+    users_spec(sim)->promoted[group->id] = 1 + group->template;
+    users_spec_changed(sim);
 }
 
 static void recover_readiness(struct sim *sim, int id)
@@ -357,8 +376,10 @@ static void stop_operator(struct sim *sim)
 
 static void toggle_quota(struct sim *sim)
 {
-    sim->quota_full ^= true;
-    TRACE(sim, "fault: the quota is %s", sim->quota_full ? "full" : "free");
+    *(one_in(sim, 2) ? &sim->quota_full : &sim->hosts_full) ^= true;
+    TRACE(sim, "fault: the quota is %s, and the hosts are %s", sim->quota_full ? "full" : "free",
+          sim->hosts_full ? "full" : "free");
+    pods_schedule(sim);
     operator_wake(sim);
 }
 
@@ -434,10 +455,13 @@ static void begin_rollout(struct sim *sim, int unused)
     (void)unused;
     static void (*const triggers[])(struct sim *) = {
         edit_template, edit_template, edit_template, restart, ask_replacement, hosts_announce};
+    bool serves = sim->movable && one_in(sim, 3); /* with no room to spare */
     FOR_EACH_NODE (node, sim) {
         if (one_in(sim, 3))
             ray_add_work(sim, node, TASKS);
-        while (sim->movable && sim->pods[node->pod].group >= 0 && !one_in(sim, 3))
+        if (serves && sim->pods[node->pod].group >= 0)
+            ray_add_work(sim, node, REPLICA);
+        while (sim->movable && sim->pods[node->pod].group >= 0 && one_in(sim, 3) == serves)
             ray_add_work(sim, node, ray_pick_load(sim));
     }
     triggers[pick(sim, LENGTH(triggers))](sim);
@@ -474,6 +498,7 @@ void users_begin(struct sim *sim)
     sim->movable = one_in(sim, 3);
     sim->attached = one_in(sim, 6);
     sim->fault_tolerant = one_in(sim, 2);
+    sim->hosts_full = one_in(sim, 10);
     sim->fault_odds = 8 << pick(sim, 5);
     for (int id = 0; id < GROUPS; id++)
         sim->hosts[id] = one_in(sim, 6) ? 2 : 1;
@@ -494,6 +519,9 @@ void users_begin(struct sim *sim)
     while (sim->movable && !(moves_allowed(&sim->spec, 0) & MOVE_ACTORS) && !one_in(sim, 12))
         choose_setting(sim);
     groups_changed_by_other(sim);
+    sim->in_place = !sim->recreates && !sim->under_ray_service && one_in(sim, 10);
+    sim->service = sim->spec;
+    TRACE(sim, "%s in place", sim->in_place ? "upgraded" : "not upgraded");
     create_pods(sim);
     sim->pdb = (struct fake_pdb){one_in(sim, 4), pick(sim, 2) - 1,
                                  .stored.spares_unready = one_in(sim, 3)};
@@ -508,7 +536,7 @@ void users_remove_obstacles(struct sim *sim)
 {
     TRACE(sim, "-- the user removes every obstacle");
     FOR_EACH_GROUP (group, &sim->spec) {
-        struct spec *spec = &sim->spec;
+        struct spec *spec = users_spec(sim);
         for (enum key key = 0; key < KEYS; key++) {
             const struct choice *choice = setting(spec, group->id, key);
             if (choice->invalid || key == PAUSED || key == CANARY ||
@@ -516,11 +544,14 @@ void users_remove_obstacles(struct sim *sim)
                 spec->settings[group->id][key] = spec->settings[GROUPS][key] = NULL;
         }
         group->suspended = false;
-        if (group->template >= GOOD_TEMPLATES)
+        if (spec_group(spec, group->id)->template >= GOOD_TEMPLATES)
             set_template(sim, group, 0);
     }
     sim->spec.ray_version = sim->pods[sim->head].ray_version;
-    sim->quota_full = sim->no_jobs_api = sim->stores_full = false;
+    sim->service.options = sim->spec.options;
+    users_spec_changed(sim);
+    sim->waiting_replicas = 0;
+    sim->quota_full = sim->hosts_full = sim->no_jobs_api = sim->stores_full = false;
     if (sim->restart.homeless)
         sim->restart = (struct fake_restart){0};
     FOR_EACH_POD (pod, sim) {
@@ -533,9 +564,12 @@ void users_remove_obstacles(struct sim *sim)
                       pod->stranded || (left_to_user && pod->template != group->template)))
             pod_delete(sim, pod);
     }
-    FOR_EACH_NODE (node, sim)
+    FOR_EACH_NODE (node, sim) {
+        node->replica = SERVING;
         for (enum load load = 0; load < LOADS; load++)
             ray_end_work(sim, node, load);
+    }
+    pods_schedule(sim);
     set_pdb(sim, 0);
     groups_changed_by_other(sim);
 }

@@ -19,7 +19,7 @@ static void write_number(char text[12], int number)
 
 /* ---- The RayCluster ---- */
 
-static json_t *annotations_of(const struct spec *spec)
+json_t *annotations_of(const struct sim *sim, const struct spec *spec)
 {
     json_t *annotations = json_object();
     char name[48];
@@ -38,20 +38,23 @@ static json_t *annotations_of(const struct spec *spec)
             json_object_set_new(annotations, name,
                                 json_string(template_revision(spec->promoted[id] - 1).hash));
     }
+    if (sim->in_place)
+        json_object_set_new(annotations, KEY_UPGRADE, json_string(IN_PLACE));
     if (spec->restart_at)
         json_object_set_new(annotations, KEY_PREFIX "restart-at",
                             json_string(format_instant(spec->restart_at).text));
     return annotations;
 }
 
-static void show_annotations(struct view *view, const struct spec *spec)
+static void show_annotations(struct sim *sim, const struct spec *spec)
 {
+    struct view *view = &sim->view;
     struct cluster *cluster = &view->cluster;
     if (!cluster->annotations || spec->restart_at != view->spec.restart_at ||
         memcmp(spec->promoted, view->spec.promoted, sizeof spec->promoted) != 0 ||
         memcmp(spec->settings, view->spec.settings, sizeof spec->settings) != 0) {
         json_decref(cluster->annotations);
-        cluster->annotations = annotations_of(spec);
+        cluster->annotations = annotations_of(sim, spec);
     } else if (same(spec->record, view->spec.record)) {
         return;
     }
@@ -91,7 +94,8 @@ static void show_spec(struct sim *sim, const struct spec *spec)
     FOR_EACH (group, view->cluster.groups)
         json_decref(group->listed);
     memcpy(view->groups, groups, sizeof groups);
-    show_annotations(view, spec);
+    show_annotations(sim, spec);
+    json_decref(view->cluster.spec);
     write_number(view->version_text, spec->version);
     view->spec = *spec;
     FOR_EACH_POD (pod, sim)
@@ -102,7 +106,10 @@ static void show_spec(struct sim *sim, const struct spec *spec)
         .autoscaled = sim->autoscaler,
         .recreates = sim->recreates,
         .fault_tolerant = sim->fault_tolerant,
-        .under_ray_service = sim->under_ray_service,
+        .under_ray_service = sim->under_ray_service || sim->in_place,
+        .left_to_service = sim->under_ray_service,
+        .service = SERVICE,
+        .spec = sim->in_place ? spec_as_json(spec, true) : NULL,
         .ray_version = (char *)ray_versions[spec->ray_version],
         .annotations = view->cluster.annotations,
         .record = view->cluster.record,
@@ -284,8 +291,8 @@ void watch_others(struct sim *sim)
 
 static void drop_watches(struct sim *sim)
 {
-    handler *const handlers[] = {deliver_spec, deliver_pod, view_list_spec, view_list_pods,
-                                 view_list_others};
+    handler *const handlers[] = {deliver_spec,   deliver_pod,      view_list_spec,
+                                 view_list_pods, view_list_others, view_list_service};
     for (size_t i = 0; i < LENGTH(handlers); i++)
         cancel(sim, handlers[i]);
     sim->spec_watch = sim->pod_watch = (struct watch){0};
@@ -294,12 +301,12 @@ static void drop_watches(struct sim *sim)
 void view_interrupt(struct sim *sim)
 {
     struct world *world = &sim->view.world;
-    struct table *tables[] = {&world->clusters, &world->pods, &world->pdbs};
-    handler *const lists[] = {view_list_spec, view_list_pods, view_list_others};
+    struct table *tables[] = {&world->clusters, &world->pods, &world->pdbs, &world->ray_services};
+    handler *const lists[] = {view_list_spec, view_list_pods, view_list_others, view_list_service};
     millis outage = MAX(0, sim->api_down_until - sim->now);
     drop_watches(sim);
     world->notices.synced = false;
-    for (size_t i = 0; sim->sidecar.running && i < LENGTH(tables); i++) {
+    for (size_t i = 0; sim->sidecar.running && i < LENGTH(tables) - !sim->in_place; i++) {
         tables[i]->synced = false;
         if (outage)
             fail(&tables[i]->last_error, "the API server does not answer");
@@ -317,6 +324,9 @@ void view_clear(struct sim *sim)
         json_decref(group->listed);
     json_decref(view->cluster.annotations);
     json_decref(view->cluster.record);
+    json_decref(view->cluster.spec);
+    ray_service_kind.clear(&view->service);
+    view->service = (struct ray_service){0};
     json_decref(view->pdb.selector);
     cancel(sim, deliver_poll);
     ray_nodes_clear(&view->polled);
