@@ -47,10 +47,12 @@ static json_t *pack_order(const struct plan *plan, bool ending)
 /* Only the mover can tell when a replica runs, and its new worker may take minutes to come. */
 static bool awaits_replica(const struct plan *plan)
 {
-    const struct world *world = plan->world;
-    return world->report.starts.count && report_is_fresh(&world->report, world->uptime) &&
+    const struct report *report = &plan->world->report;
+    return report_is_fresh(report, plan->world->uptime) &&
            ANY(progress, plan->groups,
-               !progress->done && progress->settings.move && progress->wait.about < WAIT_PROMOTION);
+               !progress->done && progress->settings.move &&
+                   progress->wait.about < WAIT_PROMOTION &&
+                   ANY(start, report->starts, start->placed || !progress->late));
 }
 
 void mover_follow(struct mover *mover, const struct plan *plan)

@@ -115,9 +115,8 @@ static bool awaits_heir(const struct choice *choice, const struct replica *repli
     const struct rollout *rollout = choice->rollout;
     if (!choice->budget.surge || !rollout->size || !replica->up || replica_is_idle(replica))
         return false;
-    if (rollout->settings->max_unavailable.given)
-        return !rollout->has_heir;
-    return choice->tally.available + choice->tally.unavailable_old <= rollout->size;
+    return choice->tally.available + choice->tally.unavailable_old <= rollout->size &&
+           !(rollout->settings->max_unavailable.given && rollout->has_heir);
 }
 
 /* The drains under way wait for a Serve replica that does not come up on this one, whose template

@@ -86,10 +86,10 @@ static int count_missing(const struct rollout *rollout)
 void surge_survey(struct rollout *rollout)
 {
     millis long_ago = rollout->now - rollout->settings->progress_deadline / 2;
-    int stuck = COUNT(
-        replica, rollout->replicas,
-        ANY(worker, replica->workers,
-            !*worker->pod->host && !worker->nodes.count && worker->pod->created_at < long_ago));
+    int stuck = COUNT(replica, rollout->replicas,
+                      ANY(worker, replica->workers,
+                          !*worker->pod->host && !worker->pod->running_since &&
+                              worker->pod->created_at < long_ago));
     stuck += quiet_since(rollout) < long_ago ? MAX(0, count_missing(rollout)) : 0;
     rollout->surge_overdue = rollout->extra && stuck >= rollout->extra;
     enum no_surge why = why_no_surge(rollout, rollout->extra);

@@ -119,7 +119,7 @@ static void begin_list(uv_timer_t *timer)
 static void list_again(struct reflector *reflector, const struct error *error)
 {
     struct table *table = reflector->table;
-    bool expected = reflector->optional && reflector->call.denied;
+    bool expected = reflector->optional && reflector->call.status == 403;
     if (error_news(error, &table->last_error) && !expected)
         LOG(reflector->log, "warning", "watch lost", "error", error->message);
     if (failed(error))

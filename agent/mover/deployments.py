@@ -53,7 +53,7 @@ class Deployments:
         """A replica that keeps failing has no node between its attempts, so the last one stands
         until another replica runs."""
         deployment, last = self.known[name], self.starting.get(name, {})
-        running = deployment.count("RUNNING")
+        running = deployment.count("RUNNING", "RECOVERING")
         node = cluster.nodes.get(placed or (running <= last.get("running", -1) and last["node"]))
         return {
             "name": name,

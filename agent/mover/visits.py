@@ -68,7 +68,8 @@ def serving(deployment: Any) -> list[Any]:
 def due_now(deployment: Any, draining: dict[str, int], stops: list[Stop]) -> dict[str, int]:
     """Serve stops a replica that has no successor only at its node's deadline. Gives the nodes
     whose deadline is now, for this deployment. Only here is the count sure to be current."""
-    staying, due = serving(deployment), set()
+    staying = serving(deployment)
+    due: set[str] = set()
     for replicas, floor in stops:
         nodes = {each.actor_node_id for each in staying if each.actor_id in replicas} & {*draining}
         rest = [e for e in staying if e.actor_id not in replicas and e.actor_node_id not in nodes]

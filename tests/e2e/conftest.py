@@ -1,7 +1,6 @@
 """One test bed and operator for the whole run, and clusters for a test or for a module."""
 
 import signal
-import subprocess
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
@@ -13,7 +12,7 @@ from e2e.harness.cluster import Cluster
 from e2e.harness.image import image_dir
 from testbed.bed import Bed, running_bed
 from testbed.kube import Object
-from testbed.operators import running_operator
+from testbed.operators import Operator, running_operator
 
 CLUSTERS = pytest.StashKey[list[Cluster]]()
 Create = Callable[[Object], Cluster]
@@ -68,13 +67,13 @@ def bed(request: pytest.FixtureRequest, image: Path) -> Iterator[Bed]:
 
 
 @pytest.fixture(scope="session")
-def operator(bed: Bed) -> Iterator[subprocess.Popen[bytes]]:
+def operator(bed: Bed) -> Iterator[Operator]:
     with running_operator(bed) as process:
         yield process
 
 
 @pytest.fixture
-def _operator_asleep(operator: subprocess.Popen[bytes]) -> Iterator[None]:
+def _operator_asleep(operator: Operator) -> Iterator[None]:
     """For what the operator would act on at once, leaving nothing to see."""
     operator.send_signal(signal.SIGSTOP)
     yield

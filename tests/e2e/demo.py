@@ -1,5 +1,5 @@
 """The show behind scripts/demo: a head fails and recovers, then busy workers are rolled, and then
-a Serve application under traffic, and an eviction is refused and later granted."""
+a Serve application under traffic with no spare worker, and an eviction is refused and granted."""
 
 import signal
 import sys
@@ -109,10 +109,11 @@ def show_move(narrator: Narrator) -> bool:
     cluster = narrator.cluster
     cluster.wait_settled()
     old = set(map(name_of, cluster.workers()))
-    step(f"Deploying a Serve application with {WORKERS} replicas (about 15 s)")
+    cluster.edit(lambda obj: manifest.group(obj).update(maxReplicas=WORKERS))
+    step(f"Deploying Serve with {WORKERS} replicas, which leave no room for another (about 15 s)")
     with console_in(cluster) as ray:
         work = moves.Work(ray)
-        work.deploy(model={"num_replicas": WORKERS})
+        work.deploy(model={"num_replicas": WORKERS, "ray_actor_options": {"num_cpus": SLOTS}})
         step("Sending short, long and streamed requests, by HTTP and by handle, with no retries")
         traffic = work.traffic()
         narrator.roll("3")
@@ -123,10 +124,10 @@ def show_move(narrator: Narrator) -> bool:
     replaced = len(old.intersection(cluster.history.deleted()))
     fewest = result.figures["fewest replicas"]["model"]
     step(
-        f"{replaced} of {WORKERS} workers replaced, with never fewer than {fewest} replicas; "
-        f"{result.succeeded} requests answered, {len(result.failures)} failed"
+        f"{replaced} of {WORKERS} workers replaced with none to spare, and never fewer than "
+        f"{fewest} replicas; {result.succeeded} requests answered, {len(result.failures)} failed"
     )
-    return replaced == WORKERS and fewest >= WORKERS and not result.failures
+    return replaced == WORKERS and fewest >= WORKERS - 1 and not result.failures
 
 
 def show_guard(narrator: Narrator) -> bool:

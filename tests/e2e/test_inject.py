@@ -107,6 +107,16 @@ def test_the_head_and_rbac_are_those_of_the_example(binary, cluster):
     assert rbac == manifest.load("rbac.yaml")
 
 
+@pytest.mark.parametrize("strategy", ["None", "NewCluster"])
+def test_only_a_rayservice_that_asks_may_be_read(binary, cluster, strategy):
+    service = wrap("RayService", cluster, upgradeStrategy={"type": strategy})
+    done = run(binary, dump([service]))
+    assert b"rayservices" not in done.stdout
+    assert (b"answers this change with a new cluster" in done.stderr) == (strategy != "None")
+    service["metadata"]["annotations"] = {"raywarden/upgrade": "in-place"}
+    assert round_trip(binary, service)[3:5] == manifest.load("rbac-upgrade.yaml")
+
+
 def test_eviction_is_granted_when_a_group_asks_for_it(binary, cluster):
     cluster["metadata"]["annotations"] = {"workers.raywarden/removal": "evict"}
     assert round_trip(binary, cluster)[3:5] == manifest.load("rbac-evict.yaml")

@@ -2,7 +2,6 @@
 
 import json
 import re
-import secrets
 import shlex
 
 import pytest
@@ -10,7 +9,6 @@ import pytest
 from e2e.conftest import CLUSTERS
 from e2e.harness import http, manifest, processes, redis
 from e2e.harness.cluster import Cluster, annotation
-from e2e.harness.history import PodHistory
 from e2e.harness.image import ROOT
 from e2e.harness.inject import (
     KUBERAY,
@@ -26,7 +24,7 @@ from e2e.harness.manifest import container, group, head, pod_spec
 from e2e.harness.wait import until
 from e2e.test_install import assert_untouched, revisions, wait_for_a_new_verdict
 from testbed import operators
-from testbed.kube import ApiError, name_of, path
+from testbed.kube import ApiError, path
 
 CONDITIONS = {"HeadServicesReady", "WorkersJoined", "WorkersUpToDate", "WorkersDraining"}
 
@@ -40,20 +38,8 @@ class Restricted(Cluster):
     """A namespace that enforces `restricted`, and holds only what a test applies."""
 
     def __init__(self, bed):
-        self.bed, self.kube = bed, bed.kube
-        self.namespace = f"test-{secrets.token_hex(3)}"
-        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
-        metadata = {"name": self.namespace, "labels": labels}
-        self.kube.create("", {"kind": "Namespace", "metadata": metadata})
-        self.history = PodHistory(self.kube, self.namespace)
+        self.make_namespace(bed, {"pod-security.kubernetes.io/enforce": "restricted"})
         self.follow("example")
-
-    def follow(self, name):
-        self.name, self.url = name, path("rayclusters", self.namespace, name)
-
-    def follow_generated(self):
-        made = until("a RayCluster", lambda: self.kube.items("rayclusters", self.namespace))
-        self.follow(name_of(made[0]))
 
     def apply(self, objects):
         self.kubectl("apply", "-f", "-", stdin=dump(objects))

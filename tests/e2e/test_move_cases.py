@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from e2e.harness import moves, processes, removal
+from e2e.harness import moves, removal
 from e2e.harness.console import console_in, ip_of
 from e2e.harness.group import Group, names
 from e2e.harness.wait import until
@@ -104,30 +104,12 @@ def test_objects_keep_a_drained_worker_until_they_may_move(cluster, group, work)
     assert references.finish()["spilled"] > 0
 
 
-def kill_raywarden(cluster, work):
-    restarts = cluster.sidecar_restarts()
-    processes.kill(cluster.head(), "raywarden")
-    until("raywarden to restart", lambda: cluster.sidecar_restarts() > restarts)
-
-
-def kill_the_mover(cluster, work):
-    work.ray(f"os.kill({work.mover()['driver_info']['pid']}, 9)")
-
-
-def kill_the_controller(cluster, work):
-    work.ray("controller = ray.get_actor('SERVE_CONTROLLER_ACTOR', 'serve')")
-    pid = "ray._private.state.actors(controller._actor_id.hex())['Pid']"
-    before = work.ray(pid)
-    work.ray(f"os.kill({before}, 9)")
-    until("the controller to restart", lambda: work.ray(pid) not in (before, 0))
-
-
 @pytest.mark.parametrize(
     "kill",
     [
-        kill_the_mover,
-        pytest.param(kill_raywarden, marks=pytest.mark.long),
-        pytest.param(kill_the_controller, marks=pytest.mark.long),
+        moves.kill_the_mover,
+        pytest.param(moves.kill_raywarden, marks=pytest.mark.long),
+        pytest.param(moves.kill_the_controller, marks=pytest.mark.long),
     ],
 )
 def test_a_move_resumes_and_loses_nothing(cluster, group, work, kill):
@@ -139,7 +121,7 @@ def test_a_move_resumes_and_loses_nothing(cluster, group, work, kill):
 
     old = begin_rollout(group)
     until("a replacement replica", lambda: "STARTING" in work.replica_states()["model"])
-    kill(cluster, work)
+    kill(cluster)
     work.ray("set_flag('slow-start', False)")
     wait_rolled(group, old)
 

@@ -201,6 +201,5 @@ def cluster_of(create, kind, fields):
     cluster.kube.patch(role, any_name)
     owner = {"apiVersion": "ray.io/v1", "kind": kind, "metadata": {"name": "own"}, "spec": fields}
     cluster.kubectl("create", "-f", "-", stdin=yaml.safe_dump(owner))
-    cluster.name = cluster.head()["metadata"]["labels"]["ray.io/cluster"]
-    cluster.url = path("rayclusters", cluster.namespace, cluster.name)
+    cluster.follow(cluster.head()["metadata"]["labels"]["ray.io/cluster"])
     return cluster

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agent.mover import needs, room, serve, visits
+from agent.mover import needs, room, serve
 from agent.mover.inventory import Inventory
 from agent.mover.replicas import Units
 from mover.fakes import FakeCluster
@@ -70,31 +70,3 @@ def test_serve_is_told_only_of_replicas_that_it_would_leave_alone():
     units = Units(cluster, {})
     assert serve.remote_parts(cluster, units, {"b": 1}) == {"r": "b"}
     assert serve.remote_parts(cluster, units, {"a": 1, "b": 1}) == {}
-
-
-class FakeDeployment:
-    def __init__(self):
-        self.replica = SimpleNamespace(actor_id="r", _node_id="a")
-        replicas = [SimpleNamespace(actor_id="r", _actor=self.replica)]
-        self._replicas = SimpleNamespace(get=lambda: replicas)
-
-    def migrate_replicas_on_draining_nodes(self, draining):
-        return self.replica._node_id in draining
-
-
-def test_a_change_to_the_controller_is_undone_or_lapses(monkeypatch):
-    deployment = FakeDeployment()
-    manager = SimpleNamespace(_deployment_states={"Model": deployment})
-    controller = SimpleNamespace(deployment_state_manager=manager)
-    untouched = dict(vars(deployment))
-
-    visits.tell_controller(controller, None, {"r": "b"})
-    assert deployment.migrate_replicas_on_draining_nodes({"b": 1})
-    assert deployment.replica._node_id == "a"
-    visits.tell_controller(controller, None, {})
-    assert vars(deployment) == untouched
-
-    monkeypatch.setattr(visits, "LEASE_S", -1)
-    visits.tell_controller(controller, None, {"r": "b"})
-    assert not deployment.migrate_replicas_on_draining_nodes({"b": 1})
-    assert vars(deployment) == untouched

@@ -18,7 +18,7 @@ static void check_finished_pod(struct sim *sim, const struct group_spec *group,
             "P8: %s has an old template, but is taken for current", pod->name);
     REQUIRE(sim,
             !pod->stored.replace && pod->stored.created_at >= sim->spec.restart_at &&
-                pod->stored.created_at > sim->machines[pod->host].since,
+                (pod->unscheduled || pod->stored.created_at > sim->machines[pod->host].since),
             "P8: %s was to be replaced, but is still there", pod->name);
     REQUIRE(sim, !pod->stored.drain_annotated_at, "P8: %s is left marked", pod->name);
 }

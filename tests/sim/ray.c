@@ -158,6 +158,7 @@ void ray_start_work(struct sim *sim, struct fake_node *node, enum load load)
         node->replica = SERVING;
     node->grouped = load == REPLICA ? one_in(sim, 3) : node->grouped;
     bool lasts = load != TASKS && one_in(sim, load == OBJECTS && !sim->movable ? 8 : 2);
+    lasts |= load == REPLICA && one_in(sim, 2);
     if (load != KEEPER && !lasts)
         after(sim, span(sim, 10, one_in(sim, 4) ? 20 * MINUTE : 30 * SECOND), end_work,
               id_of(sim, node) * LOADS + (int)load);

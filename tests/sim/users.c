@@ -33,12 +33,24 @@ static void set_template(struct sim *sim, struct group_spec *group, int template
     (sim->in_place ? users_spec_changed : groups_changed_by_other)(sim);
 }
 
+static void take_model_back(struct sim *sim, int id)
+{
+    struct group_spec *group = spec_group(users_spec(sim), id);
+    if (group && group->template == BAD_MODEL)
+        set_template(sim, group, 0);
+}
+
+static void break_model(struct sim *sim, struct group_spec *group)
+{
+    set_template(sim, group, BAD_MODEL);
+    if (!one_in(sim, 4))
+        after(sim, span(sim, 30 * SECOND, 3 * MINUTE), take_model_back, group->id);
+}
+
 static void edit_template(struct sim *sim)
 {
     struct group_spec *group = any_group(sim);
     int good = (group->template + 1 + pick(sim, GOOD_TEMPLATES - 1)) % GOOD_TEMPLATES;
-    if (sim->movable && one_in(sim, 5))
-        good = BAD_MODEL;
     set_template(sim, group, one_in(sim, 6) ? BAD_IMAGE + pick(sim, 2) : good);
 }
 
@@ -464,7 +476,10 @@ static void begin_rollout(struct sim *sim, int unused)
         while (sim->movable && sim->pods[node->pod].group >= 0 && one_in(sim, 3) == serves)
             ray_add_work(sim, node, ray_pick_load(sim));
     }
-    triggers[pick(sim, LENGTH(triggers))](sim);
+    if (serves && one_in(sim, 3))
+        break_model(sim, sim->spec.groups);
+    else
+        triggers[pick(sim, LENGTH(triggers))](sim);
     sim->disturbances = 1 + pick(sim, one_in(sim, 8) ? 20 : 8);
     sim->disturbances += sim->movable ? 3 : 0; /* a move takes longer */
     after(sim, span(sim, 0, 15 * SECOND), carry_on, 0);

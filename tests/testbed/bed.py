@@ -40,6 +40,11 @@ class Bed:
     def import_image(self, archive: Path) -> None:
         _output([SCRIPT, "import", archive], os.environ)
 
+    def tag_image(self, image: str, tag: str) -> None:
+        """Gives it a further name."""
+        old, new = (f"docker.io/library/{each}" for each in (image, tag))
+        _output([SCRIPT, "exec", "ctr", "-n", "k8s.io", "images", "tag", old, new], os.environ)
+
     def apiserver(self, action: Literal["stop", "start", "freeze", "thaw"]) -> None:
         _output([SCRIPT, "apiserver", action], os.environ)
 

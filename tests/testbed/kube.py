@@ -18,6 +18,8 @@ Object = dict[str, Any]
 
 GROUPS = {
     "rayclusters": "apis/ray.io/v1",
+    "rayservices": "apis/ray.io/v1",
+    "endpointslices": "apis/discovery.k8s.io/v1",
     "roles": "apis/rbac.authorization.k8s.io/v1",
     "rolebindings": "apis/rbac.authorization.k8s.io/v1",
     "clusterroles": "apis/rbac.authorization.k8s.io/v1",

@@ -15,7 +15,7 @@ int main(int argc, char **argv)
         {"probes", test_probes},     {"status", test_status},     {"wire", test_wire},
         {"loop", test_loop},         {"commands", test_commands}, {"properties", test_properties},
         {"lease", test_lease},       {"unicode", test_unicode},   {"guard", test_guard},
-        {"hook", test_hook},
+        {"hook", test_hook},         {"room", test_room},         {"upgrade", test_upgrade},
     };
     signal(SIGPIPE, SIG_IGN);
     EACH (suite, suites)

@@ -150,6 +150,30 @@ void occupy(struct scene *scene, const char *pod)
     node_of(scene, pod)->activity.busy = true;
 }
 
+void place_actors(struct scene *scene, const char *pod, int count, enum move needs)
+{
+    occupy(scene, pod);
+    node_of(scene, pod)->actors = count;
+    node_of(scene, pod)->needs = (uint8_t)needs;
+}
+
+void mover_reports(struct scene *scene, const char *pod, const char *facts, const char *restarting)
+{
+    AUTO_JSON json_t *json =
+        parse("{'serial':%lld,'restarting':[%s],'starting':[%s],'nodes':[{'id':'%s',%s}]}",
+              (long long)scene->now, restarting, scene->starting,
+              format_node_id(&node_of(scene, pod)->id).text, facts);
+    report_clear(&scene->world.report);
+    report_parse(&scene->world.report, json);
+}
+
+const struct evacuation *only_move(struct scene *scene)
+{
+    replan(scene);
+    assert_int_equal(scene->plan.moves.count, 1);
+    return scene->plan.moves.items;
+}
+
 const char *replan(struct scene *scene)
 {
     struct ray *ray = &scene->world.ray;

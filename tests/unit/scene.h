@@ -25,7 +25,8 @@ struct scene {
     struct plan plan;
     struct progress_clocks clocks;
     millis now;
-    bool uninspected; /* no raylet is asked for a plan */
+    char starting[200]; /* for the mover's next reports, as JSON without the brackets */
+    bool uninspected;   /* no raylet is asked for a plan */
     json_t *cluster, *pods;
     struct text actions;
 };
@@ -55,6 +56,19 @@ void replace_worker(struct scene *scene, const char *old, const char *heir);
 void annotate_drain(struct scene *scene, const char *pod);
 void drain(struct scene *scene, const char *pod);
 void occupy(struct scene *scene, const char *pod);
+
+void place_actors(struct scene *scene, const char *pod, int count, enum move needs);
+
+/* The mover's report of one node. It takes JSON without its outer brackets. */
+void mover_reports(struct scene *scene, const char *pod, const char *facts, const char *restarting);
+
+/* Facts of a node with a replica of the deployment Web. */
+#define WEB(rest) \
+    "'actors':[{'id':'r1','class':'Web','kind':'replica'}]," \
+    "'deployments':[{'name':'Web','id':'r1','here':1," rest "}]"
+
+/* Plans anew, and gives the one node that the mover is sent to. */
+const struct evacuation *only_move(struct scene *scene);
 
 /* Plans with a fresh view of Ray, unless that has trouble. Gives the actions: "list w0; record". */
 const char *replan(struct scene *scene);

@@ -48,6 +48,8 @@ int test_canary(void);
 int test_commands(void);
 int test_guard(void);
 int test_hook(void);
+int test_room(void);
+int test_upgrade(void);
 int test_heal(void);
 int test_lease(void);
 int test_loop(void);

@@ -7,26 +7,10 @@
     "','kind':'actor','named':true,'restartable':true,'tied':false," \
     "'owner':false,'room':'free'" rest "}"
 #define POOL "'actors':[" ACTOR("a1", "Pool", "") "]"
-#define REPLICA(room) "'actors':[" ACTOR("r1", "Web", ",'kind':'replica','room':'" room "'") "]"
+#define REPLICA(room) WEB("'room':'" room "','target':1,'serving':1")
+#define ONLY_REPLICA WEB("'room':'free','homeless':1,'target':1,'serving':1")
 #define COPIED "'quiet':true,'objects':{'left':0,'copied':3}"
 #define UNCOPIED "'quiet':true,'objects':{'left':3,'copied':0}"
-
-static void place_actors(struct scene *s, const char *pod, int count, enum move needs)
-{
-    occupy(s, pod);
-    node_of(s, pod)->actors = count;
-    node_of(s, pod)->needs = (uint8_t)needs;
-}
-
-/* The mover's report, of one node. */
-static void report(struct scene *s, const char *pod, const char *facts, const char *restarting)
-{
-    AUTO_JSON json_t *json =
-        parse("{'serial':%lld,'restarting':[%s],'nodes':[{'id':'%s',%s}]}", (long long)s->now,
-              restarting, format_node_id(&node_of(s, pod)->id).text, facts);
-    report_clear(&s->world.report);
-    report_parse(&s->world.report, json);
-}
 
 static void begin_rollout(struct scene *s, const char *move)
 {
@@ -39,13 +23,6 @@ static void keep_objects_on_drained(struct scene *s, const char *pod)
     drain(s, pod);
     node_of(s, pod)->activity = (struct activity){.draining = true, .objects = true};
     workloads_of(s, pod)->resources.draining = true;
-}
-
-static const struct evacuation *only_move(struct scene *s)
-{
-    replan(s);
-    assert_int_equal(s->plan.moves.count, 1);
-    return s->plan.moves.items;
 }
 
 static const char *work_of_first(struct scene *s)
@@ -88,7 +65,7 @@ TEST(a_worker_is_drained_only_once_all_its_actors_are_known_to_be_movable)
         {REPLICA("avoided"), "begin-drain w0", "RollingOut", "draining w0"},
         {"'actors':[]", "", "RollingOut", "asking whether"},
         {REPLICA(""), "", "RollingOut", "asking whether"},
-        {REPLICA("none"), "", "WorkersBusy", "room for Web; raywarden/max-surge adds"},
+        {ONLY_REPLICA, "", "WorkersBusy", "or room for one; raywarden/max-surge adds"},
         {REPLICA("free") ",'serve_error':'odd'", "", "WorkersBusy", "Web cannot be moved: odd"},
         {"'actors':[" ACTOR("a", "A", ",'tied':true") "]", "", "WorkersBusy", "A is tied"},
         {"'actors':[" ACTOR("a", "A", ",'tied':null") "]", "", "WorkersBusy", "A is tied"},
@@ -103,7 +80,7 @@ TEST(a_worker_is_drained_only_once_all_its_actors_are_known_to_be_movable)
         place_actors(s, "w0", 1, MOVE_ACTORS);
         place_actors(s, "w1", 1, MOVE_IMPOSSIBLE);
         EXPECT(s, "", "RollingOut", "asking whether the work on w0 can be moved");
-        report(s, "w0", row->facts, "");
+        mover_reports(s, "w0", row->facts, "");
         EXPECT(s, row->actions, row->reason, row->says);
         assert_false(only_move(s)->restarts.count || only_move(s)->serve_deadline);
     }
@@ -116,9 +93,9 @@ TEST(an_actor_or_a_bundle_that_the_mover_has_not_seen_forbids_the_drain)
     place_actors(s, "w0", 1, MOVE_SERVE);
     place_actors(s, "w1", 1, MOVE_IMPOSSIBLE);
     workloads_of(s, "w0")->resources.bundles = 1;
-    report(s, "w0", REPLICA("free"), "");
+    mover_reports(s, "w0", REPLICA("free"), "");
     EXPECT(s, "", "WorkersBusy", "only the placement groups of Serve's replicas");
-    report(s, "w0", REPLICA("free") ",'serve_bundles':1", "");
+    mover_reports(s, "w0", REPLICA("free") ",'serve_bundles':1", "");
     EXPECT(s, "begin-drain w0", "RollingOut", "");
     assert_int_equal(s->plan.workers.items->order.deadline, 0);
 
@@ -135,11 +112,11 @@ TEST(a_driver_goes_with_a_replica_only_if_it_is_that_replicas_subprocess)
     place_actors(s, "w0", 1, MOVE_SERVE);
     place_actors(s, "w1", 1, MOVE_IMPOSSIBLE);
     workloads_of(s, "w0")->processes.drivers = 1;
-    report(s, "w0", REPLICA("free"), "");
+    mover_reports(s, "w0", REPLICA("free"), "");
     EXPECT(s, "", "WorkersBusy", "only a driver that is a subprocess of a Serve replica");
-    report(s, "w0", REPLICA("free") ",'unknown_drivers':1", "");
+    mover_reports(s, "w0", REPLICA("free") ",'unknown_drivers':1", "");
     EXPECT(s, "", "RollingOut", "asking whether");
-    report(s, "w0", REPLICA("free") ",'serve_drivers':1", "");
+    mover_reports(s, "w0", REPLICA("free") ",'serve_drivers':1", "");
     EXPECT(s, "begin-drain w0", "RollingOut", "");
 
     workloads_of(s, "w0")->processes.drivers = 2;
@@ -155,9 +132,9 @@ TEST(a_worker_with_only_a_bundle_of_a_replica_is_drained_if_that_has_room)
     place_actors(s, "w1", 1, MOVE_IMPOSSIBLE);
     node_of(s, "w0")->may_have_serve_bundles = true;
     workloads_of(s, "w0")->resources.bundles = 1;
-    report(s, "w0", "'serve_bundles':1,'serve_error':'no room'", "");
+    mover_reports(s, "w0", "'serve_bundles':1,'serve_error':'no room'", "");
     EXPECT(s, "", "WorkersBusy", "placement group cannot be moved: no room");
-    report(s, "w0", "'serve_bundles':1", "");
+    mover_reports(s, "w0", "'serve_bundles':1", "");
     EXPECT(s, "begin-drain w0", "RollingOut", "");
 }
 
@@ -169,9 +146,9 @@ TEST(rays_own_helper_is_ended_with_no_setting_once_it_is_not_in_use)
     change_template(s);
     place_actors(s, "w0", 1, MOVE_LIBRARIES);
     place_actors(s, "w1", 1, MOVE_IMPOSSIBLE);
-    report(s, "w0", HELPER(",'in_use':'is in use'"), "");
+    mover_reports(s, "w0", HELPER(",'in_use':'is in use'"), "");
     EXPECT(s, "", "WorkersBusy", "_StatsActor is in use");
-    report(s, "w0", HELPER(""), "");
+    mover_reports(s, "w0", HELPER(""), "");
     EXPECT(s, "begin-drain w0", "RollingOut", "");
     assert_int_equal(only_move(s)->restarts.count, 0);
     drain(s, "w0");
@@ -189,7 +166,7 @@ TEST(a_last_source_that_has_nothing_but_helpers_is_as_good_as_idle)
     SCENE(s, 1);
     change_template(s);
     place_actors(s, "w0", 1, MOVE_LIBRARIES);
-    report(s, "w0", HELPER(""), "");
+    mover_reports(s, "w0", HELPER(""), "");
     EXPECT(s, "begin-drain w0", "RollingOut", "");
     annotate(s, "'raywarden/when':'idle'");
     EXPECT(s, "begin-drain w0", "RollingOut", "");
@@ -205,10 +182,11 @@ TEST(ray_datas_actors_all_leave_a_draining_worker_even_with_no_room)
     change_template(s);
     place_actors(s, "w0", 2, MOVE_LIBRARIES);
     place_actors(s, "w1", 1, MOVE_IMPOSSIBLE);
-    report(s, "w0", "'actors':[" ACTOR("m", "MapWorker", ",'kind':'pooled','room':'none'") "]", "");
+    mover_reports(s, "w0",
+                  "'actors':[" ACTOR("m", "MapWorker", ",'kind':'pooled','room':'none'") "]", "");
     EXPECT(s, "", "WorkersBusy", "no other worker has room for MapWorker");
     drain(s, "w0");
-    report(s, "w0", "'actors':[" IDLED("m1") "," IDLED("m2") "]", "'MapWorker'");
+    mover_reports(s, "w0", "'actors':[" IDLED("m1") "," IDLED("m2") "]", "'MapWorker'");
     assert_int_equal(only_move(s)->restarts.count, 2);
 }
 
@@ -230,9 +208,9 @@ TEST(work_waits_for_a_new_worker_rather_than_move_twice)
     place_actors(s, "w2", 1, MOVE_IMPOSSIBLE);
     place_actors(s, "w0", 1, MOVE_SERVE);
     drain(s, "w1");
-    report(s, "w0", REPLICA("avoided"), "");
+    mover_reports(s, "w0", REPLICA("avoided"), "");
     EXPECT(s, "", "RollingOut", "draining w1");
-    report(s, "w0", REPLICA("free"), "");
+    mover_reports(s, "w0", REPLICA("free"), "");
     EXPECT(s, "begin-drain w0", "RollingOut", "");
 }
 
@@ -244,7 +222,7 @@ TEST(work_that_waits_for_a_missing_pod_names_that_pod)
     begin_rollout(s, "serve");
     place_actors(s, "w0", 1, MOVE_SERVE);
     place_actors(s, "w1", 1, MOVE_IMPOSSIBLE);
-    report(s, "w0", REPLICA("avoided"), "");
+    mover_reports(s, "w0", REPLICA("avoided"), "");
     EXPECT(s, "", "RollingOut", "waiting for the operator to create a pod");
 }
 
@@ -256,16 +234,16 @@ TEST(one_actor_of_each_class_is_restarted_at_a_time)
     begin_rollout(s, "actors");
     place_actors(s, "w0", 4, MOVE_ACTORS);
     drain(s, "w0");
-    report(s, "w0", three, "");
+    mover_reports(s, "w0", three, "");
     const struct evacuation *move = only_move(s);
     assert_int_equal(move->restarts.count, 2);
     assert_string_equal(move->restarts.items[0]->id, "a1");
     assert_string_equal(move->restarts.items[1]->id, "b1");
     EXPECT(s, "", "WorkersBusy", "room for C");
 
-    report(s, "w0", three, "'A'");
+    mover_reports(s, "w0", three, "'A'");
     assert_int_equal(only_move(s)->restarts.count, 1);
-    report(s, "w0", POOL, "'Pool'");
+    mover_reports(s, "w0", POOL, "'Pool'");
     assert_contains(work_of_first(s), "waiting for a restarted Pool to be back");
     s->now += MINUTE;
     assert_int_equal(only_move(s)->restarts.count, 0);
@@ -306,7 +284,7 @@ TEST(a_worker_goes_before_ray_ends_it_only_when_all_that_is_left_has_been_copied
         begin_rollout(s, "objects");
         keep_objects_on_drained(s, "w0");
         workloads_of(s, "w0")->processes = row->processes;
-        report(s, "w0", row->facts, "");
+        mover_reports(s, "w0", row->facts, "");
         assert_string_equal(replan(s), row->actions);
         if (*row->actions) /* should its removal keep failing, no work is to blame */
             assert_int_equal(s->plan.groups.items->wait.about, WAIT_DRAIN);
@@ -335,14 +313,14 @@ TEST(the_hook_is_dismissed_only_while_that_is_true)
     edit_pod(s, "w0", HOOKED);
     keep_objects_on_drained(s, "w0");
     edit_group(s, "{'scaleStrategy':{'workersToDelete':['w0']}}");
-    report(s, "w0", COPIED, "");
+    mover_reports(s, "w0", COPIED, "");
     replan(s);
     assert_int_equal(s->plan.workers.items->order.note, NOTE_WITHDRAW);
 
     edit_pod(s, "w0", TERMINATING);
     replan(s);
     assert_int_equal(s->plan.workers.items->order.note, NOTE_DISMISS);
-    report(s, "w0", "'quiet':true,'objects':{'left':1,'copied':2}", "");
+    mover_reports(s, "w0", "'quiet':true,'objects':{'left':1,'copied':2}", "");
     replan(s);
     assert_int_equal(s->plan.workers.items->order.note, NOTE_WITHDRAW);
 }
@@ -355,7 +333,7 @@ TEST(copies_let_no_worker_go_on_an_old_inspection)
     replan(s);
     s->uninspected = true;
     s->now += MINUTE;
-    report(s, "w0", COPIED, "");
+    mover_reports(s, "w0", COPIED, "");
     assert_string_equal(replan(s), "");
     assert_int_equal(s->plan.workers.items->inspection, INSPECTION_URGENT);
 }
@@ -372,7 +350,7 @@ TEST(a_host_whose_objects_are_copied_is_not_named_for_the_work_of_another)
     drain(s, "w1");
     occupy(s, "w1");
     s->now += HOUR;
-    report(s, "w0", COPIED, "");
+    mover_reports(s, "w0", COPIED, "");
     replan(s);
     assert_contains(first_wait(s), "w1 is still held by running tasks");
 }
@@ -390,12 +368,12 @@ TEST(objects_whose_copies_have_gone_are_reported_as_lost)
         begin_rollout(s, "objects");
         keep_objects_on_drained(s, "w0");
         edit_pod(s, "w0", TERMINATING);
-        report(s, "w0", row->first_report, "");
+        mover_reports(s, "w0", row->first_report, "");
         for (int round = 0; round < 3; round++) {
             replan(s);
             losses_follow(&losses, &s->plan, &journal);
-            report(s, row->last_report ? "w0" : "w1", row->last_report ? row->last_report : COPIED,
-                   "");
+            mover_reports(s, row->last_report ? "w0" : "w1",
+                          row->last_report ? row->last_report : COPIED, "");
             node_of(s, "w0")->alive = round == 0;
         }
         assert_int_equal(losses.counts[LOSS_NO_HOOK], row->losses);
@@ -410,7 +388,7 @@ TEST(the_status_follows_the_copies)
     assert_string_equal(work_of_first(s),
                         "objects in its store (raywarden/move: none keeps that from being moved)");
     annotate(s, "'raywarden/move':null");
-    report(s, "w0", "'objects':{'left':4,'copied':3}", "");
+    mover_reports(s, "w0", "'objects':{'left':4,'copied':3}", "");
     assert_string_equal(work_of_first(s), "objects in its store (3 of 7 objects copied)");
 }
 
@@ -450,7 +428,7 @@ TEST(actors_that_a_deadline_would_kill_are_all_restarted_in_its_last_minute)
     replan(s);
     assert_int_equal(s->plan.moves.count, 0);
     s->now += MINUTE;
-    report(s, "w0", two, "'A'");
+    mover_reports(s, "w0", two, "'A'");
     assert_int_equal(only_move(s)->restarts.count, 2);
     assert_true(only_move(s)->last_call);
     annotate(s, "'raywarden/move':'none'");
@@ -482,7 +460,7 @@ TEST(a_deleted_worker_does_not_sit_out_its_hour_for_a_detached_actor)
         workloads_of(s, "w0")->processes = row->processes;
         for (int minute = 1; minute <= 3; minute++) {
             s->now += MINUTE;
-            report(s, "w0", "'objects':{'left':1,'copied':0}", "");
+            mover_reports(s, "w0", "'objects':{'left':1,'copied':0}", "");
             workloads_of(s, "w0")->calls_seen_at = row->processes.called ? s->now - MINUTE : 0;
             replan(s);
             const struct drain_order *order = &s->plan.workers.items->order;
@@ -498,14 +476,16 @@ TEST(a_deleted_workers_replica_is_stopped_early_only_if_no_room_is_coming)
     delete_with_actors(s, 1, MOVE_SERVE);
     node_of(s, "w0")->endless = 1;
     s->now += 2 * MINUTE;
-    report(s, "w0", REPLICA("free"), "");
+    mover_reports(s, "w0", REPLICA("free"), "");
     assert_int_equal(only_move(s)->serve_deadline, NOON + HOUR - 2 * SECOND);
-    report(s, "w0",
-           "'actors':[" ACTOR("r1", "A", ",'kind':'replica'") "," ACTOR(
-               "r2", "B", ",'kind':'replica','room':'none'") "]",
-           "");
+    mover_reports(s, "w0",
+                  "'deployments':[{'room':'free','target':1,'serving':1},"
+                  "{'room':'free','homeless':1,'target':1,'serving':1}]",
+                  "");
     assert_int_equal(only_move(s)->serve_deadline, NOON + HOUR - 2 * SECOND);
-    report(s, "w0", REPLICA("none"), "");
+    mover_reports(s, "w0", ONLY_REPLICA, "");
+    assert_int_equal(only_move(s)->serve_deadline, NOON + 3 * MINUTE);
+    mover_reports(s, "w0", ONLY_REPLICA ",'actors':[{'kind':'proxy'}]", "");
     assert_int_equal(only_move(s)->serve_deadline, NOON + 3 * MINUTE);
     edit_pod(s, "new",
              "{'metadata':{'name':'new','creationTimestamp':'2030-01-01T12:01:00Z','labels':{'ray."
@@ -578,11 +558,11 @@ TEST(the_job_is_run_while_it_is_needed_and_then_deleted)
     s->now += 2 * MINUTE;
     assert_int_equal(converse(s, &mover, "RUNNING", NULL), MOVER_STOP_JOB);
 
-    AUTO_JSON json_t *done =
-        parse("{'serial':%lld,'moved':[{'serial':1,'number':1,'node':'%s','kind':'actors'},"
-              "{'serial':%lld,'number':2,'node':'%s','kind':'actors','class':'Pool','count':1}]}",
-              (long long)s->now, format_node_id(&node_of(s, "w0")->id).text, (long long)s->now,
-              format_node_id(&node_of(s, "w0")->id).text);
+    AUTO_JSON json_t *done = parse(
+        "{'serial':%lld,'starting':[],'moved':[{'serial':1,'number':1,'node':'%s','kind':'actors'},"
+        "{'serial':%lld,'number':2,'node':'%s','kind':'actors','class':'Pool','count':1}]}",
+        (long long)s->now, format_node_id(&node_of(s, "w0")->id).text, (long long)s->now,
+        format_node_id(&node_of(s, "w0")->id).text);
     assert_int_equal(converse(s, &mover, "RUNNING", done), MOVER_GET_REPORT);
     node_of(s, "w0")->alive = false;
     assert_int_equal(converse(s, &mover, "SUCCEEDED", done), MOVER_GET_JOB);
@@ -604,10 +584,11 @@ TEST(the_job_outlasts_the_last_worker_until_its_actor_is_back)
     place_actors(s, "w0", 1, MOVE_ACTORS);
     node_of(s, "w0")->activity.draining = true;
     converse(s, &mover, "", NULL);
-    AUTO_JSON json_t *waiting = parse("{'serial':%lld,'restarting':['Pool']}", (long long)s->now);
+    AUTO_JSON json_t *waiting =
+        parse("{'serial':%lld,'starting':[],'restarting':['Pool']}", (long long)s->now);
     converse(s, &mover, "RUNNING", waiting);
     node_of(s, "w0")->alive = false;
-    AUTO_JSON json_t *back = parse("{'serial':%lld}", (long long)s->now + 1);
+    AUTO_JSON json_t *back = parse("{'serial':%lld,'starting':[]}", (long long)s->now + 1);
     converse(s, &mover, "RUNNING", back);
     assert_false(json_true_at(mover.order, "end"));
     converse(s, &mover, "RUNNING", back);

@@ -406,15 +406,17 @@ TEST(every_remark_has_words_and_a_known_reason)
         struct warning warning = is_wait ? (struct warning){0} : warning_of(&s->plan, &remark);
         const char *words = is_wait ? first_wait(s) : warning.error.message;
         CHECK(*words && !strpbrk(words, "{}"), "%d: %s", about, words);
-        CHECK(!strstr(words, "Kueue") == (about != WAIT_NO_BUDGET && about != WARN_SURGE_IGNORED),
+        CHECK(!strstr(words, "Kueue owns") ==
+                  (about != WAIT_NO_BUDGET && about != WARN_SURGE_IGNORED),
               "an unknown field: %s", words);
         text_printf(&events, "%s", is_wait ? "" : warning.reason);
         text_add(&events, is_wait ? "" : " ");
     }
-    assert_string_equal(events.data,
-                        "UnknownAnnotation OldKubeRay OldRay NewRay HeadTemplateChanged "
-                        "UnreadableRecord UnreadableStamp ForeignPodListed ForeignPodListed "
-                        "NodeEnding NodeEnding HealingBackedOff SurgeIgnored ");
+    assert_string_equal(
+        events.data,
+        "UnknownAnnotation OldKubeRay OldRay NewRay HeadTemplateChanged "
+        "UnreadableRecord UnreadableStamp ForeignPodListed ForeignPodListed "
+        "NodeEnding NodeEnding HealingBackedOff SurgeIgnored UpgradeIgnored ReplicasIgnored ");
 }
 
 TEST(the_workers_conditions_claim_no_more_than_is_so)

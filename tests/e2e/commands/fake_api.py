@@ -3,6 +3,7 @@
 import copy
 import json
 import threading
+from collections import defaultdict
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -22,7 +23,7 @@ class FakeApi(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/prefix"
-        self.objects: dict[str, dict[str, Object]] = {"rayclusters": {}, "pods": {}, "leases": {}}
+        self.objects: dict[str, dict[str, Object]] = defaultdict(dict)
         self.events: list[tuple[str, str, Object]] = []
         self.patches: list[tuple[str, str, Object]] = []  # name, manager, annotations
         self.sidecar: tuple[int, Object | str] = FORBIDDEN  # its answer to /status

@@ -118,6 +118,37 @@ def user(binary, api, tmp_path, tmp_path_factory):
         process.communicate()
 
 
+def owner(**status):
+    return {"metadata": {"name": "own", "annotations": {}}, "status": status}
+
+
+@pytest.mark.parametrize("kind", ["rayjob", "RayJob", "rayservice", "rayservices.ray.io"])
+def test_a_rayjob_or_rayservice_stands_for_its_newest_cluster(api, user, kind):
+    api.put("rayclusters", cluster("other"))
+    api.put("rayjobs", owner())
+    api.put("rayservices", owner())
+    assert "own has no RayCluster now" in user.run("status", f"{kind}/own", code=1)
+    assert '"absent" not found' in user.run("status", f"{kind}/absent", code=1)
+
+    api.put("rayjobs", owner(rayClusterName="example"))
+    active, pending = ({"rayClusterName": each} for each in ("other", "example"))
+    api.put("rayservices", owner(activeServiceStatus=active, pendingServiceStatus=pending))
+    assert json.loads(user.run("status", f"{kind}/own", "-o", "json"))["name"] == "example"
+    assert user.run("rollout", "status", f"{kind}/own").startswith("Done")
+    assert user.run("rollout", "pause", f"{kind}/own") == "raycluster/example paused\n"
+
+
+def test_a_cluster_that_follows_its_rayservice_is_steered_there(api, user):
+    followers = cluster(annotations={"raywarden/upgrade": "in-place"})
+    followers["metadata"]["ownerReferences"] = [{"kind": "RayService", "name": "own"}]
+    api.put("rayclusters", followers)
+    api.put("rayservices", owner())
+    assert user.run("rollout", "pause") == "rayservice/own paused\n"
+    assert api.patches == [("own", "kubectl-raywarden", {"raywarden/paused": "true"})]
+    api.forbidden.add("rayservices")
+    assert user.report()["name"] == "example"
+
+
 def test_status_shows_checks_endpoints_groups_and_waiting_pods(api, user):
     checks = [
         {"name": "gcs", "state": "ok", "gates": True, "cause": ""},

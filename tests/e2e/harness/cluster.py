@@ -15,19 +15,28 @@ SIDECAR_PORT = 9265
 class Cluster:
     def __init__(self, bed: Bed, spec: Object) -> None:
         """Creates the namespace, container/rbac.yaml and the RayCluster. Waits for no pod."""
-        self.bed, self.kube = bed, bed.kube
-        self.name = name_of(spec)
-        self.namespace = f"test-{secrets.token_hex(3)}"
-        self.url = path("rayclusters", self.namespace, self.name)
-        self.kube.create("", {"kind": "Namespace", "metadata": {"name": self.namespace}})
-        self.history = PodHistory(self.kube, self.namespace)
-        for obj in manifest.load("rbac.yaml"):
+        self.make_namespace(bed)
+        self.follow(name_of(spec))
+        for obj in [*manifest.load("rbac.yaml"), spec]:
             self.kube.create(self.namespace, obj)
+
+    def make_namespace(self, bed: Bed, labels: dict[str, str] | None = None) -> None:
+        self.bed, self.kube = bed, bed.kube
+        self.namespace = f"test-{secrets.token_hex(3)}"
+        metadata = {"name": self.namespace, "labels": labels}
+        self.kube.create("", {"kind": "Namespace", "metadata": metadata})
+        self.history = PodHistory(self.kube, self.namespace)
         until(
             "the default ServiceAccount",
             lambda: "default" in map(name_of, self.kube.items("serviceaccounts", self.namespace)),
         )
-        self.kube.create(self.namespace, spec)
+
+    def follow(self, name: str) -> None:
+        self.name, self.url = name, path("rayclusters", self.namespace, name)
+
+    def follow_generated(self) -> None:
+        made = until("a RayCluster", lambda: self.kube.items("rayclusters", self.namespace))
+        self.follow(name_of(made[0]))
 
     def delete(self) -> None:
         self.history.stop()

@@ -6,6 +6,7 @@ how many results were right, what went wrong with the others, and the program's 
 
 import asyncio
 import itertools
+import os
 import secrets
 import threading
 import time
@@ -88,11 +89,13 @@ SERVING = ("RUNNING", "PENDING_MIGRATION", "RECOVERING")  # the states that get 
 
 class Model:
     def __init__(self) -> None:
+        if os.environ.get("VERSION") == "broken":
+            raise ValueError("the weights are missing")
         while flag("slow-start"):
             time.sleep(0.2)
 
     async def answer(self, kind: str) -> str:
-        await asyncio.sleep(SECONDS[kind])
+        await asyncio.sleep(SECONDS.get(kind) or float(kind))
         return kind
 
     async def stream(self) -> AsyncIterator[str]:

@@ -1,9 +1,11 @@
 """Clusters whose work can be moved, the programs of movable.py on them, and the mover's job."""
 
+import os
+import signal
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from e2e.harness import manifest, observe
+from e2e.harness import manifest, observe, processes
 from e2e.harness.cluster import Cluster
 from e2e.harness.console import Console, ip_of
 from e2e.harness.wait import until
@@ -59,6 +61,23 @@ def moved(cluster: Cluster) -> dict[str, float]:
     """raywarden's count for each kind."""
     samples = observe.samples(cluster.sidecar("/metrics").body)
     return {kind: samples[f'raywarden_moved_total{{kind="{kind}"}}'] for kind in KINDS}
+
+
+def kill_raywarden(cluster: Cluster) -> None:
+    restarts = cluster.sidecar_restarts()
+    processes.kill(cluster.head(), "raywarden")
+    until("raywarden to restart", lambda: cluster.sidecar_restarts() > restarts)
+
+
+def kill_the_mover(cluster: Cluster) -> None:
+    processes.kill(cluster.head(), "mover")
+
+
+def kill_the_controller(cluster: Cluster) -> None:
+    head = cluster.head()
+    before = processes.pid_of(head, "controller")
+    os.kill(before, signal.SIGKILL)
+    until("the controller to restart", lambda: set(processes.find(head, "controller")) - {before})
 
 
 class Result(NamedTuple):

@@ -1,6 +1,7 @@
 """The processes of one pod, as this machine sees them."""
 
 import os
+import re
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,8 @@ PARTS: dict[str, str | tuple[str, ...]] = {
     "agent": ("/dashboard/agent.py", "ray::DashboardAgent"),
     "client": "ray.util.client.server",
     "raywarden": "/raywarden",
+    "controller": "ray::ServeController",
+    "mover": "raywarden_mover",
 }
 
 
@@ -27,7 +30,8 @@ def find(pod: Object, part: str) -> list[int]:
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             words = (process / "cmdline").read_text(errors="replace").replace("\0", " ").split()
-            named = any(word.endswith(PARTS[part]) for word in words[:3])
+            words = [re.sub(r"^(ray::\w+)\..*", r"\1", word) for word in words[:3]]  # no method
+            named = any(word.endswith(PARTS[part]) for word in words)
             if named and mark in (process / "mountinfo").read_text():
                 found.append(int(process.name))
     return sorted(found)

@@ -19,6 +19,13 @@ MODULES = "ReportHead,NodeHead,JobHead,StateHead"  # Train asks the State API
 PATIENCE = 300  # for a program to get under way, or to end
 
 
+def mount_shared(each: Object) -> None:
+    volume = {"name": "shared", "hostPath": {"path": str(SHARED)}}
+    manifest.pod_spec(each).setdefault("volumes", []).append(volume)
+    mount = {"name": "shared", "mountPath": str(SHARED)}
+    manifest.container(each).setdefault("volumeMounts", []).append(mount)
+
+
 def example(workers: int, sidecar: bool = True) -> Object:
     """Every pod has Ray's libraries, the models and the shared storage."""
     spec = moves.example(workers, sidecar=sidecar)
@@ -27,10 +34,7 @@ def example(workers: int, sidecar: bool = True) -> Object:
     manifest.set_env(manifest.container(manifest.head(spec)), TESTBED_DASHBOARD_MODULES=MODULES)
     for each in (manifest.head(spec), manifest.group(spec)):
         each["rayStartParams"]["object-store-memory"] = "300000000"
-        volume = {"name": "shared", "hostPath": {"path": str(SHARED)}}
-        manifest.pod_spec(each).setdefault("volumes", []).append(volume)
-        mount = {"name": "shared", "mountPath": str(SHARED)}
-        manifest.container(each).setdefault("volumeMounts", []).append(mount)
+        mount_shared(each)
     return spec
 
 

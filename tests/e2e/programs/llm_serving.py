@@ -73,6 +73,17 @@ class LLM:
         return StreamingResponse(self.generate(prompt), media_type="text/event-stream")
 
 
+def application(options: dict[str, Any]) -> Any:
+    """A builder, so that a RayService can name it too. The options are the deployment's."""
+    deployment = serve.deployment(
+        ray_actor_options={"num_cpus": 1},
+        placement_group_bundles=[{"CPU": 1}, {"CPU": 0.5}],
+        placement_group_strategy="STRICT_PACK",
+        **options,
+    )
+    return deployment(LLM).bind()
+
+
 def ask(prompt: str) -> list[str]:
     body = json.dumps({"prompt": prompt}).encode()
     with urllib.request.urlopen("http://localhost:8000/", body, timeout=80) as reply:
@@ -95,14 +106,8 @@ def keep_asking(folder: Path, prompt: str) -> list[str]:
 
 
 def main(folder: Path, replicas: int) -> None:
-    deployment = serve.deployment(
-        num_replicas=replicas,
-        ray_actor_options={"num_cpus": 1},
-        placement_group_bundles=[{"CPU": 1}, {"CPU": 0.5}],
-        placement_group_strategy="STRICT_PACK",
-    )
     serve.start(proxy_location="HeadOnly")
-    serve.run(deployment(LLM).bind())
+    serve.run(application({"num_replicas": replicas}))
     with ThreadPoolExecutor() as pool:
         clients = pool.map(keep_asking, [folder] * len(PROMPTS), PROMPTS)
         errors = [error for client in clients for error in client]

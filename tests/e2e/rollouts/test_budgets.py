@@ -71,7 +71,7 @@ def test_a_percentage_rounds_down_and_a_disruption_budget_binds_first(cluster, r
 
 
 def test_a_surge_keeps_every_replica_available_and_honours_min_ready(cluster, ray, add_group):
-    group = add_group(2, max_surge="1", max_unavailable="0", min_ready="3s")
+    group = add_group(2, max_surge="1", min_ready="3s")
     old = group.wait_up()
     ray.hold(*old)
     start = len(cluster.history.events)
@@ -91,6 +91,26 @@ def test_a_surge_keeps_every_replica_available_and_honours_min_ready(cluster, ra
     assert group.spec()["replicas"] == 2
     assert len(group.created()) == 4
     assert min(group.open_counts(start)) == 2
+
+
+@pytest.mark.long
+def test_a_surge_that_cannot_be_scheduled_is_given_up(cluster, ray, add_group):
+    def one_to_a_node(spec):
+        manifest.container(spec)["ports"] = [{"containerPort": 7777, "hostPort": 7777}]
+
+    group = add_group(1, one_to_a_node, max_surge="1", progress_deadline="30s")
+    (old,) = group.wait_up()
+    ray.hold(old)
+
+    group.change_template()
+    group.wait_says("RollingOut", "Unschedulable")
+    assert group.drained() == []
+    cluster.wait_event("SurgeIgnored", "could not be scheduled")
+    until("the surge to end", lambda: group.spec()["replicas"] == 1)
+    ray.finish(old)
+    group.wait_gone(old)
+    cluster.wait_condition("WorkersUpToDate", True, "UpToDate")
+    assert len(group.wait_up()) == 1
 
 
 def test_a_bad_image_stalls_within_the_budget_and_a_rollback_keeps_the_rest(cluster, add_group):
