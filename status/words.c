@@ -61,7 +61,7 @@ static const struct phrase {
     [WAIT_UPGRADE_UNASKED] = {REASON_RAY_SERVICE,
                               "the RayService {name} has a worker template that differs from this "
                               "cluster's, and nothing applies it; annotate the service " KEY_UPGRADE
-                              ": " IN_PLACE " and run `raywarden inject` on it, or set "
+                              ": " IN_PLACE " and run `raywarden inject` or `attach` again, or set "
                               "upgradeStrategy.type: NewCluster"},
     [WAIT_KEPT_BY_WHEN] = {REASON_WORKERS_BUSY, KEPT " (see " KEY_PREFIX "when)"},
     [WAIT_KEPT_BY_ACTOR] = {REASON_WORKERS_BUSY,

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "agent/model/hook.h"
 #include "agent/model/image.h"
 #include "agent/model/names.h"
 
@@ -10,6 +11,11 @@
 static json_t *group_in(const json_t *spec, const char *name)
 {
     return json_find(json_at(spec, GROUPS), "groupName", name);
+}
+
+static bool same_revision(const json_t *a, const json_t *b)
+{
+    return same(revision_of(a).hash, revision_of(b).hash);
 }
 
 /* A group's size stays the cluster's, as KubeRay has it: surges, the autoscaler and people change
@@ -26,6 +32,9 @@ static json_t *merge_group(json_t *wanted, const json_t *present, bool with_maxi
         if (json_at(present, *key))
             json_object_set(merged, *key, json_at(present, *key));
     }
+    /* The admission policy adds the hook to the cluster alone. */
+    if (!hook_hash(json_at(wanted, "template.spec")) && same_revision(wanted, present))
+        json_object_set(merged, "template", json_at(present, "template"));
     return merged;
 }
 
@@ -54,7 +63,7 @@ static const char *field_that_differs(const json_t *a, const json_t *b)
         json_t *other = json_object_get(b, key);
         AUTO_JSON json_t *one = json_pack("{sO}", key, value);
         AUTO_JSON json_t *two = json_pack("{sO*}", key, other);
-        if (same(key, "headGroupSpec") && same(revision_of(value).hash, revision_of(other).hash))
+        if (same(key, "headGroupSpec") && same_revision(value, other))
             continue;
         if (!ANY_WORD(same, key, GROUPS, "suspend") && specs_differ(one, two))
             return key;

@@ -5,7 +5,8 @@ void text_add_upgrade(struct text *text, const struct plan *plan)
     if (plan->upgrade.about)
         text_add_remark(text, &plan->upgrade);
     if (plan->upgrade.about == WAIT_UPGRADE && world_cluster(plan->world)->left_to_service)
-        text_add(text, ", which needs the Role that `raywarden inject` now prints for it");
+        text_add(text,
+                 ", which needs the Role that `raywarden inject` or `attach` now prints for it");
 }
 
 bool pod_is_up(const struct cluster *cluster, const struct pod *pod)

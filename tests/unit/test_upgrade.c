@@ -144,7 +144,7 @@ TEST(what_cannot_be_applied_is_named_and_none_of_it_is)
     }
 }
 
-TEST(neither_a_spelling_nor_a_new_raywarden_in_the_head_is_a_change)
+TEST(neither_a_spelling_nor_what_raywarden_adds_to_the_cluster_is_a_change)
 {
     SCENE(s, 2);
     begin_service(s, ASKS);
@@ -152,7 +152,8 @@ TEST(neither_a_spelling_nor_a_new_raywarden_in_the_head_is_a_change)
         s, "{'spec':{'suspend':false,'autoscalerOptions':{'resources':{'limits':{'cpu':'500m'}}},"
            "'headGroupSpec':{'template':{'spec':{'initContainers':[{'name':'raywarden','image':'a'}"
            "]}}}}}");
-    edit_group(s, "{'numOfHosts':1,'scaleStrategy':{},'template':{'metadata':{}}}");
+    edit_group(s, "{'numOfHosts':1,'scaleStrategy':{},'template':{'spec':{'volumes':[{'name':'"
+                  "raywarden-bin'}]}}}");
     put_service(s, "None", ASKS,
                 OLD ",'autoscalerOptions':{'resources':{'limits':{'cpu':0.5}}},"
                     "'headGroupSpec':{'template':{'spec':{'initContainers':[{'name':'raywarden','"
@@ -189,7 +190,7 @@ int test_upgrade(void)
         cmocka_unit_test(the_annotation_may_come_with_the_template_and_settings_come_and_go),
         cmocka_unit_test(sizes_stay_the_clusters_but_for_a_higher_maximum_and_a_new_group),
         cmocka_unit_test(what_cannot_be_applied_is_named_and_none_of_it_is),
-        cmocka_unit_test(neither_a_spelling_nor_a_new_raywarden_in_the_head_is_a_change),
+        cmocka_unit_test(neither_a_spelling_nor_what_raywarden_adds_to_the_cluster_is_a_change),
         cmocka_unit_test(a_service_that_makes_new_clusters_keeps_its_templates),
         cmocka_unit_test(no_drain_begins_while_the_service_cannot_be_read),
     };
