@@ -144,7 +144,8 @@ static void add_why(struct text *text, const struct worker *worker)
     if (why >= WHY_ROOM_ONLY_ON_OLD && why <= WHY_NO_ROOM)
         text_printf(text, "; %s", way_to_more_room(worker));
     if (why == WHY_ONLY_REPLICA && !worker->pod->deletion_timestamp)
-        text_add(text, "; or give it a second replica, or delete the pod and accept an outage");
+        text_add(text,
+                 "; or put a replica on another worker, or delete the pod and accept an outage");
 }
 
 void text_add_worker_work(struct text *text, const struct worker *worker)

@@ -41,18 +41,8 @@ static json_t *pack_order(const struct plan *plan, bool ending)
         if (plan->moves.count && (worker->replica->intent.replaces || worker_is_leaving(worker)))
             FOR_EACH (node, worker->nodes)
                 json_array_append_new(avoid, json_string(format_node_id(&node->id).text));
-    return json_pack("{sb so so}", "end", ending, "avoid", avoid, "nodes", nodes);
-}
-
-/* Only the mover can tell when a replica runs, and its new worker may take minutes to come. */
-static bool awaits_replica(const struct plan *plan)
-{
-    const struct report *report = &plan->world->report;
-    return report_is_fresh(report, plan->world->uptime) &&
-           ANY(progress, plan->groups,
-               !progress->done && progress->settings.move &&
-                   progress->wait.about < WAIT_PROMOTION &&
-                   ANY(start, report->starts, start->placed || !progress->late));
+    return json_pack("{sb sb so so}", "end", ending, "watch", plan->awaits_replica, "avoid", avoid,
+                     "nodes", nodes);
 }
 
 void mover_follow(struct mover *mover, const struct plan *plan)
@@ -62,15 +52,15 @@ void mover_follow(struct mover *mover, const struct plan *plan)
         fail(&mover->world->report.error, "this is a dry run");
         return;
     }
-    bool needed = plan->moves.count || (mover->order && awaits_replica(plan));
-    if (needed)
+    mover->needed = plan->moves.count || plan->awaits_replica;
+    if (mover->needed)
         mover->needed_at = now;
     else if (!mover->order)
         return;
 
     bool more_may_come = plan->draining || mover->world->report.restarting ||
                          ANY(progress, plan->groups, !progress->done);
-    mover->ending = !needed && (!more_may_come || now > mover->needed_at + LINGER_TIME);
+    mover->ending = !mover->needed && (!more_may_come || now > mover->needed_at + LINGER_TIME);
     if (!mover->order)
         mover->began_at = mover->submitted_at = now;
 
@@ -154,7 +144,7 @@ static enum mover_call after_job(struct mover *mover, const struct mover_answer 
         return MOVER_NO_CALL;
     }
     if (answer->status == 404) {
-        if (now < mover->backoff.until || !json_array_size(json_at(mover->order, "nodes")))
+        if (now < mover->backoff.until || !mover->needed)
             return MOVER_NO_CALL;
         if (mover->heard_at > mover->submitted_at + MINUTE)
             mover->backoff = (struct backoff){0};

@@ -8,6 +8,7 @@
  * The order is JSON, at raywarden/move/order in GCS's key-value store:
  *
  *     serial, end   the mover ends if `end` is true, or `serial` has not changed for 60 s
+ *     watch         ask Serve which replicas are starting, even if no node below has any
  *     avoid         the ids of old workers' nodes, on which moved work should not land
  *     nodes[]       by priority, each with its `id`; one that is not draining is only looked at
  *       .room       say whether its actors fit elsewhere
@@ -54,8 +55,8 @@ struct mover {
 
     json_t *order;        /* what MOVER_PUT_ORDER puts; NULL while no job is wanted or left */
     enum mover_call call; /* being made */
-    bool ending;
-    millis due_at; /* of the next call */
+    bool needed, ending;  /* with neither, it lingers */
+    millis due_at;        /* of the next call */
     millis began_at, needed_at, heard_at, job_seen_at, submitted_at;
     millis over_since;      /* when the job was first seen to have ended */
     struct backoff backoff; /* between submissions, since GCS remembers every job */

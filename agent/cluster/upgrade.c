@@ -55,15 +55,24 @@ static json_t *merge_groups(const json_t *wanted, const json_t *present, bool wi
     return differ ? json_incref(groups) : NULL;
 }
 
-/* The first of `a`'s own fields that `b` has otherwise, or NULL. An upgrade of raywarden is no
- * change of the head, and `suspend` is Kueue's. */
+/* An upgrade of raywarden is no change of the head. */
+static bool heads_differ(json_t *a, json_t *b)
+{
+    AUTO_JSON json_t *rest_of_a = json_copy(a);
+    AUTO_JSON json_t *rest_of_b = json_copy(b);
+    json_object_del(rest_of_a, "template");
+    json_object_del(rest_of_b, "template");
+    return !same_revision(a, b) || specs_differ(rest_of_a, rest_of_b);
+}
+
+/* The first of `a`'s own fields that `b` has otherwise, or NULL. `suspend` is Kueue's. */
 static const char *field_that_differs(const json_t *a, const json_t *b)
 {
     JSON_FOR_EACH_MEMBER (key, value, a) {
         json_t *other = json_object_get(b, key);
         AUTO_JSON json_t *one = json_pack("{sO}", key, value);
         AUTO_JSON json_t *two = json_pack("{sO*}", key, other);
-        if (same(key, "headGroupSpec") && same_revision(value, other))
+        if (same(key, "headGroupSpec") && !heads_differ(value, other))
             continue;
         if (!ANY_WORD(same, key, GROUPS, "suspend") && specs_differ(one, two))
             return key;

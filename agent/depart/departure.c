@@ -98,7 +98,9 @@ static bool worker_is_on_its_way(const struct plan *plan, const struct settings 
 {
     return ANY(each, plan->workers,
                !each->nodes.count && !each->ended && !each->pod->deletion_timestamp &&
-                   each->pod->created_at > plan->now - settings->progress_deadline);
+                   plan->now < each->pod->created_at + (*each->pod->host
+                                                            ? settings->progress_deadline
+                                                            : patience_for_room(settings)));
 }
 
 /* Stopping a replica gains nothing unless that lets its worker go. */

@@ -84,11 +84,12 @@ struct plan {
     LIST(struct remark) warnings;
     struct remark upgrade; /* why the cluster is not yet as its RayService has it */
     struct evacuations moves;
-    bool draining; /* some node's end is awaited */
-    bool choosing; /* workers are to be chosen, which needs the list of actors */
-    bool guarding; /* some node is at work, so the guard needs that list too */
-    bool old_head; /* its template has changed */
-    bool halted;   /* nothing may be written */
+    bool awaits_replica; /* of Serve, which only the mover can see */
+    bool draining;       /* some node's end is awaited */
+    bool choosing;       /* workers are to be chosen, which needs the list of actors */
+    bool guarding;       /* some node is at work, so the guard needs that list too */
+    bool old_head;       /* its template has changed */
+    bool halted;         /* nothing may be written */
 };
 
 void plan_clear(struct plan *plan);

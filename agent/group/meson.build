@@ -13,6 +13,7 @@ layers += {
     'record.c',
     'remove.c',
     'rollout.c',
+    'serving.c',
     'surge.c',
     'survey.c',
     'withhold.c',

@@ -18,6 +18,7 @@ static bool read_group_state(struct group_state *state, const json_t *json)
     state->since = json_instant_at(json, "since");
     state->rolling = json_true_at(json, "rolling");
     state->surges_undone = json_int_at(json, "surgesUndone", 0);
+    state->awaited_since = json_instant_at(json, "awaitedSince");
     state->surge_given_up = json_true_at(json, "surgeGivenUp");
     state->healing = (struct healing){json_instant_at(json, "healing.first"),
                                       json_instant_at(json, "healing.last"),
@@ -74,6 +75,9 @@ static json_t *format_group_state(const struct group_state *state)
                              state->rolling ? json_true() : NULL);
     if (state->surges_undone)
         json_object_set_new(json, "surgesUndone", json_integer(state->surges_undone));
+    if (state->awaited_since)
+        json_object_set_new(json, "awaitedSince",
+                            json_string(format_instant(state->awaited_since).text));
     if (state->surge_given_up)
         json_object_set_new(json, "surgeGivenUp", json_true());
     if (state->surge.raised)

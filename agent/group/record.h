@@ -37,8 +37,9 @@ struct group_state {
     bool rolling; /* the last new worker is not available yet */
     struct surge surge;
     struct min_surge min_surge;
-    int surges_undone;   /* by someone else, during this rollout */
-    bool surge_given_up; /* its pods could not be scheduled */
+    int surges_undone;    /* by someone else, during this rollout */
+    bool surge_given_up;  /* its pods could not be scheduled */
+    millis awaited_since; /* for a new worker, by a Serve replica; or 0 */
     struct healing healing;
 };
 

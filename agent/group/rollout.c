@@ -183,6 +183,7 @@ void rollout_advance(struct rollout *rollout)
     withhold(rollout);
     follow_rolling(rollout);
     surge_survey(rollout);
+    serving_follow(rollout);
 
     if (failed(&settings->invalid))
         progress_wait(progress,

@@ -93,7 +93,10 @@ void find_causes(struct rollout *rollout, struct replica *replica);
 /* survey.c: counts the replicas by stage and availability. */
 void survey(struct rollout *rollout);
 
-/* survey.c: the Serve replica that is starting on it, or is about to; else NULL. */
+/* serving.c: after the survey, records that a Serve replica is awaited, or no longer. */
+void serving_follow(struct rollout *rollout);
+
+/* serving.c: the Serve replica that is starting on it, or is about to; else NULL. */
 const struct start *start_on(const struct rollout *rollout, const struct replica *replica);
 
 /* survey.c: names what the group waits for, when that is a new worker. */

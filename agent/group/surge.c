@@ -81,11 +81,10 @@ static int count_missing(const struct rollout *rollout)
     return rollout->size + rollout->extra - (int)rollout->replicas.count;
 }
 
-/* A node autoscaler needs minutes, and the rollout needs the rest of its progress deadline. A quota
- * keeps a pod from being made at all. */
+/* A quota keeps a pod from being made at all. */
 void surge_survey(struct rollout *rollout)
 {
-    millis long_ago = rollout->now - rollout->settings->progress_deadline / 2;
+    millis long_ago = rollout->now - patience_for_room(rollout->settings);
     int stuck = COUNT(replica, rollout->replicas,
                       ANY(worker, replica->workers,
                           !*worker->pod->host && !worker->pod->running_since &&

@@ -1,9 +1,6 @@
 /* Sorting a group's replicas: which are to be replaced, and which are available. */
 #include "agent/group/rollout.h"
 
-/* How long Serve takes to place a waiting replica on a node that has joined, and to tell. */
-#define PLACING_TIME (10 * SECOND)
-
 void find_causes(struct rollout *rollout, struct replica *replica)
 {
     struct intent *intent = &replica->intent;
@@ -42,18 +39,6 @@ static millis up_since(const struct rollout *rollout, const struct worker *worke
     FOR_EACH (node, worker->nodes)
         since = MAX(since, node->started_at);
     return since;
-}
-
-const struct start *start_on(const struct rollout *rollout, const struct replica *replica)
-{
-    const struct report *report = &rollout->world->report;
-    if (!report_is_fresh(report, rollout->world->uptime))
-        return NULL;
-    return FIND(start, report->starts,
-                ANY(worker, replica->workers,
-                    ANY(node, worker->nodes,
-                        start->placed ? same_node(&start->node, &node->id)
-                                      : llabs(rollout->now - node->started_at) < PLACING_TIME)));
 }
 
 static void find_availability(const struct rollout *rollout, struct replica *replica)

@@ -107,6 +107,7 @@ void report_parse(struct report *report, const json_t *json)
         return;
     report->serial = json_integer_value(json_at(json, "serial"));
     report->restarting = json_array_size(json_at(json, "restarting"));
+    report->knows_serve = json_true_at(json, "knows_serve");
     JSON_FOR_EACH (entry, json_at(json, "starting"))
         parse_start(APPEND(report->starts), entry);
     JSON_FOR_EACH (entry, json_at(json, "nodes")) {

@@ -7,6 +7,7 @@
  *     restarting      their classes; no other actor of those is restarted meanwhile
  *     starting[]      deployments that serve, and have fewer running replicas than they want:
  *                     name, Serve's message, and the node where a new one was last placed
+ *     knows_serve     that list is current
  *     moved[]         the last 32 moves: serial, number, node, kind, class and count
  *     nodes[]         those whose raylet answers, each with the fields of `node_report`, and
  *       .objects      left (with no checked copy), copied and error
@@ -86,6 +87,7 @@ struct report {
     LIST(struct node_report) nodes; /* sorted by id */
     LIST(struct start) starts;
     LIST(struct finished_move) finished;
+    bool knows_serve;   /* so that `starts` is whole */
     bool restarting;    /* an actor has yet to come back */
     struct error error; /* why the mover does not report */
 };

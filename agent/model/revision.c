@@ -23,6 +23,7 @@ static const struct {
     {"spec", "volumeMode", "\"Filesystem\""},
     {"ports", "protocol", "\"TCP\""},
     {"ports", "hostPort", "0"},
+    {"ports", "targetPort", "0"}, /* of a Service, and so in no revision */
     {"httpGet", "scheme", "\"HTTP\""},
     {"fieldRef", "apiVersion", "\"v1\""},
     {"resourceFieldRef", "divisor", "\"0e0\""},

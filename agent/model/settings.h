@@ -31,6 +31,13 @@ struct settings {
     struct error invalid; /* the first key that is wrong, its value, and what is allowed */
 };
 
+/* How long a pod or a Serve replica is given to be placed. A node autoscaler needs minutes, and the
+ * rollout needs the rest of its progress deadline. */
+static inline millis patience_for_room(const struct settings *settings)
+{
+    return settings->progress_deadline / 2;
+}
+
 void settings_read(struct settings *settings, const struct cluster *cluster,
                    const struct group *group);
 

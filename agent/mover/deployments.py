@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +11,9 @@ from typing import Any
 from . import room, visits
 from .cluster import Actor, Cluster, Node
 from .replicas import REPLICA, Units, is_named
+
+CURRENT_S = 3  # for how long the controller's answer is
+REMEMBERED_S = 120  # and a start without one, which outlasts a restart of either
 
 
 def deployment_of(replica: Actor) -> str:
@@ -31,6 +36,15 @@ class Deployments:
         """starting: from the last mover's report."""
         self.known: dict[str, Deployment] = {}
         self.starting = {each["name"]: each for each in starting}
+        self.learned_at = 0.0
+
+    def is_current(self) -> bool:
+        return time.monotonic() - self.learned_at < CURRENT_S
+
+    def expire(self) -> None:
+        self.known = self.known if self.is_current() else {}
+        oldest = time.time() - REMEMBERED_S
+        self.starting = {name: each for name, each in self.starting.items() if each["at"] > oldest}
 
     def state_of(self, replica: Actor) -> str:
         deployment = self.known.get(deployment_of(replica))
@@ -38,6 +52,7 @@ class Deployments:
 
     def learn(self, cluster: Cluster, answer: dict[str, dict[str, Any]]) -> None:
         self.known = {name: Deployment(**facts) for name, facts in answer.items()}
+        self.learned_at = time.monotonic()
         placed = {
             deployment_of(each): each.node
             for each in cluster.actors.values()
@@ -51,15 +66,20 @@ class Deployments:
 
     def start_of(self, name: str, placed: str | None, cluster: Cluster) -> dict[str, Any]:
         """A replica that keeps failing has no node between its attempts, so the last one stands
-        until another replica runs."""
-        deployment, last = self.known[name], self.starting.get(name, {})
-        running = deployment.count("RUNNING", "RECOVERING")
-        node = cluster.nodes.get(placed or (running <= last.get("running", -1) and last["node"]))
-        return {
+        until another replica runs. Serve never clears its message, so only a new one is told."""
+        deployment = self.known[name]
+        running, mark = deployment.count("RUNNING"), zlib.crc32(deployment.message.encode())
+        last = self.starting.get(name, {"node": "", "running": running, "old_message": mark})
+        if deployment.count("RECOVERING"):  # which any replica is, after the controller's restart
+            running = last["running"]
+        node = cluster.nodes.get(placed or (last["node"] if running <= last["running"] else ""))
+        message = deployment.message if mark != last["old_message"] else ""
+        return last | {
             "name": name,
             "node": node.id if node and not node.draining else "",
             "running": running,
-            "message": deployment.message.strip().rpartition("\n")[2],
+            "message": message.strip().rpartition("\n")[2],
+            "at": time.time(),
         }
 
     def serving_on(self, node: Node, units: Units) -> dict[str, list[Actor]]:

@@ -80,7 +80,8 @@ class Mover:
         self.actors.follow(cluster, [a for a in ordered if not helpers.name_of(a)], hurried)
         moving = self.serve.moving(cluster, units, deadlines) | self.actors.moving(cluster)
         self.fence.keep(cluster, avoid, moving)
-        self.serve.migrate(cluster, units, nodes, news)
+        serving = order.get("watch") or any(serve.serves(node, units) for node in nodes)
+        self.serve.migrate(cluster, news, serving)
         self.actors.restart(cluster)
         self.helpers.end(cluster, [a for a in ordered if helpers.name_of(a)])
         objects = self.objects.move(cluster, sources, avoid)
@@ -101,6 +102,7 @@ class Mover:
             "restarting": sorted({actor.row.class_name for actor in awaited}),
             "awaited": [actor.id for actor in awaited],
             "starting": list(self.deployments.starting.values()),
+            "knows_serve": self.deployments.is_current(),
             "moved": self.moved.entries,
             "nodes": reports,
         }

@@ -24,7 +24,6 @@ CONTROLLER = "SERVE_CONTROLLER_ACTOR"
 FOLLOWS_DRAINS = (2, 60)  # from this Ray on, Serve needs no telling which nodes drain
 RENEW_S = 1
 ANSWER_S = 15
-FRESH_S = 3  # for how long an answer describes the deployments
 REACTION_S = 2  # for the controller to make a replacement
 
 
@@ -68,7 +67,7 @@ class Serve:
         self.controller: Any = None
         self.process = b""  # the controller's
         self.told = NO_NEWS
-        self.told_at = self.answered_at = 0.0
+        self.told_at = 0.0
         self.answer: Any = None  # awaited
         self.error = ""
         self.heard_at: dict[str, float] = {}  # when the controller learned of each node
@@ -113,12 +112,10 @@ class Serve:
         }
         return News(deadlines, remote_parts(cluster, units, deadlines), stops, finishing)
 
-    def migrate(self, cluster: Cluster, units: Units, nodes: list[Node], news: News) -> None:
-        """nodes: all in the order. With no news, this only asks the controller."""
-        if time.monotonic() - self.answered_at > FRESH_S:
-            self.deployments.known = {}
-        under_way = any(self.told) or self.deployments.starting
-        if not under_way and not any(serves(node, units) for node in nodes):
+    def migrate(self, cluster: Cluster, news: News, wanted: bool) -> None:
+        """With no news, this only asks the controller, if that is wanted."""
+        self.deployments.expire()
+        if not wanted and not any(self.told):
             return
         actor = next((a for a in cluster.actors.values() if is_named(a, CONTROLLER)), None)
         if not actor:
@@ -148,7 +145,6 @@ class Serve:
         if self.answer and ray.wait([self.answer], timeout=timeout)[0]:
             self.deployments.learn(cluster, ray.get(self.answer))
             self.error, self.answer, now = "", None, time.monotonic()
-            self.answered_at = now
             self.heard_at = {node: self.heard_at.get(node, now) for node in self.told.deadlines}
         elif self.answer and time.monotonic() - self.told_at > ANSWER_S:
             self.error = "the Serve controller does not answer"

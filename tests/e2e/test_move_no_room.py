@@ -45,10 +45,10 @@ def test_several_deployments_each_lack_one_replica_at_most(create, version):
 
 @pytest.mark.long
 def test_a_replica_that_spans_workers_may_take_minutes_to_load(create):
-    cluster, group = start(create, 3)
+    cluster, group = start(create, 4)
     spanning = {
         "num_replicas": 2,
-        "placement_group_bundles": [{"CPU": 2}, {"CPU": 1}],
+        "placement_group_bundles": [{"CPU": 2}, {"CPU": 2}],
         "placement_group_strategy": "STRICT_SPREAD",
     }
     old = group.pods()
@@ -62,7 +62,7 @@ def test_a_replica_that_spans_workers_may_take_minutes_to_load(create):
         group.change_template()
         group.wait_says("RollingOut", "waiting for a Serve replica of model/Model")
         time.sleep(120)  # which is how long the model takes
-        assert len(group.drained()) == 1
+        assert len(group.drained()) <= 2  # the stopped replica's
         ray("set_flag('slow-start', False)")
         group.wait_replaced(old)
 

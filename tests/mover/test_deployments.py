@@ -94,8 +94,8 @@ def test_a_stopping_replica_may_finish_unless_the_user_has_set_a_limit(chosen, s
     assert (time.time() < replica._shutdown_deadline <= time.time() + visits.LEASE_S) == spared
 
 
-def learn(deployments, cluster, target=3, **states):
-    facts = {"target": target, "message": "Traceback\nValueError: no\n"}
+def learn(deployments, cluster, target=3, message="Traceback\nValueError: no\n", **states):
+    facts = {"target": target, "message": message}
     facts["states"] = {name(key): state for key, state in states.items()}
     deployments.learn(cluster, {"app/Model": facts})
     return [(each["node"], each["message"]) for each in deployments.starting.values()]
@@ -103,17 +103,28 @@ def learn(deployments, cluster, target=3, **states):
 
 def test_a_failing_replica_keeps_its_node_until_another_one_runs():
     cluster, deployments = FakeCluster("old", "new"), Deployments([])
-    assert learn(deployments, cluster, a="RUNNING", b="STARTING") == [("", "ValueError: no")]
+    assert learn(deployments, cluster, message="of last week", a="RUNNING", b="STARTING") == [
+        ("", "")
+    ]
     cluster.add_replica("b", "new")
     assert learn(deployments, cluster, a="RUNNING", b="STARTING") == [("new", "ValueError: no")]
 
     deployments = Deployments(list(deployments.starting.values()))
+    deployments.expire()
     assert learn(deployments, cluster, a="RUNNING", c="STARTING") == [("new", "ValueError: no")]
-    assert learn(deployments, cluster, a="RECOVERING") == [("new", "ValueError: no")]
+    assert learn(deployments, cluster, a="RECOVERING", c="RECOVERING") == [
+        ("new", "ValueError: no")
+    ]
     assert learn(deployments, cluster, a="RUNNING", c="STARTING") == [("new", "ValueError: no")]
     assert learn(deployments, cluster, a="RUNNING", c="RUNNING") == [("", "ValueError: no")]
     assert learn(deployments, cluster, target=2, a="RUNNING", c="RUNNING") == []
     assert learn(deployments, cluster, b="STARTING") == []
+
+
+def test_what_a_mover_saw_long_ago_is_forgotten():
+    deployments = Deployments([{"name": "app/Model", "at": time.time() - 3600}])
+    deployments.expire()
+    assert (deployments.starting, deployments.is_current()) == ({}, False)
 
 
 def test_a_replica_that_the_controller_has_not_named_counts_as_serving():

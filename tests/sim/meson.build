@@ -75,7 +75,7 @@ planted_bugs = [
   ['a drain past a pause on the RayService', 'P3', 'agent/group/rollout.c',
    'upgrade.about == WAIT_UPGRADE || service_unknown', 'upgrade.about == ABOUTS'],
   ['a mover that is left running', 'P10', 'agent/apply/mover.c',
-   'mover->ending = !needed &&', 'mover->ending = !now &&'],
+   'mover->ending = !mover->needed &&', 'mover->ending = !now &&'],
   ['a failed mover that is not started again', 'P9', 'agent/apply/mover.c',
    'return MOVER_DELETE_JOB;', 'return mover->ending ? MOVER_DELETE_JOB : MOVER_NO_CALL;'],
   ['an action that goes on after a failure', 'P4', 'agent/apply/writes.c',

@@ -43,7 +43,10 @@ void check_order(struct sim *sim, const json_t *order)
 
 void check_submission(struct sim *sim)
 {
-    REQUIRE(sim, json_array_size(json_at(sim->sidecar.warden.mover.order, "nodes")),
+    const json_t *order = sim->sidecar.warden.mover.order;
+    REQUIRE(sim,
+            json_array_size(json_at(order, "nodes")) ||
+                (json_true_at(order, "watch") && strstr(sim->view.spec.record, "awaitedSince")),
             "P10: the mover's job is submitted with nothing to do");
 }
 

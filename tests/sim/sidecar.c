@@ -311,6 +311,7 @@ static bool asks_the_same(const json_t *before, const json_t *order)
                                        "hurry", "objects", "quiet"};
     const json_t *earlier = json_at(before, "nodes");
     bool equal = json_equal(json_at(before, "end"), json_at(order, "end")) &&
+                 json_equal(json_at(before, "watch"), json_at(order, "watch")) &&
                  json_array_size(earlier) == json_array_size(json_at(order, "nodes"));
     JSON_FOR_EACH (entry, json_at(order, "nodes")) {
         const json_t *other = json_array_get(earlier, entry_index);

@@ -159,10 +159,10 @@ void place_actors(struct scene *scene, const char *pod, int count, enum move nee
 
 void mover_reports(struct scene *scene, const char *pod, const char *facts, const char *restarting)
 {
-    AUTO_JSON json_t *json =
-        parse("{'serial':%lld,'restarting':[%s],'starting':[%s],'nodes':[{'id':'%s',%s}]}",
-              (long long)scene->now, restarting, scene->starting,
-              format_node_id(&node_of(scene, pod)->id).text, facts);
+    AUTO_JSON json_t *json = parse("{'serial':%lld,'restarting':[%s],'knows_serve':true,'starting':"
+                                   "[%s],'nodes':[{'id':'%s',%s}]}",
+                                   (long long)scene->now, restarting, scene->starting,
+                                   format_node_id(&node_of(scene, pod)->id).text, facts);
     report_clear(&scene->world.report);
     report_parse(&scene->world.report, json);
 }

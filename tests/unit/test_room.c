@@ -38,8 +38,8 @@ static void do_scale(struct scene *s)
 static void add_pending_worker(struct scene *s, const char *name)
 {
     edit_pod(s, name,
-             "{'metadata':{'name':'%s','uid':'u','resourceVersion':'5','creationTimestamp':'%s',"
-             "'labels':{'ray.io/node-type':'worker','ray.io/group':'g'}}}",
+             "{'metadata':{'name':'%s','uid':'u','resourceVersion':'5','creationTimestamp':'%s','"
+             "labels':{'ray.io/node-type':'worker','ray.io/group':'g'}}}",
              name, format_instant(s->now).text);
     edit_pod(s, name, UNSCHEDULED);
 }
@@ -109,26 +109,54 @@ TEST(the_autoscaler_has_its_turn_and_another_tools_drain_stops_nothing)
     assert_int_equal(only_move(s)->stops.count, 1);
 }
 
+/* w0's replica is stopped, and n0 takes its place. */
+static void replace_with_no_room(struct scene *s)
+{
+    change_template(s);
+    place_actors(s, "w0", 1, MOVE_SERVE);
+    drain(s, "w0");
+    start_replica_on(s, NULL);
+    mover_reports(s, "w0", ONE_OF_TWO, "");
+    replan(s);
+    const struct action *action = FIND(each, s->plan.actions, each->kind == ACTION_RECORD);
+    assert_contains(action->record, "awaitedSince");
+    json_object_set_new(json_at(s->cluster, "metadata.annotations"), KEY_RECORD,
+                        json_string(action->record));
+    edit_cluster(s, "{}");
+    replace_worker(s, "w0", "n0");
+}
+
 TEST(a_new_worker_is_available_only_once_its_replica_runs)
 {
     SCENE(s, 2);
-    change_template(s);
-    replace_worker(s, "w0", "n0");
-    start_replica_on(s, NULL);
-    mover_reports(s, "n0", "'actors':[]", "");
-    EXPECT(s, "", "RollingOut", "waiting for a Serve replica of Web to start on n0");
+    replace_with_no_room(s);
+    report_clear(&s->world.report); /* as after a crash */
+    EXPECT(s, "", "RollingOut", "waiting for a Serve replica of some deployment to start on n0");
+    AUTO(mover) mover = {&s->world};
+    mover_follow(&mover, &s->plan);
+    assert_true(json_true_at(mover.order, "watch"));
 
-    struct mover mover = {&s->world, .order = json_object()};
     start_replica_on(s, "n0");
-    for (int minutes = 0; minutes < 11; minutes++) {
-        s->now += MINUTE;
-        mover_reports(s, "n0", "'actors':[]", "");
-        assert_string_equal(replan(s), "");
-        mover_follow(&mover, &s->plan);
-        assert_false(mover.ending);
-    }
-    EXPECT(s, "", "ProgressDeadlineExceeded", "to start on n0: no weights, with no progress");
-    mover_clear(&mover);
+    s->now += 11 * MINUTE;
+    mover_reports(s, "n0", "'actors':[]", "");
+    EXPECT(s, "", "ProgressDeadlineExceeded",
+           "of Web to start on n0: no weights, with no progress");
+    *s->starting = '\0';
+    mover_reports(s, "n0", "'actors':[]", "");
+    EXPECT(s, "begin-drain w1", "RollingOut", "draining w1");
+    assert_false(s->plan.awaits_replica);
+}
+
+TEST(a_replica_that_is_never_placed_is_not_awaited_for_good)
+{
+    SCENE(s, 2);
+    replace_with_no_room(s);
+    start_replica_on(s, NULL);
+    s->now += 4 * MINUTE;
+    mover_reports(s, "n0", "'actors':[]", "");
+    EXPECT(s, "", "RollingOut", "waiting for a Serve replica of Web");
+    s->now += MINUTE;
+    mover_reports(s, "n0", "'actors':[]", "");
     EXPECT(s, "begin-drain w1", "RollingOut", "draining w1");
 }
 
@@ -213,7 +241,7 @@ TEST(advice_names_only_what_would_have_an_effect_and_would_last)
     static const struct {
         const char *cluster, *group, *says, *never;
     } rows[] = {
-        {"{}", "{}", "room for one; raywarden/max-surge adds a worker; or give it a second",
+        {"{}", "{}", "room for one; raywarden/max-surge adds a worker; or put a replica on",
          "higher"},
         {"{}", "{'maxReplicas':2}", "; with a higher maxReplicas, raywarden/max-surge",
          "RayService"},
@@ -222,9 +250,9 @@ TEST(advice_names_only_what_would_have_an_effect_and_would_last)
         {"{'metadata':{'annotations':{'raywarden/removal':'evict'}}}", "{}",
          "with raywarden/removal: list,", "higher"},
         {"{'metadata':{'ownerReferences':[{'kind':'RayService','name':'llm'}]}}", "{}",
-         "raywarden/upgrade: in-place, raywarden/max-surge adds a worker; or give it a second "
-         "replica, or delete the pod and accept an outage); settings go on both this cluster and "
-         "the RayService llm",
+         "raywarden/upgrade: in-place, raywarden/max-surge adds a worker; or put a replica on "
+         "another worker, or delete the pod and accept an outage); settings go on both this "
+         "cluster and the RayService llm",
          "higher"},
     };
     EACH (row, rows) {
@@ -262,6 +290,7 @@ int test_room(void)
         cmocka_unit_test(it_is_stopped_once_its_worker_drains_and_no_room_is_coming),
         cmocka_unit_test(the_autoscaler_has_its_turn_and_another_tools_drain_stops_nothing),
         cmocka_unit_test(a_new_worker_is_available_only_once_its_replica_runs),
+        cmocka_unit_test(a_replica_that_is_never_placed_is_not_awaited_for_good),
         cmocka_unit_test(a_rollback_replaces_the_worker_on_which_the_awaited_replica_fails),
         cmocka_unit_test(a_busy_worker_waits_for_its_surge_and_an_idle_one_does_not),
         cmocka_unit_test(

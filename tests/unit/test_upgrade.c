@@ -117,6 +117,8 @@ TEST(what_cannot_be_applied_is_named_and_none_of_it_is)
          "ManagedByRayService: the RayService llm has a worker template that differs"},
         {ASKS, NEW ",'headGroupSpec':{'rayStartParams':{'a':'b'}}", "{}",
          "Unsupported: the RayService llm changes headGroupSpec, so none"},
+        {ASKS, NEW ",'headGroupSpec':{'serviceType':'NodePort'}", "{'spec':{'headGroupSpec':{}}}",
+         "changes headGroupSpec"},
         {"", NEW ",'rayVersion':'2.55.0'", "{}",
          "Unsupported: the RayService llm changes rayVersion"},
         {ASKS, NEW, "{'spec':{'enableInTreeAutoscaling':true}}", "changes enableInTreeAutoscaling"},
