@@ -41,26 +41,26 @@ const struct start *start_on(const struct rollout *rollout, const struct replica
     return start;
 }
 
-static bool leaves_a_replica_homeless(const struct rollout *rollout)
+static millis find_awaited_since(const struct rollout *rollout)
 {
-    return serve_is_in_view(rollout->world) &&
-           ANY(start, rollout->world->report.starts, !start->placed) &&
-           ANY(worker, rollout->workers,
-               worker_is_leaving(worker) && worker->judgement.needs & MOVE_SERVE);
+    const struct report *report = &rollout->world->report;
+    millis since = rollout->state->awaited_since;
+    bool in_view = serve_is_in_view(rollout->world);
+    bool migrating = ANY(worker, rollout->workers,
+                         worker_is_leaving(worker) && worker->judgement.needs & MOVE_SERVE);
+    bool whole = rollout->tally.available + rollout->tally.unavailable_old >= rollout->size;
+    if (!rollout->state->rolling)
+        return 0;
+    if (migrating && in_view && ANY(start, report->starts, !start->placed))
+        return since ?: whole_seconds(rollout->now);
+    bool over = whole || (in_view && !report->starts.count);
+    return over && !migrating && rollout->situation->ray_in_view ? 0 : since;
 }
 
 void serving_follow(struct rollout *rollout)
 {
     struct group_state *state = rollout->state;
-    const struct tally *tally = &rollout->tally;
-    bool whole = tally->available + tally->unavailable_old >= rollout->size;
-    bool all_run = serve_is_in_view(rollout->world) && !rollout->world->report.starts.count;
-    millis awaited_since = state->awaited_since;
-    if (!state->rolling ||
-        (rollout->situation->ray_in_view && !tally->leaving && (whole || all_run)))
-        awaited_since = 0;
-    else if (!awaited_since && leaves_a_replica_homeless(rollout))
-        awaited_since = whole_seconds(rollout->now);
+    millis awaited_since = find_awaited_since(rollout);
     rollout->situation->record.changed |= awaited_since != state->awaited_since;
     state->awaited_since = awaited_since;
     rollout->plan->awaits_replica |=

@@ -253,6 +253,8 @@ static void check_replicas(struct sim *sim, const struct group_spec *before,
     REQUIRE(sim,
             surge_of(sim, group) <= MAX(surge_of(sim, before), surge_limit(sim, &sim->spec, group)),
             "P7: %s is raised to %d replicas, past its surge", name, group->replicas);
+    if (before->replicas == group->wanted)
+        group->surged_at = sim->now;
     if (group->replicas == group->wanted)
         sim->reach->feats[FEAT_SURGE_ENDED]++;
     else
@@ -496,23 +498,39 @@ static bool was_migrating(struct sim *sim, int replica)
     return false;
 }
 
-/* With max-surge alone, no busy worker goes while a surge has yet to be tried. */
+/* Whether a surge has brought a worker, has had minutes to do so, or was undone. */
+static bool surge_was_tried(struct sim *sim, const struct group_spec *group)
+{
+    millis long_ago = sim->decision.at - 4 * MINUTE;
+    int started = 0;
+    bool stuck = is_surged(sim, group) && group->surged_at < long_ago;
+    FOR_EACH_POD (pod, sim) {
+        if (pod->group != group->id || (!pod->exists && pod->deleted_at < sim->decision.pods_at))
+            continue;
+        bool joined = false;
+        FOR_EACH_NODE (node, sim)
+            joined |= node->pod == pod->id;
+        started += pod->id == pod->replica && (joined || may_be_due(sim, &sim->decision.spec, pod));
+        stuck |= !joined && pod->born_at < long_ago;
+    }
+    return started > spec_size(group, group->wanted) || stuck ||
+           strstr(sim->decision.spec.record, "surgesUndone") ||
+           strstr(sim->decision.spec.record, "surgeGivenUp");
+}
+
 static void check_surge_came_first(struct sim *sim, const struct group_spec *group,
                                    const struct fake_pod *chosen)
 {
     const struct spec *spec = &sim->decision.spec;
     const struct fake_node *node = node_of(sim, chosen);
-    int size = spec_size(group, group->wanted);
     bool busy = node && node->since[TASKS] && node->since[TASKS] < sim->decision.nodes_at;
-    bool tried =
-        strstr(spec->record, "surgesUndone") || strstr(spec->record, "surgeGivenUp") ||
-        count_replicas(sim, group) > size ||
-        (is_surged(sim, group) && (sim->quota_full || sim->now < sim->operator_down_until));
-    bool possible = !sim->under_ray_service && !sim->autoscaler && size < group->max &&
-                    !setting(spec, group->id, EVICT)->value &&
-                    setting(spec, group->id, SURGE)->value;
+    bool alone =
+        setting(spec, group->id, SURGE)->value && !*setting(spec, group->id, UNAVAILABLE)->text;
+    bool possible = !sim->under_ray_service && !sim->autoscaler &&
+                    spec_size(group, group->wanted) < group->max &&
+                    !setting(spec, group->id, EVICT)->value;
     REQUIRE(sim,
-            !busy || tried || !possible || *setting(spec, group->id, UNAVAILABLE)->text ||
+            !busy || !alone || !possible || surge_was_tried(sim, group) ||
                 !is_surely_available(sim, group, chosen->replica),
             "P3: the busy %s is drained before its surge", chosen->name);
 }

@@ -46,6 +46,7 @@ struct group_spec {
     int wanted;                           /* `replicas`, as anyone but raywarden last set it */
     int raised;                           /* the last other value that raywarden gave it */
     millis applied_at;  /* by a user's manifest, since raywarden last wrote the groups */
+    millis surged_at;   /* when raywarden last raised `replicas` from what was wanted */
     millis recorded_at; /* when raywarden's record last got a revision for it */
 
     /* Under the autoscaler: */

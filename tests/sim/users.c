@@ -160,9 +160,15 @@ static void add_group(struct sim *sim, int id)
 
 static void disturb_service(struct sim *sim)
 {
-    if (one_in(sim, 2)) {
+    static const struct choice pause = {PAUSED, "true", true};
+    int what = pick(sim, 3);
+    if (what == 0) {
         service_overwrite_cluster(sim);
         apply_manifest(sim, true);
+    } else if (what == 1) {
+        TRACE(sim, "user: pauses the service");
+        sim->service.settings[GROUPS][PAUSED] = &pause;
+        users_spec_changed(sim);
     } else {
         TRACE(sim, "user: changes what cannot be changed in place, or takes that back");
         sim->service.options ^= 1;
@@ -311,18 +317,6 @@ static void trouble_worker(struct sim *sim)
     }
 }
 
-static void guard_worker(struct sim *sim)
-{
-    struct fake_pod *pod = any_worker(sim);
-    if (!pod)
-        return;
-    bool finalizer = one_in(sim, 2);
-    TRACE(sim, "user: gives %s %s", pod->name, finalizer ? "a finalizer" : "an admission policy");
-    *(finalizer ? &pod->finalizer : &pod->unwritable) = true;
-    if (finalizer && one_in(sim, 2))
-        pod_delete(sim, pod);
-}
-
 static void ask_replacement(struct sim *sim)
 {
     struct fake_pod *pod = one_in(sim, 8) ? &sim->pods[sim->head] : any_worker(sim);
@@ -342,6 +336,20 @@ static void ask_replacement(struct sim *sim)
             pod_changed(sim, host);
         }
     }
+}
+
+static void guard_worker(struct sim *sim)
+{
+    struct fake_pod *pod = any_worker(sim);
+    if (!pod)
+        return;
+    bool finalizer = one_in(sim, 2);
+    TRACE(sim, "user: gives %s %s", pod->name, finalizer ? "a finalizer" : "an admission policy");
+    *(finalizer ? &pod->finalizer : &pod->unwritable) = true;
+    if (finalizer && one_in(sim, 2))
+        pod_delete(sim, pod);
+    while (!finalizer && !one_in(sim, 3))
+        ask_replacement(sim);
 }
 
 static void submit_work(struct sim *sim)
