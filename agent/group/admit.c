@@ -43,7 +43,8 @@ static struct prospect find_prospect(const struct choice *choice)
 
 /* Returns the kinds of work for which it stays open. The mover is asked only where it could take
  * all of that. */
-static unsigned judge_candidate(struct choice *choice, struct worker *worker, unsigned kinds)
+static unsigned judge_candidate(struct choice *choice, struct worker *worker, unsigned kinds,
+                                bool last_source)
 {
     struct rollout *rollout = choice->rollout;
     struct judgement *judgement = &worker->judgement;
@@ -58,7 +59,7 @@ static unsigned judge_candidate(struct choice *choice, struct worker *worker, un
         return lasting;
     work_evacuate(&rollout->plan->moves, judgement, &site);
     LAST(rollout->plan->moves)->yields =
-        json_object_get(rollout->world->failed_writes, worker->pod->object.name);
+        last_source || json_object_get(rollout->world->failed_writes, worker->pod->object.name);
     return judgement->kinds[VERDICT_BLOCKED];
 }
 
@@ -94,7 +95,7 @@ static bool work_allows(struct choice *choice, const struct replica *replica)
     const char *lacking = kinds ? last_source_of(choice->rollout, replica) : NULL;
     bool allows = true;
     FOR_EACH (worker, replica->workers) {
-        unsigned lasting = judge_candidate(choice, worker, kinds);
+        unsigned lasting = judge_candidate(choice, worker, kinds, lacking);
         worker->order.veto.kinds |= lacking ? WORK_ACTIVITY : 0;
         worker->kept_by = lasting | (lacking ? worker_work(worker) & WORK_ACTIVITY : 0);
         if (!worker->kept_by)
@@ -108,12 +109,12 @@ static bool work_allows(struct choice *choice, const struct replica *replica)
     return allows;
 }
 
-/* A surge comes first. Unless max-unavailable is given too, each busy replica waits for its own
- * heir, and otherwise for the group's first. */
-static bool awaits_heir(const struct choice *choice, const struct replica *replica)
+/* A surge comes first, so without an heir a replica goes only if it is idle. It needs one of its
+ * own, or if max-unavailable is given too, the group's first. */
+static bool lacks_heir(const struct choice *choice, const struct replica *replica)
 {
     const struct rollout *rollout = choice->rollout;
-    if (!choice->budget.surge || !rollout->size || !replica->up || replica_is_idle(replica))
+    if (!choice->budget.surge || !rollout->size || !replica->up || replica->stage != STAGE_DUE)
         return false;
     return choice->tally.available + choice->tally.unavailable_old <= rollout->size &&
            !(rollout->settings->max_unavailable.given && rollout->has_heir);
@@ -141,7 +142,7 @@ static bool budget_admits(const struct choice *choice, const struct replica *rep
     if (replica->stage == STAGE_DUE)
         return (budget_allows(choice->tally, rollout->size - choice->budget.unavailable,
                               max_leaving, replica->available) &&
-                !awaits_heir(choice, replica)) ||
+                (!lacks_heir(choice, replica) || replica_is_idle(replica))) ||
                is_failed_heir(choice, replica);
     /* What is left of a surge goes without a replacement, so it must cost no availability. */
     return !surge_ends_by_autoscaler(rollout) && rollout->extra > choice->due &&
@@ -189,6 +190,9 @@ static bool is_ready(struct rollout *rollout, const struct replica *replica)
 static void pick(struct choice *choice, struct replica *replica)
 {
     struct rollout *rollout = choice->rollout;
+    if (lacks_heir(choice, replica) && !is_failed_heir(choice, replica))
+        FOR_EACH (worker, replica->workers)
+            worker->order.veto.kinds |= WORK_ACTIVITY;
     choice->picked[choice->picked_count++] = replica;
     choice->tally.available -= replica->available;
     choice->tally.unavailable_old -= !replica->available && replica->stage == STAGE_DUE;

@@ -64,5 +64,8 @@ void serving_follow(struct rollout *rollout)
     rollout->situation->record.changed |= awaited_since != state->awaited_since;
     state->awaited_since = awaited_since;
     rollout->plan->awaits_replica |=
-        ANY(worker, rollout->workers, is_made_for_replica(rollout, worker));
+        state->rolling && rollout->settings->move &&
+        ANY(worker, rollout->workers,
+            is_made_for_replica(rollout, worker) ||
+                (worker->replica->stage == STAGE_STAYING && start_on_worker(rollout, worker)));
 }

@@ -518,21 +518,18 @@ static bool surge_was_tried(struct sim *sim, const struct group_spec *group)
            strstr(sim->decision.spec.record, "surgeGivenUp");
 }
 
-static void check_surge_came_first(struct sim *sim, const struct group_spec *group,
-                                   const struct fake_pod *chosen)
+/* With max-surge alone, it may then be drained only if it is idle. */
+static bool lacks_heir(struct sim *sim, const struct group_spec *group,
+                       const struct fake_pod *chosen)
 {
     const struct spec *spec = &sim->decision.spec;
-    const struct fake_node *node = node_of(sim, chosen);
-    bool busy = node && node->since[TASKS] && node->since[TASKS] < sim->decision.nodes_at;
     bool alone =
         setting(spec, group->id, SURGE)->value && !*setting(spec, group->id, UNAVAILABLE)->text;
     bool possible = !sim->under_ray_service && !sim->autoscaler &&
                     spec_size(group, group->wanted) < group->max &&
                     !setting(spec, group->id, EVICT)->value;
-    REQUIRE(sim,
-            !busy || !alone || !possible || surge_was_tried(sim, group) ||
-                !is_surely_available(sim, group, chosen->replica),
-            "P3: the busy %s is drained before its surge", chosen->name);
+    return alone && possible && !surge_was_tried(sim, group) &&
+           !had_starting_replica(sim, chosen) && is_surely_available(sim, group, chosen->replica);
 }
 
 static void check_budget(struct sim *sim, const struct group_spec *group,
@@ -556,7 +553,6 @@ static void check_budget(struct sim *sim, const struct group_spec *group,
         sim->reach->feats[FEAT_FAILED_HEIR] += draining > limit + surge_of(sim, group);
         return;
     }
-    check_surge_came_first(sim, group, chosen);
     REQUIRE(sim, available >= floor || !is_surely_available(sim, group, chosen->replica),
             "P3: draining %s leaves %d available, but %d must be", chosen->name, available, floor);
     REQUIRE(sim, draining <= limit + surge_of(sim, group),
@@ -648,6 +644,7 @@ void check_drain_annotation(struct sim *sim, struct fake_pod *pod)
     check_budget(sim, group, pod);
     check_pdb(sim, pod);
     check_group_can_remove(sim, pod);
+    pod->lacks_heir = lacks_heir(sim, group, pod);
     pod->protected = protected_work(sim, pod);
     pod->reported_at = sim->decision.reported_at;
 }
@@ -669,6 +666,9 @@ void check_chosen_drain(struct sim *sim, struct fake_node *node)
                 "%s: %s is drained with work that should keep it",
                 load == TASKS && pod->protected == ~0U ? "P9" : "P1", pod->name);
     }
+    REQUIRE(sim,
+            !pod->lacks_heir || !node->since[TASKS] || node->since[TASKS] >= node->inspected_at,
+            "P3: the busy %s is drained before its surge", pod->name);
     node->begun = true;
     sim->reach->feats[FEAT_MULTI_HOST_DRAIN] += sim->hosts[pod->group] > 1;
 }

@@ -92,6 +92,7 @@ struct fake_pod {
     millis born_at, first_ready_at, unready_at, deleted_at, failed_at;
     millis chosen_at;   /* when raywarden decided on the drain annotation that it has ... */
     unsigned protected; /* ... and which kinds of work then forbade its drain, as bits */
+    bool lacks_heir;    /* and whether it had to be idle, for want of its surge */
     millis reported_at; /* when the mover was asked for the report behind that decision */
     millis removed_at;  /* while raywarden has it removed: when it last looked at GCS */
     millis hook_left_at, hook_looked_at;
