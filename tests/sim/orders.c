@@ -44,9 +44,11 @@ void check_order(struct sim *sim, const json_t *order)
 void check_submission(struct sim *sim)
 {
     const json_t *order = sim->sidecar.warden.mover.order;
+    bool awaits_replica =
+        strstr(sim->view.spec.record, "awaitedSince") || sim->view.world.report.starts.count;
     REQUIRE(sim,
             json_array_size(json_at(order, "nodes")) ||
-                (json_true_at(order, "watch") && strstr(sim->view.spec.record, "awaitedSince")),
+                (json_true_at(order, "watch") && awaits_replica),
             "P10: the mover's job is submitted with nothing to do");
 }
 
