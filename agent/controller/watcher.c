@@ -3,19 +3,26 @@
 #define LOOKING_TIME (3 * SECOND)
 #define RECOVERY_TIME (2 * SECOND)
 
+static void watch_ray_service(uv_timer_t *timer)
+{
+    struct watcher *watcher = timer->data;
+    const struct cluster *cluster = world_cluster(&watcher->context->world);
+    AUTO(text) by_name = text_of("metadata.name=%s", cluster ? cluster->service : "");
+    if (cluster)
+        reflector_start(&watcher->reflectors[WATCH_RAY_SERVICE], "fieldSelector", by_name.data);
+}
+
 /* Only the RayService itself can say that it now asks for an upgrade in place. So raywarden keeps
  * trying to read it, though it needs that right only once it does. */
-static void watch_ray_service(struct watcher *watcher)
+static void follow_ray_service(struct watcher *watcher)
 {
     struct reflector *reflector = &watcher->reflectors[WATCH_RAY_SERVICE];
     const struct cluster *cluster = world_cluster(&watcher->context->world);
     if (!cluster || !*cluster->service)
         return;
     reflector->optional = cluster->left_to_service;
-    if (!reflector->started) {
-        AUTO(text) by_name = text_of("metadata.name=%s", cluster->service);
-        reflector_start(reflector, "fieldSelector", by_name.data);
-    }
+    if (!reflector->started) /* no request may begin inside libcurl's callback for another */
+        uv_timer_start(&watcher->timer, watch_ray_service, 0, 0);
 }
 
 static void on_change(struct reflector *reflector)
@@ -29,7 +36,7 @@ static void on_change(struct reflector *reflector)
             reflector_hurry(&watcher->reflectors[i]);
     }
     watcher->was_failing = failed(&clusters->last_error);
-    watch_ray_service(watcher);
+    follow_ray_service(watcher);
     context->wake(context);
 }
 

@@ -18,5 +18,7 @@ struct ruling judge_unseen(const struct site *site)
     /* Only what it has shown since its drain is all that it will have. */
     bool fresh = told->seen_at && site->uptime <= told->seen_at + INSPECTION_LIFETIME &&
                  (told->resources.draining || !site->node->activity.draining);
+    /* GCS may be first to tell of a task's end, and only the raylet shows what that has left. */
+    fresh &= !told->processes.tasks || site->node->activity.busy || !site->node->activity.draining;
     return (struct ruling){fresh ? VERDICT_CLEAR : VERDICT_UNKNOWN};
 }

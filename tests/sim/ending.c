@@ -108,10 +108,11 @@ static bool pdb_is_tight(struct sim *sim, const struct group_spec *group)
 /* Whether a pod that cannot be written keeps another from being replaced. */
 static bool is_held_up(struct sim *sim, const struct group_spec *group, struct obstacles obstacles)
 {
-    bool annotated = false;
+    bool budget_is_taken = false;
     FOR_EACH_POD (pod, sim)
-        annotated |= pod->exists && pod->group == group->id && pod->stored.drain_annotated_at;
-    return obstacles.due_and_idle && !annotated && sim->hosts[group->id] == 1;
+        budget_is_taken |= pod->exists && pod->group == group->id &&
+                           (pod->stored.drain_annotated_at || pod->stored.replace_now);
+    return obstacles.due_and_idle && !budget_is_taken && sim->hosts[group->id] == 1;
 }
 
 static bool is_true(struct sim *sim, const struct group_spec *group, enum reason reason)

@@ -110,7 +110,8 @@ void note_rest(struct sim *sim)
             if (pod->group != group->id || pod->known || !view->pods[pod->id].exists)
                 continue;
             const struct fake_node *node = node_of(sim, pod);
-            pod->known = node && !node->draining && !pod->ever_pending_deletion && !pod->chosen_at;
+            pod->known = node && !node->draining && !pod->ever_pending_deletion &&
+                         !pod->chosen_at && !pod->ever_doomed;
         }
     }
 }
@@ -490,10 +491,12 @@ static bool had_starting_replica(struct sim *sim, const struct fake_pod *pod)
     return false;
 }
 
+/* Serve migrates it, or is about to. */
 static bool was_migrating(struct sim *sim, int replica)
 {
     FOR_EACH_NODE (node, sim)
-        if (sim->pods[node->pod].replica == replica && node->draining && node->replica >= MIGRATING)
+        if (sim->pods[node->pod].replica == replica && node->draining &&
+            (node->replica >= MIGRATING || (node->replica == SERVING && node->since[REPLICA])))
             return true;
     return false;
 }

@@ -325,6 +325,18 @@ TEST(the_hook_is_dismissed_only_while_that_is_true)
     assert_int_equal(s->plan.workers.items->order.note, NOTE_WITHDRAW);
 }
 
+TEST(copies_let_no_worker_go_before_a_look_at_what_its_last_task_left)
+{
+    SCENE(s, 2);
+    change_template(s);
+    keep_objects_on_drained(s, "w0");
+    mover_reports(s, "w0", COPIED, "");
+    workloads_of(s, "w0")->processes.tasks = 1;
+    assert_string_equal(replan(s), "");
+    workloads_of(s, "w0")->processes.tasks = 0;
+    assert_string_equal(replan(s), "list w0");
+}
+
 TEST(copies_let_no_worker_go_on_an_old_inspection)
 {
     SCENE(s, 2);
@@ -646,6 +658,12 @@ int test_move(void)
         cmocka_unit_test(serve_is_given_the_earliest_deadline_whoever_removes_the_worker),
         cmocka_unit_test(
             a_worker_goes_before_ray_ends_it_only_when_all_that_is_left_has_been_copied),
+        cmocka_unit_test(a_forced_timeout_is_a_deadline_for_objects_like_any_other),
+        cmocka_unit_test(the_hook_is_dismissed_only_while_that_is_true),
+        cmocka_unit_test(copies_let_no_worker_go_before_a_look_at_what_its_last_task_left),
+        cmocka_unit_test(copies_let_no_worker_go_on_an_old_inspection),
+        cmocka_unit_test(a_host_whose_objects_are_copied_is_not_named_for_the_work_of_another),
+        cmocka_unit_test(objects_whose_copies_have_gone_are_reported_as_lost),
         cmocka_unit_test(the_status_follows_the_copies),
         cmocka_unit_test(
             serve_and_objects_move_with_no_setting_but_a_fresh_result_is_left_to_be_fetched),
@@ -659,11 +677,6 @@ int test_move(void)
         cmocka_unit_test(a_job_that_is_only_kept_for_later_is_not_submitted_again),
         cmocka_unit_test(an_actor_that_does_not_come_back_is_warned_of_and_not_counted),
         cmocka_unit_test(a_missing_jobs_api_is_named),
-        cmocka_unit_test(a_forced_timeout_is_a_deadline_for_objects_like_any_other),
-        cmocka_unit_test(the_hook_is_dismissed_only_while_that_is_true),
-        cmocka_unit_test(copies_let_no_worker_go_on_an_old_inspection),
-        cmocka_unit_test(a_host_whose_objects_are_copied_is_not_named_for_the_work_of_another),
-        cmocka_unit_test(objects_whose_copies_have_gone_are_reported_as_lost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

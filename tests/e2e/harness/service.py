@@ -67,6 +67,7 @@ class Service(Cluster):
         self.service_url = path("rayservices", self.namespace, NAME)
         self.apply()
         self.follow_generated()
+        until("the head", lambda: holds(self.head(), "Ready"))
 
     def delete(self) -> None:
         self.kube.delete(self.service_url)
