@@ -16,21 +16,20 @@ static bool is_made_for_replica(const struct rollout *rollout, const struct work
 }
 
 /* A replica has no node while its runtime environment is built. But it may also be one that was
- * never going to fit, so it is not awaited for good. */
+ * never going to fit, so it is not awaited for good. Nor is a mover that keeps failing. */
 static const struct start *start_on_worker(const struct rollout *rollout,
                                            const struct worker *worker)
 {
     static const struct start unknown = {.deployment = "some deployment"};
     const struct report *report = &rollout->world->report;
+    millis long_ago = rollout->now - patience_for_room(rollout->settings);
     bool awaits = is_made_for_replica(rollout, worker);
+    bool patient = awaits && ANY(node, worker->nodes, node->started_at > long_ago);
     if (!serve_is_in_view(rollout->world))
-        return awaits && !failed(&report->error) ? &unknown : NULL;
+        return patient || (awaits && !failed(&report->error)) ? &unknown : NULL;
     return FIND(start, report->starts,
-                ANY(node, worker->nodes,
-                    start->placed
-                        ? same_node(&start->node, &node->id)
-                        : awaits && rollout->now <
-                                        node->started_at + patience_for_room(rollout->settings)));
+                start->placed ? ANY(node, worker->nodes, same_node(&start->node, &node->id))
+                              : patient);
 }
 
 const struct start *start_on(const struct rollout *rollout, const struct replica *replica)

@@ -73,12 +73,15 @@ class Deployments:
         if deployment.count("RECOVERING"):  # which any replica is, after the controller's restart
             running = last["running"]
         node = cluster.nodes.get(placed or (last["node"] if running <= last["running"] else ""))
-        message = deployment.message if mark != last["old_message"] else ""
-        return last | {
+        host = node.id if node and not node.draining else ""
+        old_message = mark if last["node"] and not host else last["old_message"]
+        message = deployment.message if mark != old_message else ""
+        return {
             "name": name,
-            "node": node.id if node and not node.draining else "",
+            "node": host,
             "running": running,
             "message": message.strip().rpartition("\n")[2],
+            "old_message": old_message,
             "at": time.time(),
         }
 

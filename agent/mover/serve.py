@@ -18,7 +18,7 @@ from .cluster import Actor, Cluster, Node
 from .deployments import Deployments
 from .moved import Moved
 from .needs import Need
-from .replicas import NAMESPACE, PROXY, Units, is_named
+from .replicas import NAMESPACE, PROXY, REPLICA, Units, is_named
 
 CONTROLLER = "SERVE_CONTROLLER_ACTOR"
 FOLLOWS_DRAINS = (2, 60)  # from this Ray on, Serve needs no telling which nodes drain
@@ -59,6 +59,15 @@ def has_requests(replica: Actor) -> bool:
         handle = ray.get_actor(replica.row.name, NAMESPACE)
         return bool(ray.get(handle.get_num_ongoing_requests.remote(), timeout=RENEW_S))
     return False
+
+
+def retire(proxy: Actor) -> None:
+    """As the controller would: it fails its health check, and ends once it has had no request."""
+    with contextlib.suppress(ValueError, ray.exceptions.RayError):
+        handle = ray.get_actor(proxy.row.name, NAMESPACE)
+        handle.update_draining.remote(True)
+        if ray.get(handle.is_drained.remote(), timeout=RENEW_S):
+            ray.kill(handle)
 
 
 class Serve:
@@ -143,11 +152,20 @@ class Serve:
 
     def listen(self, cluster: Cluster, timeout: float) -> None:
         if self.answer and ray.wait([self.answer], timeout=timeout)[0]:
-            self.deployments.learn(cluster, ray.get(self.answer))
+            deployments, proxies = ray.get(self.answer)
+            self.deployments.learn(cluster, deployments)
+            self.retire_orphans(cluster, proxies)
             self.error, self.answer, now = "", None, time.monotonic()
             self.heard_at = {node: self.heard_at.get(node, now) for node in self.told.deadlines}
         elif self.answer and time.monotonic() - self.told_at > ANSWER_S:
             self.error = "the Serve controller does not answer"
+
+    def retire_orphans(self, cluster: Cluster, known: set[str]) -> None:
+        """A controller that has restarted takes no proxy of a draining node back."""
+        for node in (cluster.nodes.get(key) for key in self.told.deadlines.keys() - known):
+            if node and not any(is_named(actor, REPLICA) for actor in node.actors):
+                for proxy in (actor for actor in node.actors if is_named(actor, PROXY)):
+                    retire(proxy)
 
     def undo(self) -> None:
         if any(self.told):

@@ -128,12 +128,14 @@ def tell_controller(
     remote_parts: dict[str, str],
     stops: list[Stop],
     finishing: dict[str, int],
-) -> dict[str, dict[str, Any]]:
-    """Describes each deployment. With nothing to tell, it leaves the controller as Ray made it."""
+) -> tuple[dict[str, dict[str, Any]], set[str]]:
+    """Describes each deployment, and gives the nodes whose proxies it knows. With nothing to tell,
+    it leaves the controller as Ray made it."""
     if deadlines is not None:
         list_draining_nodes(controller, deadlines)
     states = controller.deployment_state_manager._deployment_states
     for deployment in states.values():
         steer_migration(deployment, remote_parts, stops)
         let_finish(deployment, finishing)
-    return {f"{key.app_name}/{key.name}": describe(each) for key, each in states.items()}
+    described = {f"{key.app_name}/{key.name}": describe(each) for key, each in states.items()}
+    return described, set(controller.proxy_state_manager._proxy_states)

@@ -2,6 +2,7 @@
 
 import secrets
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
@@ -9,6 +10,7 @@ import pytest
 
 from e2e.conftest import CLUSTERS
 from e2e.harness import inject, manifest, moves
+from e2e.harness.console import ip_of
 from e2e.harness.group import Group, has_version, names
 from e2e.harness.service import IN_PLACE, Clients, Service, example
 from e2e.harness.wait import until
@@ -52,15 +54,16 @@ def service(shared):
 
 
 @contextmanager
-def traffic(service, fewest, peak, *further):
-    clients = Clients(service, *REQUESTS, *further)
+def traffic(service, fewest, peak):
+    clients = Clients(service, *REQUESTS)
     try:
         yield
         outcome = clients.finish()
     finally:
         clients.stop()
     assert outcome.answered
-    assert outcome[1:] == ([], fewest, peak)
+    assert (outcome.failures, outcome.peak_workers) == ([], peak)
+    assert fewest in (None, outcome.fewest_replicas)
     assert service.events("WorkCutShort") == []
     assert len(service.kube.items("rayclusters", service.namespace)) == 1
 
@@ -80,15 +83,17 @@ def test_a_template_waits_until_the_service_asks_and_then_heeds_its_settings(sha
     assert "annotate the service raywarden/upgrade" in service.raywarden("status")
     assert "template that differs" in service.raywarden("rollout", "status", code=1)
 
-    # Serve itself would cut a request off 20 s after its replica was told to stop.
-    with traffic(service, 1, 2, *[partial(ask, "35", "35")] * 3):
+    with traffic(service, 1, 2), ThreadPoolExecutor() as pool:
         configure(service, IN_PLACE | {"raywarden/canary": "1", "raywarden/paused": "true"})
         group.wait_says("Paused")
         assert group.drained() == []
+        # A proxy prefers its own worker's replica, which Serve would kill 20 s after stopping it.
+        slow = [pool.submit(ask, "35", "35", ip_of(pod)) for pod in old]
         assert "rayservice/example resumed" in service.raywarden("rollout", "resume")
+        service.wait_replica("STOPPING")
+        assert [each.result() for each in slow] == [None, None]
         assert "Canary:" in service.raywarden("rollout", "status")
         assert service.replica_states() == ["RUNNING"] * 2
-    with traffic(service, 1, 2):
         assert len(group.deleted()) == 1
         service.raywarden("rollout", "promote")
         wait_upgraded(service, old, "1")
@@ -154,7 +159,8 @@ def test_a_death_at_each_step_fails_no_request_and_the_upgrade_resumes(service, 
     }[victim]
     group, version = Group(service), secrets.token_hex(2)
     deleted = len(group.deleted())
-    with traffic(service, 1, 2):
+    # A new controller finds one replica too many, and stops any. Requests then wait for the next.
+    with traffic(service, None if victim == "the controller" else 1, 2):
         old = service.apply_version(version)
         steps = [
             lambda: group.wait_says("RollingOut"),

@@ -46,8 +46,9 @@ class FakeDeployment:
         key = Enum("Key", "Model").Model
         key.app_name = "app"
         manager = SimpleNamespace(_deployment_states={key: self})
-        controller = SimpleNamespace(deployment_state_manager=manager)
-        return visits.tell_controller(controller, None, parts or {}, stops, finishing or {})
+        proxies = SimpleNamespace(_proxy_states={})
+        controller = SimpleNamespace(deployment_state_manager=manager, proxy_state_manager=proxies)
+        return visits.tell_controller(controller, None, parts or {}, stops, finishing or {})[0]
 
 
 def test_a_change_to_the_controller_is_undone_or_lapses(monkeypatch):
@@ -116,7 +117,7 @@ def test_a_failing_replica_keeps_its_node_until_another_one_runs():
         ("new", "ValueError: no")
     ]
     assert learn(deployments, cluster, a="RUNNING", c="STARTING") == [("new", "ValueError: no")]
-    assert learn(deployments, cluster, a="RUNNING", c="RUNNING") == [("", "ValueError: no")]
+    assert learn(deployments, cluster, a="RUNNING", c="RUNNING") == [("", "")]
     assert learn(deployments, cluster, target=2, a="RUNNING", c="RUNNING") == []
     assert learn(deployments, cluster, b="STARTING") == []
 

@@ -132,6 +132,8 @@ TEST(a_new_worker_is_available_only_once_its_replica_runs)
     replace_with_no_room(s);
     report_clear(&s->world.report); /* as after a crash */
     EXPECT(s, "", "RollingOut", "waiting for a Serve replica of some deployment to start on n0");
+    fail(&s->world.report.error, "the job was killed");
+    EXPECT(s, "", "RollingOut", "some deployment");
     AUTO(mover) mover = {&s->world};
     mover_follow(&mover, &s->plan);
     assert_true(json_true_at(mover.order, "watch"));

@@ -57,6 +57,10 @@ def example(bed: Bed, module: str, workers: int, **options: object) -> Object:
     )
 
 
+def is_staying(pod: Object) -> bool:
+    return "deletionTimestamp" not in pod["metadata"]
+
+
 class Service(Cluster):
     """It is also its first cluster."""
 
@@ -127,7 +131,7 @@ class Service(Cluster):
         """Until every worker has its running replica, and those pods are at least Terminating."""
 
         def serving() -> bool:
-            staying = [p for p in self.workers() if "deletionTimestamp" not in p["metadata"]]
+            staying = list(filter(is_staying, self.workers()))
             return (
                 len(staying) == self.group["replicas"]
                 and not set(names(staying)) & set(names(instead_of or []))
@@ -139,8 +143,11 @@ class Service(Cluster):
         until("every replica to serve", serving, PATIENCE)
 
     def peak_workers(self, since: int) -> int:
-        moments = self.history.moments()[since:]
-        return max(sum("-worker-" in name_of(pod) for pod in pods) for pods in moments)
+        """The operator makes a pod as the last one begins to terminate, so those do not count."""
+        return max(
+            sum("-worker-" in name_of(pod) and is_staying(pod) for pod in pods)
+            for pods in self.history.moments()[since:]
+        )
 
 
 class Outcome(NamedTuple):
