@@ -67,6 +67,7 @@ static void parse_deployment(struct deployment *deployment, const json_t *json,
         .here = parse_count(json, "here", 1),
         .homeless = parse_count(json, "homeless", 0),
         .room = parse_room(json_text_at(json, "room")),
+        .migrating = json_true_at(json, "migrating"),
         .target = parse_count(json, "target", -1),
         .serving = parse_count(json, "serving", -1),
     };

@@ -55,10 +55,11 @@ struct start {
 /* One of Serve's, as seen from a node that has a part of some replica that serves. */
 struct deployment {
     char name[64];
-    char id[33];               /* of the actor of one of those replicas */
-    int here, homeless;        /* how many they are, and how many have no room elsewhere */
-    enum room room;            /* of the others */
-    int target, serving;       /* in the whole cluster; -1 until the controller has told */
+    char id[33];         /* of the actor of one of those replicas */
+    int here, homeless;  /* how many they are, and how many have no room elsewhere */
+    enum room room;      /* of the others */
+    bool migrating;      /* the mover knew that Serve may have placed their successors already */
+    int target, serving; /* in the whole cluster; -1 until the controller has told */
     const struct start *start; /* if one is placed; else NULL */
 };
 

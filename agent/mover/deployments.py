@@ -93,13 +93,16 @@ class Deployments:
                 found[deployment_of(replica)].append(replica)
         return found
 
-    def report_on(self, node: Node, units: Units, fits: room.Verdicts) -> list[dict[str, Any]]:
+    def report_on(
+        self, node: Node, units: Units, fits: room.Verdicts, migrating: bool
+    ) -> list[dict[str, Any]]:
         reports = []
         for name, replicas in self.serving_on(node, units).items():
             rooms = [fits.get(units.of_actor[each.id], "") for each in replicas]
             report = {
                 "name": name,
                 "id": replicas[0].id,
+                "migrating": migrating,
                 "here": len(replicas),
                 "homeless": rooms.count("none"),
                 "room": next((each for each in ("", "avoided") if each in rooms), "free"),

@@ -92,6 +92,9 @@ class Mover:
         reports = []
         for node in (node for node in nodes if node.id in processes):
             report = self.report_on(node, inventory, processes[node.id], fits.get(node.id, {}))
+            report["deployments"] = self.deployments.report_on(
+                node, units, fits.get(node.id, {}), node.id in deadlines
+            )
             report["quiet"] = entries[node.id].get("quiet", False)
             if entries[node.id].get("objects"):
                 report["objects"] = objects.get(node.id, {"left": 1, "copied": 0, "error": ""})
@@ -114,7 +117,6 @@ class Mover:
         for actor, facts in zip(node.actors, report["actors"]):
             if facts["kind"] == "helper":
                 facts["in_use"] = self.helpers.use_of(actor, inventory.cluster)
-        report["deployments"] = self.deployments.report_on(node, inventory.units, fits)
         report["serve_error"] = self.serve.error if serve.serves(node, inventory.units) else ""
         report["actors_error"] = self.actors.errors.get(node.id, "")
         return report

@@ -44,7 +44,9 @@ struct ruling judge_deployment(const struct site *site, const struct deployment 
     const char *name = deployment->name;
     if (*site->report->serve_error)
         return (struct ruling){VERDICT_BLOCKED, WHY_ERROR, name, site->report->serve_error};
-    if (deployment->target < 0 || !deployment->room)
+    /* A successor takes the room that its own replica would then seem to lack. */
+    if (deployment->target < 0 || !deployment->room ||
+        (site->draining && deployment->homeless && !deployment->migrating))
         return (struct ruling){VERDICT_UNKNOWN};
     if (site->draining && deployment->start)
         return (struct ruling){VERDICT_MOVE, WHY_STARTING, name, deployment->start->message};

@@ -177,6 +177,13 @@ def test_a_death_at_each_step_fails_no_request_and_the_upgrade_resumes(service, 
     assert len(group.deleted()) == deleted + 2
 
 
+def test_with_a_surge_no_replica_is_stopped_before_its_successor_runs(service):
+    service.group["maxReplicas"] = 3
+    configure(service, IN_PLACE | SURGE)
+    with traffic(service, 2, 3):
+        wait_upgraded(service, service.apply_version("surged"), "surged")
+
+
 def test_the_operator_may_overwrite_the_cluster_in_mid_surge(service):
     service.group["maxReplicas"] = 3
     configure(service, IN_PLACE | SURGE)

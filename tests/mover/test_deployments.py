@@ -135,10 +135,10 @@ def test_a_replica_that_the_controller_has_not_named_counts_as_serving():
     units = Units(cluster, {})
     fits = dict(zip(units.on(cluster.nodes["a"]), ["none", "avoided", "none"], strict=True))
 
-    (report,) = deployments.report_on(cluster.nodes["a"], units, fits)
+    (report,) = deployments.report_on(cluster.nodes["a"], units, fits, True)
     assert (report["here"], "target" in report) == (3, False)
     learn(deployments, cluster, x="RUNNING", z="STARTING")
-    assert deployments.report_on(cluster.nodes["a"], units, fits) == [
+    assert deployments.report_on(cluster.nodes["a"], units, fits, True) == [
         {"name": "app/Model", "id": "x", "here": 2, "homeless": 1, "room": "avoided"}
-        | {"target": 3, "serving": 1}
+        | {"target": 3, "serving": 1, "migrating": True}
     ]

@@ -111,9 +111,10 @@ json_t *serve_describe(struct sim *sim, const struct fake_node *node, const char
     if (!has_replica(node, SERVING) && !has_replica(node, MIGRATING))
         return json_array();
     bool homeless = room && same(room, "none");
-    return json_pack("[{ss ss si si ss* si si}]", "name", "app/Model", "id", "replica", "here", 1,
-                     "homeless", homeless, "room", homeless ? "free" : room, "target",
-                     find_target(sim), "serving", count_serving(sim));
+    return json_pack("[{ss ss sb si si ss* si si}]", "name", "app/Model", "id", "replica",
+                     "migrating", node->replica == MIGRATING, "here", 1, "homeless", homeless,
+                     "room", homeless ? "free" : room, "target", find_target(sim), "serving",
+                     count_serving(sim));
 }
 
 json_t *serve_describe_starts(struct sim *sim)

@@ -65,7 +65,7 @@ void mover_reports(struct scene *scene, const char *pod, const char *facts, cons
 /* Facts of a node with a replica of the deployment Web. */
 #define WEB(rest) \
     "'actors':[{'id':'r1','class':'Web','kind':'replica'}]," \
-    "'deployments':[{'name':'Web','id':'r1','here':1," rest "}]"
+    "'deployments':[{'name':'Web','id':'r1','here':1,'migrating':true," rest "}]"
 
 /* Plans anew, and gives the one node that the mover is sent to. */
 const struct evacuation *only_move(struct scene *scene);

@@ -492,7 +492,7 @@ TEST(a_deleted_workers_replica_is_stopped_early_only_if_no_room_is_coming)
     assert_int_equal(only_move(s)->serve_deadline, NOON + HOUR - 2 * SECOND);
     mover_reports(s, "w0",
                   "'deployments':[{'room':'free','target':1,'serving':1},"
-                  "{'room':'free','homeless':1,'target':1,'serving':1}]",
+                  "{'room':'free','homeless':1,'migrating':true,'target':1,'serving':1}]",
                   "");
     assert_int_equal(only_move(s)->serve_deadline, NOON + HOUR - 2 * SECOND);
     mover_reports(s, "w0", ONLY_REPLICA, "");

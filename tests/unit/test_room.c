@@ -83,6 +83,8 @@ TEST(it_is_stopped_once_its_worker_drains_and_no_room_is_coming)
     assert_int_equal(only_move(s)->stops.count, 1);
     assert_int_equal(only_move(s)->stops.items->floor, 1);
 
+    mover_reports(s, "w0", HOMELESS("'target':2,'serving':2,'migrating':false"), "");
+    assert_int_equal(only_move(s)->stops.count, 0);
     mover_reports(s, "w0", HOMELESS("'target':2,'serving':1"), "");
     assert_int_equal(only_move(s)->stops.count, 0);
     start_replica_on(s, "w1");
