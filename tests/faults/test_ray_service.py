@@ -76,7 +76,7 @@ def test_a_service_that_does_not_ask_needs_no_right_and_is_left_alone(idle, bina
 
 @pytest.mark.parametrize("verb", RULE["verbs"])
 def test_a_missing_verb_is_named_and_the_upgrade_goes_on_with_it(idle, binary, verb):
-    old = list(idle.workers)
+    old = sorted(idle.workers)
     with idle.raywarden(binary):
         idle.wait_adopted()
     add_service(idle, upgrade="in-place")
