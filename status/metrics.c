@@ -60,10 +60,14 @@ void metrics_add_counts(struct text *page, const struct api_counts *counts,
         SAMPLE(family, journal->done[kind], "action", action_name(kind), "result", "ok");
         SAMPLE(family, journal->failed[kind], "action", action_name(kind), "result", "failed");
     }
-    family =
-        begin_family(page, "moved_total", "Serve replicas, actors and objects that were moved.");
-    for (enum move kind = MOVE_SERVE; kind <= MOVE_OBJECTS; kind *= 2)
-        SAMPLE(family, journal->moved[kind], "kind", move_name(kind));
+    family = begin_family(page, "moved_total",
+                          "Serve replicas, actors, objects and runs that were moved.");
+    for (enum move kind = MOVE_SERVE; kind < MOVE_IMPOSSIBLE; kind *= 2)
+        if (move_name(kind))
+            SAMPLE(family, journal->moved[kind], "kind", move_name(kind));
+    add_sample(
+        begin_family(page, "training_move_seconds_total", "Time that moves cost training runs."),
+        (double)journal->training_cost / SECOND, (const char *const[]){NULL});
 
     family =
         begin_family(page, "work_cut_short_total", "Workers that were removed with work on them.");

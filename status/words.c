@@ -73,6 +73,11 @@ static const struct phrase {
     [WAIT_KEPT_AS_SOURCE] = {REASON_WORKERS_BUSY,
                              KEPT " (the last source of {resource} is drained only when "
                                   "idle; {more room})"},
+    [WAIT_KEPT_WITH_PEERS] =
+        {REASON_WORKERS_BUSY,
+         "the run {name} has {count} workers to replace, which go as one; set " KEY_PREFIX
+         "max-unavailable: \"{count}\", or " KEY_PREFIX
+         "max-surge: \"{count}\" to have new ones up first"},
     [WAIT_KEPT_UNMOVED] = {REASON_WORKERS_BUSY, KEPT},
     [WAIT_FOREIGN_DRAIN] = {REASON_WORKERS_BUSY, "{pod}, which someone else drains, is held by "
                                                  "{work}; end that work, or delete the pod"},
@@ -214,6 +219,8 @@ static void add_field(struct text *text, const char *field, const struct remark 
         text_add_worker_work(text, remark->worker);
     else if (after_prefix(field, "{fault}"))
         add_fault(text, remark->worker);
+    else if (after_prefix(field, "{count}"))
+        text_printf(text, "%d", remark->count);
     else if (after_prefix(field, "{span}"))
         text_add(text, format_duration(remark->time).text);
     else if (after_prefix(field, "{instant}"))

@@ -46,6 +46,12 @@ static const struct {
     [WHY_STOPPING] = {"stopping its replica of ", ", which comes back on the new worker"},
     [WHY_RESTARTING] = {"waiting for a restarted ", " to be back"},
     [WHY_STARTING] = {"waiting for a new replica of ", " to start", ": "},
+    [WHY_LAST_CHECKPOINT] = {"the run ", " moves at its last checkpoint before the deadline"},
+    [WHY_NEXT_CHECKPOINT] = {"the run ", " moves at its next checkpoint"},
+    [WHY_PEERS] = {"the run ", " moves once its other workers are drained too"},
+    [WHY_HUNGRY] = {"no other worker could compute the datasets of the run ",
+                    ", so it goes just after its next checkpoint"},
+    [WHY_RUN] = {"the run ", "", " "},
     [WHY_ROOM_ONLY_ON_OLD] = {"no new worker has room for ", ""},
     [WHY_SHORT] = {"", " has fewer replicas than it wants, and can spare none; see `serve status`"},
     [WHY_PAST_BUDGET] = {"no other worker has room for ",
@@ -56,7 +62,8 @@ static const struct {
     [WHY_NOT_COPIED] = {"its objects cannot be copied", .before_detail = ": "},
     [WHY_BUNDLE_ERROR] = {"a replica's placement group cannot be moved", .before_detail = ": "},
     [WHY_FOREIGN_DRIVER] = {"only a driver that is a subprocess of a Serve replica can be moved"},
-    [WHY_FOREIGN_BUNDLE] = {"only the placement groups of Serve's replicas can be moved"},
+    [WHY_FOREIGN_BUNDLE] =
+        {"only the placement groups of Serve's replicas and of training runs can be moved"},
     [WHY_ERROR] = {"", " cannot be moved", ": "},
     [WHY_OWNER] = {"", " owns objects or actors that may still be in use"},
     [WHY_NO_RESTART] = {"", " could not be restarted: it is still starting, or its max_restarts "
@@ -126,15 +133,29 @@ void text_add_work(struct text *text, const struct ray_node *node)
     text_add(text, work.data);
 }
 
+static const char *advice_on_setting(unsigned lacking)
+{
+    if (lacking & MOVE_TRAINING)
+        return KEY_PREFIX "move: training would restart that from its next checkpoint";
+    if (lacking & MOVE_ACTORS)
+        return KEY_PREFIX "move: actors would move that, though a restarted actor loses its memory";
+    return KEY_PREFIX "move: none keeps that from being moved";
+}
+
+/* In whole minutes, since each change is a write of the status. */
+static void add_checkpoint(struct text *news, millis age)
+{
+    if (age >= 0)
+        text_join(news, "; ", "its last checkpoint is %s%s old", age < MINUTE ? "under " : "",
+                  format_duration(MAX(age - age % MINUTE, MINUTE)).text);
+}
+
 static void add_why(struct text *text, const struct worker *worker)
 {
     const struct judgement *judgement = &worker->judgement;
     enum why why = judgement->why;
     if (why == WHY_NOT_ASKED)
-        text_add(text, judgement->needs & MOVE_ACTORS ? KEY_PREFIX
-                           "move: actors would move that, though a restarted actor loses its memory"
-                                                      : KEY_PREFIX
-                           "move: none keeps that from being moved");
+        text_add(text, advice_on_setting(judgement->needs & ~(unsigned)judgement->allowed));
     else if (why)
         text_add(text, whys[why].before);
     if (whys[why].after)
@@ -157,6 +178,8 @@ void text_add_worker_work(struct text *text, const struct worker *worker)
         text_add_work(text, node);
     }
     add_why(&news, worker);
+    if (worker->judgement.why && worker->judgement.run)
+        add_checkpoint(&news, worker->judgement.run->checkpoint_age);
     if (copies) {
         text_join(&news, "; ", "%d of %d objects copied", copies->objects_copied,
                   copies->objects_copied + copies->objects_left);

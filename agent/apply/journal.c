@@ -83,7 +83,11 @@ void journal_moved(struct journal *journal, const struct finished_move *move, co
     struct entry *entry = APPEND(journal->entries);
     *entry = (struct entry){ENTRY_MOVED, .reason = "WorkMoved", .pods = text_of("%s", pod)};
     journal->moved[move->kind] += (uint64_t)move->count;
-    if (move->kind == MOVE_OBJECTS) {
+    journal->training_cost += move->cost;
+    if (move->kind == MOVE_TRAINING) {
+        entry->message = text_of("the run %s has left %s and resumed; the move cost it %s",
+                                 move->class_name, pod, format_duration(move->cost).text);
+    } else if (move->kind == MOVE_OBJECTS) {
         entry->message =
             text_of("copied %d object%s from %s", move->count, move->count == 1 ? "" : "s", pod);
     } else if (move->kind == MOVE_SERVE) {

@@ -32,7 +32,8 @@ void entry_clear(struct entry *entry);
 struct journal {
     LIST(struct entry) entries;
     uint64_t done[ACTION_KINDS], failed[ACTION_KINDS];
-    uint64_t moved[MOVE_LIBRARIES + 1]; /* by `enum move` */
+    uint64_t moved[MOVE_IMPOSSIBLE]; /* by `enum move` */
+    millis training_cost;            /* of those moves, in all */
 };
 
 /* How an action ended, and unless it is done, why. A failure with no `why` is only counted. */

@@ -23,8 +23,12 @@ static json_t *pack_move(const struct evacuation *move)
     json_t *stops = json_object();
     FOR_EACH (stop, move->stops)
         json_object_set_new(stops, stop->deployment->id, json_integer(stop->floor));
-    return json_pack("{ss sb sI so so sb sb sb}", "id", format_node_id(&move->node).text, "room",
-                     move->asks_room, "serve", (json_int_t)move->serve_deadline, "stop", stops,
+    json_t *runs = json_object();
+    FOR_EACH (restart, move->runs)
+        json_object_set_new(runs, restart->run->id, json_boolean(restart->soon));
+    return json_pack("{ss sb sI so sI so so sb sb sb}", "id", format_node_id(&move->node).text,
+                     "room", move->asks_room, "serve", (json_int_t)move->serve_deadline, "stop",
+                     stops, "training", (json_int_t)move->training_deadline, "runs", runs,
                      "restart", restarts, "hurry", move->last_call, "objects", move->objects,
                      "quiet", move->quiet);
 }
@@ -52,14 +56,16 @@ void mover_follow(struct mover *mover, const struct plan *plan)
         fail(&mover->world->report.error, "this is a dry run");
         return;
     }
-    mover->needed = plan->moves.count || plan->awaits_replica;
+    const struct report *report = &mover->world->report;
+    mover->needed =
+        plan->moves.count || plan->awaits_replica || (report->resuming && !failed(&report->error));
     if (mover->needed)
         mover->needed_at = now;
     else if (!mover->order)
         return;
 
-    bool more_may_come = plan->draining || mover->world->report.restarting ||
-                         ANY(progress, plan->groups, !progress->done);
+    bool more_may_come =
+        plan->draining || report->restarting || ANY(progress, plan->groups, !progress->done);
     mover->ending = !mover->needed && (!more_may_come || now > mover->needed_at + LINGER_TIME);
     if (!mover->order)
         mover->began_at = mover->submitted_at = now;

@@ -2,6 +2,7 @@
 
 #include "agent/cluster/head.h"
 #include "agent/cluster/upgrade.h"
+#include "agent/group/peers.h"
 #include "agent/group/rollout.h"
 
 static struct remark find_halt(const struct world *world)
@@ -98,6 +99,7 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
     upgrade_follow(plan, record, !plan->halted && !situation.surge_undone);
     for (size_t i = 0; i < plan->groups.count; i++)
         rollout_advance(&rollouts[i]);
+    peers_await(plan);
 
     if (cluster->groups_claim >= 0 && world->clusters.synced && !world_is_superseded(world))
         plan_action(plan, ACTION_DISOWN, NULL);

@@ -37,6 +37,7 @@ static unsigned stakes_on(const struct world *world, const struct pod *pod,
     unsigned work = work_on(node);
     return stake(GUARD_DRIVER, work & WORK_DRIVERS && !serves) |
            stake(GUARD_OWNER, work & WORK_OWNED) |
+           stake(GUARD_TRAINING, node->needs & MOVE_TRAINING && !passing) |
            stake(GUARD_ACTORS, (node->needs & ~settings->move || node->doubtful) && !passing) |
            stake(GUARD_PLACEMENT_GROUP,
                  work & WORK_BUNDLES && !serves && !(passing && bundles_go_with_actors(node))) |

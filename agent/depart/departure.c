@@ -35,11 +35,15 @@ struct site worker_judge(const struct plan *plan, struct worker *worker,
     struct site site = {&world->ray,
                         .mover = worker->nodes.count == 1 ? &world->report : &silence,
                         .uptime = world->uptime,
-                        .allowed = settings->move | (last_call ? MOVE_ACTORS : 0),
+                        .asked = settings->move,
+                        .allowed = settings->move |
+                                   (settings->move && deadline ? MOVE_TRAINING : 0) |
+                                   (last_call ? MOVE_ACTORS : 0),
                         .deadline = deadline,
                         .room = prospect.room,
                         .max_unavailable = settings->max_unavailable,
                         .may_stop = prospect.may_stop,
+                        .last_source = prospect.last_source,
                         .last_call = last_call,
                         .patient = !settings->force && !worker_is_leaving(worker)};
     worker->judgement = (struct judgement){0};

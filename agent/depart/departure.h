@@ -40,6 +40,7 @@ unsigned work_that_force_spares(const struct settings *settings);
 struct prospect {
     enum room room;
     bool may_stop;
+    bool last_source; /* it is that of some resource */
 };
 
 /* Judges the worker's work, as work_judge() does. Gives the site. */

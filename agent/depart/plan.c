@@ -15,6 +15,7 @@ void plan_clear(struct plan *plan)
     FOR_EACH (move, plan->moves) {
         free(move->stops.items);
         free(move->restarts.items);
+        free(move->runs.items);
     }
     free(plan->moves.items);
     free(plan->workers.items);

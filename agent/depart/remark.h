@@ -33,6 +33,7 @@ enum about {
     WAIT_KEPT_BY_PRECIOUS,
     WAIT_KEPT_UNHOLDABLE,
     WAIT_KEPT_AS_SOURCE,
+    WAIT_KEPT_WITH_PEERS,
     WAIT_KEPT_UNMOVED,
     WAIT_FOREIGN_DRAIN,
     WAIT_UNMOVED,
@@ -88,5 +89,6 @@ struct remark {
     const struct worker *worker;
     const struct group *group;
     millis time; /* a span or an instant */
+    int count;
     enum no_surge no_surge;
 };

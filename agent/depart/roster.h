@@ -86,6 +86,8 @@ struct replica {
     enum no_surge no_surge; /* beyond that which its group has */
     bool up, available; /* Ready and open; and that for min-ready, with no Serve replica starting,
                            and not leaving */
+    bool withheld;      /* due, but to stay for now: a pause or a canary says so */
+    bool considered;    /* for a drain, in this plan */
     millis admitted_at; /* as KEY_DRAIN says; 0 without that */
     millis until;       /* when its drain times out or it is stopped, if that is settled; else 0 */
 };

@@ -1,9 +1,10 @@
 /* Which of a group's replicas may begin to leave. A drain cannot be undone, so all that could
  * forbid it is checked here. */
+#include "agent/group/peers.h"
 #include "agent/group/rollout.h"
 
 /* So many are inspected ahead, that the next batch is ready when the last has been annotated. */
-#define MAX_PICKED (3 * BATCH)
+#define MAX_PICKED ((size_t)3 * BATCH)
 
 /* The most workers that the mover looks at before their drain, since each costs it some calls. */
 #define MAX_CANDIDATES 128
@@ -19,8 +20,7 @@ struct choice {
     struct tally tally;
     int due;
     struct disruptions *disruptions;
-    const struct replica *picked[MAX_PICKED];
-    int picked_count;
+    LIST(struct replica *) picked;
 
     /* Why a replica was passed over, which matters only if none can go: */
     struct remark kept;
@@ -42,25 +42,23 @@ static struct prospect find_prospect(const struct choice *choice)
 }
 
 /* Returns the kinds of work for which it stays open. The mover is asked only where it could take
- * all of that. */
-static unsigned judge_candidate(struct choice *choice, struct worker *worker, unsigned kinds,
-                                bool last_source)
+ * all of that, or could name a training run. */
+static unsigned ask_mover(struct rollout *rollout, struct worker *worker, const struct site *site)
 {
-    struct rollout *rollout = choice->rollout;
     struct judgement *judgement = &worker->judgement;
-    worker->order.veto.kinds = kinds;
-    struct site site = worker_judge(rollout->plan, worker, rollout->settings, find_prospect(choice),
-                                    &worker->order.veto);
     unsigned lasting = judgement_seen(judgement);
-    if (judgement->kinds[VERDICT_WAIT])
+    bool trains = judgement->needs & site->allowed & MOVE_TRAINING;
+    bool stays = judgement->kinds[VERDICT_WAIT] || judgement->needs & ~site->allowed;
+    if (judgement->kinds[VERDICT_WAIT] && judgement->why != WHY_RUN)
         judgement->why = WHY_NONE;
-    if (!lasting || judgement->kinds[VERDICT_WAIT] || judgement->needs & ~site.allowed ||
-        worker->nodes.count != 1 || rollout->situation->candidates++ >= MAX_CANDIDATES)
+    if (!lasting || worker->nodes.count != 1 ||
+        (!trains && (stays || rollout->situation->candidates++ >= MAX_CANDIDATES)))
         return lasting;
-    work_evacuate(&rollout->plan->moves, judgement, &site);
+    work_evacuate(&rollout->plan->moves, judgement, site);
     LAST(rollout->plan->moves)->yields =
-        last_source || json_object_get(rollout->world->failed_writes, worker->pod->object.name);
-    return judgement->kinds[VERDICT_BLOCKED];
+        stays || site->last_source ||
+        json_object_get(rollout->world->failed_writes, worker->pod->object.name);
+    return stays ? lasting : judgement->kinds[VERDICT_BLOCKED];
 }
 
 static enum about why_kept(const struct rollout *rollout, const struct worker *worker,
@@ -93,11 +91,18 @@ static bool work_allows(struct choice *choice, const struct replica *replica)
 {
     unsigned kinds = work_that_keeps_open(choice->rollout->settings);
     const char *lacking = kinds ? last_source_of(choice->rollout, replica) : NULL;
+    struct prospect prospect = find_prospect(choice);
     bool allows = true;
+    prospect.last_source = lacking;
     FOR_EACH (worker, replica->workers) {
-        unsigned lasting = judge_candidate(choice, worker, kinds, lacking);
-        worker->order.veto.kinds |= lacking ? WORK_ACTIVITY : 0;
-        worker->kept_by = lasting | (lacking ? worker_work(worker) & WORK_ACTIVITY : 0);
+        struct veto *veto = &worker->order.veto;
+        veto->kinds = kinds;
+        struct site site =
+            worker_judge(choice->rollout->plan, worker, choice->rollout->settings, prospect, veto);
+        unsigned lasting = ask_mover(choice->rollout, worker, &site);
+        unsigned sourceless = lacking ? work_that_needs_a_source(&site, &worker->judgement) : 0;
+        veto->kinds |= sourceless;
+        worker->kept_by = lasting | (worker_work(worker) & sourceless);
         if (!worker->kept_by)
             continue;
         allows = false;
@@ -151,14 +156,18 @@ static bool budget_admits(const struct choice *choice, const struct replica *rep
            (!replica->available || choice->tally.available > rollout->size);
 }
 
-static bool may_pick(struct choice *choice, const struct replica *replica)
+/* Each replica is considered once. */
+static bool may_pick(struct choice *choice, struct replica *replica)
 {
     const struct rollout *rollout = choice->rollout;
     unsigned heeds = replica->intent.heeds;
-    if (is_withheld(rollout, replica) || (heeds & BRAKE_FAILURES && rollout->failing) ||
+    bool again = replica->considered;
+    replica->considered = true;
+    if (again || is_withheld(rollout, replica) || (heeds & BRAKE_FAILURES && rollout->failing) ||
         !budget_admits(choice, replica))
         return false;
-    if (heeds & BRAKE_FAILURES && rollout->unproven && rollout->situation->proving) {
+    if (heeds & BRAKE_FAILURES && rollout->unproven && rollout->situation->proving &&
+        !is_awaited_by_run(rollout->plan, replica)) {
         progress_wait(rollout->progress, (struct remark){WAIT_PROOF});
         return false;
     }
@@ -193,19 +202,73 @@ static void pick(struct choice *choice, struct replica *replica)
     if (lacks_heir(choice, replica) && !is_failed_heir(choice, replica))
         FOR_EACH (worker, replica->workers)
             worker->order.veto.kinds |= WORK_ACTIVITY;
-    choice->picked[choice->picked_count++] = replica;
+    *APPEND(choice->picked) = replica;
     choice->tally.available -= replica->available;
     choice->tally.unavailable_old -= !replica->available && replica->stage == STAGE_DUE;
     choice->tally.leaving++;
-    rollout->situation->proving |= rollout->unproven;
     choice->due += replica->stage != STAGE_DUE;
     rollout->template_quota -= (replica->intent.heeds & BRAKE_CANARY) != 0;
     plan_add_sources(rollout->plan, replica, -1);
     disruptions_add(choice->disruptions, replica->workers, -1);
+}
 
+/* Gives back what all but the first `kept` took of the sources and the PodDisruptionBudgets. */
+static void give_back(struct choice *choice, size_t kept)
+{
+    for (; choice->picked.count > kept; choice->picked.count--) {
+        plan_add_sources(choice->rollout->plan, *LAST(choice->picked), 1);
+        disruptions_add(choice->disruptions, (*LAST(choice->picked))->workers, 1);
+    }
+}
+
+/* Picks all that a canary or a pause does not withhold, or none. They wait for the group's other
+ * departures and new workers, since those make the room that their run is to have. */
+static bool pick_peers(struct choice *choice, const struct peers *peers)
+{
+    struct rollout *rollout = choice->rollout;
+    const struct choice before = *choice;
+    int quota = rollout->template_quota;
+    bool early = peers->count > 1 && !peers->begun && find_prospect(choice).room == ROOM_FREE;
+    bool whole = !early;
+    pick(choice, peers->items[0]);
+    for (size_t i = 1; i < peers->count; i++) {
+        struct replica *peer = peers->items[i];
+        if (is_withheld(rollout, peer))
+            continue;
+        if (!early && !budget_admits(choice, peer))
+            choice->kept =
+                (struct remark){WAIT_KEPT_WITH_PEERS, peers->run->name,
+                                .worker = peer->workers.items, .count = (int)peers->count};
+        if (may_pick(choice, peer))
+            pick(choice, peer);
+        else
+            whole = false;
+    }
+    if (whole)
+        return true;
+    give_back(choice, before.picked.count);
+    choice->tally = before.tally;
+    choice->due = before.due;
+    rollout->template_quota = quota;
+    return false;
+}
+
+/* For a replica that may be picked. */
+static void admit(struct choice *choice, struct replica *replica)
+{
+    struct rollout *rollout = choice->rollout;
+    AUTO(peers) peers = peers_of(rollout->plan, replica);
+    size_t first = choice->picked.count;
+    bool ready = true;
+    if (!pick_peers(choice, &peers))
+        return;
+    rollout->situation->proving |= rollout->unproven;
     progress_wait(rollout->progress, (struct remark){WAIT_ADMISSION, replica_name(replica)});
-    if (is_ready(rollout, replica))
-        departure_admit(rollout->plan, replica, rollout->settings, !removes_by_list(rollout));
+    for (size_t i = first; i < choice->picked.count; i++)
+        ready &= is_ready(rollout, choice->picked.items[i]);
+    for (size_t i = first; ready && i < choice->picked.count; i++)
+        departure_admit(rollout->plan, choice->picked.items[i], rollout->settings,
+                        !removes_by_list(rollout));
 }
 
 static millis failed_at(const struct world *world, const struct replica *replica)
@@ -236,18 +299,18 @@ static void pick_by_rank(struct choice *choice)
     struct replica *retry = NULL;
     for (int rank = 0; rank < RANKS; rank++) {
         FOR_EACH (replica, choice->rollout->replicas) {
-            if (choice->picked_count == MAX_PICKED)
+            if (choice->picked.count >= MAX_PICKED)
                 return;
             if (rank_of(choice->rollout, replica) != rank || !may_pick(choice, replica))
                 continue;
             if (rank < RANKS - 1)
-                pick(choice, replica);
+                admit(choice, replica);
             else if (!retry || failed_at(world, replica) < failed_at(world, retry))
                 retry = replica;
         }
     }
     if (retry && !is_withheld(choice->rollout, retry))
-        pick(choice, retry);
+        admit(choice, retry);
 }
 
 static void explain(const struct choice *choice)
@@ -292,12 +355,10 @@ void admit_replicas(struct rollout *rollout, struct budget budget)
         disruptions_count(disruptions, world, rollout->plan->workers, rollout->now);
     struct choice choice = {rollout, budget, rollout->tally, rollout->due, disruptions};
     pick_by_rank(&choice);
-    if (!choice.picked_count)
+    if (!choice.picked.count)
         explain(&choice);
 
     /* Each group's action stands alone, so one that keeps failing must take nothing from others. */
-    for (int i = 0; i < choice.picked_count; i++) {
-        plan_add_sources(rollout->plan, choice.picked[i], 1);
-        disruptions_add(choice.disruptions, choice.picked[i]->workers, 1);
-    }
+    give_back(&choice, 0);
+    free(choice.picked.items);
 }

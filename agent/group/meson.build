@@ -9,6 +9,7 @@ layers += {
     'deadline.c',
     'disruption.c',
     'heal.c',
+    'peers.c',
     'proof.c',
     'record.c',
     'remove.c',

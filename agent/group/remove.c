@@ -61,7 +61,9 @@ static enum about wait_for_work(const struct rollout *rollout, const struct work
 {
     const struct replica *replica = holder->replica;
     const struct settings *settings = rollout->settings;
+    /* A run's checkpoints may be hours apart. */
     bool late = replica->admitted_at && replica->stage == STAGE_EMPTYING &&
+                holder->judgement.why != WHY_NEXT_CHECKPOINT &&
                 rollout->now >= departure_timeout(rollout->plan, replica, settings);
     unsigned spared = judgement_seen(&holder->judgement) & work_that_force_spares(settings);
     /* Such a drain has no timeout, so it may hold up the rollout for good. */

@@ -69,6 +69,8 @@ void withhold(struct rollout *rollout)
     rollout->template_quota = old - rollout->progress->behind_canary;
     rollout->due -= rollout->progress->behind_canary;
     rollout->failing = has_failing_new_worker(rollout);
+    FOR_EACH (replica, rollout->replicas)
+        replica->withheld = is_withheld(rollout, replica);
 
     /* A pause neither adds to a surge for the others, nor ends one. */
     if (rollout->settings->paused && rollout->trials)

@@ -140,9 +140,9 @@ static void parse_annotations(struct pod *pod, const json_t *annotations)
 
 const char *guard_name(enum guard guard)
 {
-    static const char *const names[GUARDS] = {NULL,        "jobs",    "driver",
-                                              "owner",     "actors",  "placement-group",
-                                              "long-task", "no-hook", "last-source"};
+    static const char *const names[GUARDS] = {
+        NULL,        "jobs",    "driver",     "owner", "training", "actors", "placement-group",
+        "long-task", "no-hook", "last-source"};
     return names[guard];
 }
 

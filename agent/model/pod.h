@@ -12,6 +12,7 @@ enum guard {
     GUARD_JOBS, /* of the whole cluster, which end with its head */
     GUARD_DRIVER,
     GUARD_OWNER,
+    GUARD_TRAINING,
     GUARD_ACTORS,
     GUARD_PLACEMENT_GROUP,
     GUARD_LONG_TASK,

@@ -164,18 +164,19 @@ bool ray_is_in_view(const struct ray *ray, millis uptime)
            uptime <= ray->polled_at + ray_poll_period(ray) + 2 * ray->poll_took + 2 * SECOND;
 }
 
-const char *move_name(unsigned moves)
+const char *move_name(enum move move)
 {
-    static const char *const names[MOVES_ASKED_FOR + 1] = {
-        "none",    "serve",         "actors",         "serve,actors",
-        "objects", "serve,objects", "actors,objects", "serve,actors,objects"};
-    return names[moves & MOVES_ASKED_FOR];
+    static const char *const names[] = {[MOVE_SERVE] = "serve",
+                                        [MOVE_ACTORS] = "actors",
+                                        [MOVE_OBJECTS] = "objects",
+                                        [MOVE_TRAINING] = "training"};
+    return move < LENGTH(names) ? names[move] : NULL;
 }
 
 enum move move_named(const char *name)
 {
-    for (enum move move = MOVE_SERVE; move & MOVES_ASKED_FOR; move *= 2)
-        if (same_in_any_case(name, move_name(move)))
+    for (enum move move = MOVE_SERVE; move < MOVE_IMPOSSIBLE; move *= 2)
+        if (move_name(move) && same_in_any_case(name, move_name(move)))
             return move;
     return 0;
 }

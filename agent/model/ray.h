@@ -26,17 +26,17 @@ enum move {
     MOVE_SERVE = 1,
     MOVE_ACTORS = 2,
     MOVE_OBJECTS = 4,
-    MOVE_LIBRARIES = 8,   /* the stateless actors of Ray's own libraries */
-    MOVE_IMPOSSIBLE = 16, /* an actor that Ray never restarts */
+    MOVE_LIBRARIES = 8, /* the stateless actors of Ray's own libraries */
+    MOVE_TRAINING = 16,
+    MOVE_IMPOSSIBLE = 32, /* an actor that Ray never restarts */
 };
 
-/* The kinds that the setting can list, and those that are moved unless it is "none". */
-#define MOVES_ASKED_FOR (MOVE_SERVE | MOVE_ACTORS | MOVE_OBJECTS)
+/* The kinds that are moved unless the setting is "none". */
 #define LOSSLESS_MOVES (MOVE_SERVE | MOVE_OBJECTS | MOVE_LIBRARIES)
 
-/* Those that it can list, as the setting lists them: "serve,actors". */
-const char *move_name(unsigned moves);
-enum move move_named(const char *name); /* one of them, or 0 */
+/* Of one kind that the setting can list. For any other they give NULL and 0. */
+const char *move_name(enum move move);
+enum move move_named(const char *name);
 
 /* The one of a node's actors that messages name. What Ray does not tell is zero. */
 struct named_actor {

@@ -18,11 +18,9 @@ static const struct actor_kind {
     enum way way;
     bool needs_room;
 } kinds[] = {
-    {"replica", MOVE_SERVE, WAY_SERVE},
-    {"proxy", MOVE_SERVE, WAY_SERVE},
-    {"helper", MOVE_LIBRARIES, WAY_END},
-    {"idled", MOVE_LIBRARIES, WAY_RESTART},
-    {"pooled", MOVE_LIBRARIES, WAY_RESTART, true},
+    {"replica", MOVE_SERVE, WAY_SERVE},        {"proxy", MOVE_SERVE, WAY_SERVE},
+    {"helper", MOVE_LIBRARIES, WAY_END},       {"training", MOVE_TRAINING, WAY_RUN},
+    {"idled", MOVE_LIBRARIES, WAY_RESTART},    {"pooled", MOVE_LIBRARIES, WAY_RESTART, true},
     {"actor", MOVE_ACTORS, WAY_RESTART, true},
 };
 
@@ -77,6 +75,34 @@ static void parse_deployment(struct deployment *deployment, const json_t *json,
         FIND(start, report->starts, start->placed && same(start->deployment, deployment->name));
 }
 
+static int by_id(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct node_id));
+}
+
+static void parse_run(struct run *run, const json_t *json)
+{
+    struct node_id id;
+    *run = (struct run){
+        .checkpoint_age = parse_count(json, "age", -1) * SECOND,
+        .answered = json_is_string(json_at(json, "obstacle")),
+        .hungry = json_true_at(json, "hungry"),
+        .streams = json_true_at(json, "streams"),
+    };
+    COPY_SANITIZED(run->id, json_text_at(json, "id"));
+    COPY_SANITIZED(run->name, json_text_at(json, "name"));
+    COPY_SANITIZED(run->obstacle, json_text_at(json, "obstacle"));
+    JSON_FOR_EACH (node, json_at(json, "nodes"))
+        if (parse_node_id(json_text(node), &id))
+            *APPEND(run->nodes) = id;
+    SORT(run->nodes, by_id);
+}
+
+bool run_is_on(const struct run *run, const struct node_id *node)
+{
+    return FIND_SORTED(node, run->nodes, by_id);
+}
+
 static void parse_node(struct node_report *node, const json_t *json, const json_t *restarting,
                        const struct report *report)
 {
@@ -84,7 +110,9 @@ static void parse_node(struct node_report *node, const json_t *json, const json_
         parse_actor(APPEND(node->actors), actor, restarting);
     JSON_FOR_EACH (deployment, json_at(json, "deployments"))
         parse_deployment(APPEND(node->deployments), deployment, report);
-    node->serve_bundles = json_int_at(json, "serve_bundles", 0);
+    JSON_FOR_EACH (run, json_at(json, "runs"))
+        parse_run(APPEND(node->runs), run);
+    node->bundles = json_int_at(json, "bundles", 0);
     node->serve_drivers = parse_count(json, "serve_drivers", 0);
     node->unknown_drivers = parse_count(json, "unknown_drivers", 0);
     node->objects_left = parse_count(json, "objects.left", -1);
@@ -95,11 +123,6 @@ static void parse_node(struct node_report *node, const json_t *json, const json_
     COPY_SANITIZED(node->objects_error, json_text_at(json, "objects.error"));
 }
 
-static int by_id(const void *left, const void *right)
-{
-    return memcmp(left, right, sizeof(struct node_id));
-}
-
 void report_parse(struct report *report, const json_t *json)
 {
     struct node_id id;
@@ -108,6 +131,7 @@ void report_parse(struct report *report, const json_t *json)
         return;
     report->serial = json_integer_value(json_at(json, "serial"));
     report->restarting = json_array_size(json_at(json, "restarting"));
+    report->resuming = json_object_size(json_at(json, "resuming"));
     report->knows_serve = json_true_at(json, "knows_serve");
     JSON_FOR_EACH (entry, json_at(json, "starting"))
         parse_start(APPEND(report->starts), entry);
@@ -126,8 +150,11 @@ void report_parse(struct report *report, const json_t *json)
             continue;
         struct finished_move *move = APPEND(report->finished);
         *move = (struct finished_move){json_integer_value(json_at(entry, "serial")),
-                                       json_int_at(entry, "number", 0), id, kind,
-                                       .count = MAX(0, json_int_at(entry, "count", 1))};
+                                       json_int_at(entry, "number", 0),
+                                       id,
+                                       kind,
+                                       .count = MAX(0, json_int_at(entry, "count", 1)),
+                                       .cost = parse_count(entry, "seconds", 0) * SECOND};
         COPY_SANITIZED(move->class_name, json_text_at(entry, "class"));
     }
 }
@@ -135,6 +162,9 @@ void report_parse(struct report *report, const json_t *json)
 void report_clear(struct report *report)
 {
     FOR_EACH (node, report->nodes) {
+        FOR_EACH (run, node->runs)
+            free(run->nodes.items);
+        free(node->runs.items);
         free(node->actors.items);
         free(node->deployments.items);
     }

@@ -5,17 +5,18 @@
  *     serial          that of the order which it read before it looked
  *     awaited         the ids of actors that a mover has restarted, and that are not back
  *     restarting      their classes; no other actor of those is restarted meanwhile
+ *     resuming        the training runs that are to move, until each runs again
  *     starting[]      deployments that serve, and have fewer running replicas than they want:
  *                     name, Serve's message, and the node where a new one was last placed
  *     knows_serve     that list is current
- *     moved[]         the last 32 moves: serial, number, node, kind, class and count
+ *     moved[]         the last 32 moves: serial, number, node, kind, class, count and seconds
  *     nodes[]         those whose raylet answers, each with the fields of `node_report`, and
  *       .objects      left (with no checked copy), copied and error
  *       .deployments[]  the fields of `deployment`
- *       .actors[]     id, class, restartable, named, tied, owner, in_use, and
- *         .kind       proxy; replica, also for an actor that ends with one; pooled, by Ray Data;
- *                     idled, if that gives it no more work, so that it must not wait for room;
- *                     helper; or actor
+ *       .runs[]       the fields of `run`, with `age` in seconds, and no `obstacle` until it
+ * answers .actors[]     id, class, restartable, named, tied, owner, in_use, and .kind       proxy;
+ * replica, also for an actor that ends with one; pooled, by Ray Data; idled, if that gives it no
+ * more work, so that it must not wait for room; helper; training, for any part of a run; or actor
  *         .room       it fits on a new worker (free), only on one that the order says to avoid
  *                     (avoided), or nowhere (none) */
 #pragma once
@@ -30,6 +31,7 @@ enum room { ROOM_UNKNOWN, ROOM_NONE, ROOM_ON_OLD_WORKER, ROOM_FREE };
 enum way {
     WAY_RESTART,
     WAY_SERVE, /* Serve replaces it, or the replica that it belongs to */
+    WAY_RUN,   /* with the restart of its training run */
     WAY_END,   /* a helper, which its library makes anew when it needs one */
 };
 
@@ -63,11 +65,26 @@ struct deployment {
     const struct start *start; /* if one is placed; else NULL */
 };
 
+/* A run of Ray Train's, or a trial of Tune's. */
+struct run {
+    char id[33], name[64];
+    char obstacle[160];         /* why it cannot move, as words that follow its name; or empty */
+    LIST(struct node_id) nodes; /* those of its workers, sorted */
+    millis checkpoint_age;      /* negative if it has none */
+    bool answered;
+    bool hungry;  /* it reads a dataset that tasks compute */
+    bool streams; /* and none that is materialized */
+};
+
+bool run_is_on(const struct run *run, const struct node_id *node);
+
 struct node_report {
     struct node_id id;
     LIST(struct actor) actors;
     LIST(struct deployment) deployments;
-    int serve_bundles, serve_drivers; /* those that go with a replica */
+    LIST(struct run) runs;
+    int bundles;                      /* those that go with a replica or a run */
+    int serve_drivers;                /* those that go with a replica */
     int unknown_drivers;              /* whose parent it has yet to learn */
     int objects_left, objects_copied; /* -1 unless it was told to copy them */
     bool quiet;                       /* nothing ran on the node by the time they were counted */
@@ -80,7 +97,8 @@ struct finished_move {
     struct node_id node;
     enum move kind;
     char class_name[64];
-    int count; /* 0 for an actor that did not come back */
+    int count;   /* 0 for an actor that did not come back */
+    millis cost; /* to a training run: from its checkpoint until its new workers had started */
 };
 
 struct report {
@@ -90,6 +108,7 @@ struct report {
     LIST(struct finished_move) finished;
     bool knows_serve;   /* so that `starts` is whole */
     bool restarting;    /* an actor has yet to come back */
+    bool resuming;      /* and so has a training run */
     struct error error; /* why the mover does not report */
 };
 

@@ -42,10 +42,11 @@ static bool parse_move(const char *value, void *result)
     static const char between[] = ", \t\r\n[]\"'"; /* as if it were a list in YAML, too */
     AUTO_FREE char *words = duplicate(value);
     char *rest = NULL;
-    unsigned moves = same_in_any_case(value, move_name(0)) ? 0 : LOSSLESS_MOVES;
+    bool none = same_in_any_case(value, "none");
+    unsigned moves = none ? 0 : LOSSLESS_MOVES;
     for (char *word = strtok_r(words, between, &rest); word;
          word = strtok_r(NULL, between, &rest)) {
-        if (!move_named(word) && !same_in_any_case(value, move_name(0)))
+        if (!move_named(word) && !none)
             return false;
         moves |= move_named(word);
     }
@@ -95,7 +96,8 @@ static const struct setting {
     {"max-unavailable", AT(max_unavailable), parse_amount, AMOUNT},
     {"max-surge", AT(max_surge), parse_amount, AMOUNT},
     {"when", AT(when), NULL, "idle, no-actors or always", {"idle", "no-actors", "always"}},
-    {"move", AT(move), parse_move, "none, or any of serve, actors and objects, with commas"},
+    {"move", AT(move), parse_move,
+     "none, or any of serve, actors, objects and training, with commas"},
     {"drain-timeout", AT(drain_timeout), parse_span, SPAN},
     {"on-timeout", AT(force), NULL, "wait or force", {"wait", "force"}},
     {"min-ready", AT(min_ready), parse_span, SPAN},

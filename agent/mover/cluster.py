@@ -15,7 +15,7 @@ NAMESPACE = "raywarden"  # of the mover's own actors
 GROUP_RESOURCE = re.compile(r"(.+)_group_(?:(\d+)_)?([0-9a-f]{36})")
 
 
-@dataclass
+@dataclass(eq=False)
 class Actor:
     id: str
     state: str

@@ -15,8 +15,9 @@ from typing import Any, Callable
 
 import ray
 
-from . import rpc, visits
+from . import checkpoints, rpc, visits
 from .cluster import Actor, Cluster
+from .handles import handle_of
 from .moved import Moved
 from .replicas import is_named
 from .serve import CONTROLLER
@@ -83,7 +84,7 @@ USERS: dict[str, Callable[[Actor, Cluster], str]] = {
     "AutoscalingRequester": datasets,
     "_AutoscalingCoordinatorActor": requesters,
     "ShuffleFileServer": its_job,
-    "PlacementGroupCleaner": its_job,
+    "PlacementGroupCleaner": nobody,  # its controller is told to make another
     "Info": its_job,
     "NCCLUniqueIDStore": its_job,
     "PrefixTreeActor": its_deployment,
@@ -96,6 +97,13 @@ def name_of(actor: Actor) -> str:
     """Its class if it is a helper, and else empty."""
     name = str(actor.row.class_name)
     return name if actor.row.is_detached and actor.is_of("ray.") and name in USERS else ""
+
+
+def renew_cleaner(ended: Actor, cluster: Cluster) -> None:
+    """No answer is awaited: a controller that waits for room gives none until this node is gone."""
+    for actor in cluster.actors.values():
+        if actor.row.class_name == "TrainController" and actor.row.job_id == ended.row.job_id:
+            handle_of(actor).__ray_call__.remote(checkpoints.renew_cleaner, ended.id)
 
 
 class Helpers:
@@ -120,3 +128,5 @@ class Helpers:
                 wish = {"actor_id": helper.row.actor_id, "force_kill": True, "no_restart": True}
                 rpc.gcs("ActorInfo", "KillActorViaGcs", **wish)
                 self.moved.add(helper.node, "helpers", helper.row.class_name)
+                if name_of(helper) == "PlacementGroupCleaner":
+                    renew_cleaner(helper, cluster)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from . import actors, helpers, room
@@ -10,6 +10,7 @@ from .cluster import Actor, Cluster, Node
 from .drivers import drivers_among
 from .needs import Need, need_of, tied
 from .replicas import PROXY, Unit, Units, is_named
+from .runs import Run, is_watcher
 
 RESTARTED = ("actor", "pooled", "idled")  # the kinds that leave so
 
@@ -19,6 +20,7 @@ class Inventory:
     cluster: Cluster
     units: Units
     parents: dict[bytes, str]  # of the drivers that are known
+    runs: list[Run] = field(default_factory=list)
 
     def kind_of(self, actor: Actor) -> str:
         if is_named(actor, PROXY):
@@ -27,6 +29,11 @@ class Inventory:
             return "replica"
         if helpers.name_of(actor):
             return "helper"
+        node = self.cluster.nodes[actor.node]
+        if any(run.is_on(node) and actor in run.actors_on(node) for run in self.runs):
+            return "training"
+        if is_watcher(actor):
+            return "idled"
         if actors.is_pooled(actor):
             return "idled" if actors.is_idled(actor, self.cluster) else "pooled"
         return "actor"
@@ -58,10 +65,11 @@ class Inventory:
         for facts in described:
             facts["room"] = fits.get(facts["id"], "")
         parents = [self.parents.get(each.worker_id) for each in drivers_among(processes)]
+        trained = [g for g, _ in node.bundles() if any(g in run.groups for run in self.runs)]
         return {
             "id": node.id,
             "actors": described,
-            "serve_bundles": len(self.units.bundles_on(node)),
+            "bundles": len(self.units.bundles_on(node)) + len(trained),
             "serve_drivers": sum(map(bool, parents)),
             "unknown_drivers": parents.count(None),
         }

@@ -21,6 +21,9 @@ from .inventory import Inventory
 from .moved import Moved
 from .objects import Objects
 from .replicas import REPLICA, Units, is_named
+from .resumptions import Resumptions
+from .runs import find_runs
+from .training import Training
 
 ORDER = b"raywarden/move/order"
 REPORT = b"raywarden/move/report"
@@ -48,6 +51,7 @@ class Mover:
         self.drivers = Drivers()
         self.actors = Actors(self.moved, last_report.get("awaited", []))
         self.helpers = helpers.Helpers(self.moved)
+        self.training = Training(Resumptions(self.moved, last_report.get("resuming", {})))
         self.objects = Objects(self.moved)
         self.fence = Fence()
 
@@ -60,7 +64,8 @@ class Mover:
         for key in processes:
             self.drivers.identify(cluster.nodes[key], processes[key])
         units = Units(cluster, self.drivers.parents)
-        inventory = Inventory(cluster, units, self.drivers.parents)
+        runs = find_runs(cluster, set(units.of_group))
+        inventory = Inventory(cluster, units, self.drivers.parents, runs)
 
         # Work that left a node which takes new work could come straight back.
         draining = {node.id: entries[node.id] for node in nodes if node.draining}
@@ -82,6 +87,7 @@ class Mover:
         self.fence.keep(cluster, avoid, moving)
         serving = order.get("watch") or any(serve.serves(node, units) for node in nodes)
         self.serve.migrate(cluster, news, serving)
+        self.training.follow(cluster, runs, entries, avoid)
         self.actors.restart(cluster)
         self.helpers.end(cluster, [a for a in ordered if helpers.name_of(a)])
         objects = self.objects.move(cluster, sources, avoid)
@@ -104,6 +110,7 @@ class Mover:
             "serial": order["serial"],
             "restarting": sorted({actor.row.class_name for actor in awaited}),
             "awaited": [actor.id for actor in awaited],
+            "resuming": self.training.resumptions.awaited,
             "starting": list(self.deployments.starting.values()),
             "knows_serve": self.deployments.is_current(),
             "moved": self.moved.entries,
@@ -117,6 +124,7 @@ class Mover:
         for actor, facts in zip(node.actors, report["actors"]):
             if facts["kind"] == "helper":
                 facts["in_use"] = self.helpers.use_of(actor, inventory.cluster)
+        report["runs"] = self.training.report_on(node, inventory.runs)
         report["serve_error"] = self.serve.error if serve.serves(node, inventory.units) else ""
         report["actors_error"] = self.actors.errors.get(node.id, "")
         return report
@@ -153,3 +161,4 @@ def main() -> None:
         sys.exit(rpc.explain(error))  # the job's message ends with this
     finally:
         mover.serve.undo()
+        mover.training.undo()

@@ -12,8 +12,8 @@ class Moved:
         self.serial = 0  # of the order being obeyed
         self.entries: list[dict[str, Any]] = []
 
-    def add(self, node: str, kind: str, name: str = "", count: int = 1) -> None:
+    def add(self, node: str, kind: str, name: str = "", count: int = 1, seconds: int = 0) -> None:
         number = self.entries[-1]["number"] + 1 if self.entries else 1
-        entry = {"node": node, "kind": kind, "class": name, "count": count}
+        entry = {"node": node, "kind": kind, "class": name, "count": count, "seconds": seconds}
         self.entries.append({"serial": self.serial, "number": number, **entry})
         del self.entries[:-KEPT]

@@ -76,6 +76,7 @@ static void add_guarded(json_t *report, const struct world *world)
         [GUARD_JOBS] = "the cluster's jobs and actors, which end with the head",
         [GUARD_DRIVER] = "a job's driver",
         [GUARD_OWNER] = "objects, actors or tasks that it owns",
+        [GUARD_TRAINING] = "a training run",
         [GUARD_ACTORS] = "actors that cannot be moved",
         [GUARD_PLACEMENT_GROUP] = "a placement group",
         [GUARD_LONG_TASK] = "a task that has run for over half of its grace period",

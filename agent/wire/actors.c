@@ -9,6 +9,9 @@
 
 #define REPLICA "ServeReplica:"
 
+/* Tune sets this variable for each trial, whatever its class. */
+#define TUNES_MARK "PL_DISABLE_FORK"
+
 /* The first row that fits an actor counts. The mover has the last word on each. */
 static const struct {
     const char *module, *class_name; /* how they begin */
@@ -22,6 +25,8 @@ static const struct {
     {"ray.data.", "", MOVE_LIBRARIES, .if_detached = true},
     {"ray.llm.", "", MOVE_LIBRARIES, .if_detached = true},
     {"ray.train.", "", MOVE_LIBRARIES, .if_detached = true},
+    {"ray.train.", "PreemptionWatcher", MOVE_LIBRARIES},
+    {"ray.train.", "", MOVE_TRAINING},
     {"ray.util.collective.", "", MOVE_LIBRARIES, .if_detached = true},
 };
 
@@ -158,6 +163,9 @@ bool actor_list_decode(struct actor_list *list, const uint8_t *field, size_t siz
     actor.keepers = same(space.text, MOVER_NAMESPACE);
     if (!actor.keepers) {
         actor.needs = actor.class_needs = (uint8_t)needs_of(wire, module.text, class_name.text);
+        if (actor.needs == MOVE_IMPOSSIBLE && ties_of(&wire->address, wire).group &&
+            memmem(field, size, TUNES_MARK, strlen(TUNES_MARK)))
+            actor.needs = actor.class_needs = MOVE_TRAINING;
         actor.named = name_actor(wire, &class_name, &name);
         actor.endless = wire->detached;
         actor.oldest = actor.newest = wire->detached ? 0 : actor.named.started_at;

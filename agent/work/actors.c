@@ -15,7 +15,8 @@ unsigned actors_needs(const struct site *site)
     unsigned needs = count_actors(node) ? node->needs & ~(unsigned)MOVE_IMPOSSIBLE : 0;
     /* A list without actors does not show that those have gone. */
     if (site->draining && site->report && !site->ray->has_actors && count_actors(node))
-        return site->allowed & ~(unsigned)MOVE_OBJECTS;
+        return site->allowed &
+               ~(unsigned)(MOVE_OBJECTS | (site->report->runs.count ? 0 : MOVE_TRAINING));
     return needs | (bundles ? MOVE_SERVE : 0);
 }
 

@@ -50,6 +50,10 @@ struct ruling judge_deployment(const struct site *site, const struct deployment 
  * which could not start in a drain. */
 bool bundles_go_with_actors(const struct ray_node *node);
 
+/* training.c */
+judge_work judge_training;
+evacuate_work evacuate_training;
+
 /* helpers.c */
 judge_work judge_helpers;
 evacuate_work evacuate_helpers;

@@ -9,6 +9,7 @@ layers += {
     'objects.c',
     'serve.c',
     'tasks.c',
+    'training.c',
     'unseen.c',
     'verdict.c',
     'work.c',

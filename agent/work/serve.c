@@ -1,7 +1,8 @@
 /* Serve's replicas and proxies, which Serve itself moves. A replica that has no room elsewhere is
  * stopped first, if its deployment can spare it, and comes back on the worker's replacement.
  *
- * Drivers and placement groups are here too, since they move only as parts of a replica. */
+ * Drivers and placement groups are here too, since they move only as parts of a replica, or of a
+ * training run. */
 #include "agent/work/kinds.h"
 
 int count_drivers(const struct ray_node *node)
@@ -73,7 +74,7 @@ static struct ruling judge_parts(const struct site *site, int count, unsigned ne
 {
     if (!count || site->draining || !needs)
         return (struct ruling){count ? VERDICT_WAIT : VERDICT_CLEAR};
-    return ruling_of_mover(site, needs & MOVE_SERVE);
+    return ruling_of_mover(site, needs & (MOVE_SERVE | MOVE_TRAINING));
 }
 
 struct ruling judge_drivers(const struct site *site)
@@ -103,12 +104,12 @@ struct ruling judge_bundles(const struct site *site)
     struct ruling ruling = judge_parts(site, count_bundles(site->node), actors_needs(site));
     if (ruling.verdict != VERDICT_MOVE)
         return ruling;
-    if (count_bundles(site->node) > site->report->serve_bundles)
+    if (count_bundles(site->node) > site->report->bundles)
         return ruling_worse(ruling, (struct ruling){VERDICT_BLOCKED, WHY_FOREIGN_BUNDLE});
     if (*site->report->serve_error)
         return ruling_worse(ruling, (struct ruling){VERDICT_BLOCKED, WHY_BUNDLE_ERROR,
                                                     .detail = site->report->serve_error});
-    ruling.movable = site->report->serve_bundles;
+    ruling.movable = site->report->bundles;
     return ruling;
 }
 

@@ -22,7 +22,11 @@ enum why {
     WHY_STOPPING,
     WHY_RESTARTING,
     WHY_STARTING,
+    WHY_LAST_CHECKPOINT,
+    WHY_NEXT_CHECKPOINT,
+    WHY_PEERS,
     WHY_ROOM_ONLY_ON_OLD, /* from here on they are obstacles */
+    WHY_HUNGRY,
     WHY_SHORT,
     WHY_PAST_BUDGET,
     WHY_ONLY_REPLICA,
@@ -38,6 +42,7 @@ enum why {
     WHY_TIED,
     WHY_IN_USE,
     WHY_NEEDS_ACTORS,
+    WHY_RUN,
     WHY_NO_MOVER,
     WHYS,
 };
@@ -46,6 +51,7 @@ struct ruling {
     enum verdict verdict;
     enum why why;
     const char *subject, *detail; /* for its words: an actor's class, and an error */
+    const struct run *run;        /* if that is the subject */
     unsigned needs;               /* the bits of `enum move` that Ray shows it to need */
     int movable;                  /* how many of its kind the mover knows, and would take */
 };
@@ -56,13 +62,14 @@ struct site {
     const struct ray_node *node;
     const struct report *mover; /* its last report */
     millis uptime;
-    unsigned allowed; /* bits of `enum move` */
-    millis deadline;  /* 0 for none */
-    enum room room;   /* that moved work must find */
+    unsigned asked, allowed; /* bits of `enum move`: by the setting, and with those of a deadline */
+    millis deadline;         /* 0 for none */
+    enum room room;          /* that moved work must find */
     struct amount max_unavailable;
-    bool may_stop;  /* a Serve replica, since no room is coming for its successor */
-    bool last_call; /* the deadline is near, so that a restart can do no harm */
-    bool patient;   /* a drain may wait for actors that come and go */
+    bool may_stop;    /* a Serve replica, since no room is coming for its successor */
+    bool last_source; /* of some resource, and not draining yet */
+    bool last_call;   /* the deadline is near, so that a restart can do no harm */
+    bool patient;     /* a drain may wait for actors that come and go */
 
     /* Set by work_judge(): */
     const struct node_report *report; /* or NULL */
@@ -76,12 +83,20 @@ struct stop {
     int floor;
 };
 
-/* What the mover is to do about one node. With none of the three kinds it only looks. */
+/* A training run is to leave at its last checkpoint before the deadline, or `soon`, at its next. */
+struct restart {
+    const struct run *run;
+    bool soon;
+};
+
+/* What the mover is to do about one node. With none of the kinds it only looks. */
 struct evacuation {
     struct node_id node;
     millis serve_deadline; /* 0 leaves Serve alone */
     LIST(struct stop) stops;
     LIST(const struct actor *) restarts; /* a helper is ended instead */
+    millis training_deadline;
+    LIST(struct restart) runs;
     bool objects;
     bool asks_room, yields; /* it takes only the room that all others leave */
     bool quiet, last_call;

@@ -22,6 +22,7 @@ static const struct work_kind {
     {WORK_ACTORS, CARE_LASTING, count_actors, judge_actors, evacuate_actors},
     {WORK_SERVE, CARE_LASTING, NULL, judge_serve, evacuate_serve},
     {WORK_HELPERS, CARE_LASTING, NULL, judge_helpers, evacuate_helpers},
+    {WORK_TRAINING, CARE_LASTING, NULL, judge_training, evacuate_training},
 };
 
 unsigned work_needing(enum care care)
@@ -82,10 +83,20 @@ void work_judge(struct judgement *judgement, struct veto *veto, struct site *sit
             judgement->why = ruling.why;
             judgement->subject = ruling.subject;
             judgement->detail = ruling.detail;
+            judgement->run = ruling.run;
         }
         if (ruling.needs & MOVE_OBJECTS && ruling.verdict <= VERDICT_MOVE)
             judgement->copies = site->report;
     }
+}
+
+unsigned work_that_needs_a_source(const struct site *site, const struct judgement *judgement)
+{
+    if (!(judgement->needs & site->allowed & MOVE_TRAINING))
+        return WORK_ACTIVITY;
+    /* What a run streams goes with it. Other objects would have nowhere to be copied to. */
+    bool streams = !site->report || ANY(run, site->report->runs, run->hungry && run->streams);
+    return WORK_SUBTASKS | (streams ? 0 : WORK_OBJECTS);
 }
 
 void work_evacuate(struct evacuations *moves, const struct judgement *judgement,

@@ -15,11 +15,12 @@ enum work {
     WORK_OWNED = 1 << 6, /* what a finished task made is still in use */
     WORK_DRIVERS = 1 << 7,
     WORK_BUNDLES = 1 << 8,
-    WORK_ACTORS = 1 << 9, /* it counts those of the next two as well */
+    WORK_ACTORS = 1 << 9, /* it counts those of the next three as well */
     WORK_SERVE = 1 << 10,
     WORK_HELPERS = 1 << 11,
+    WORK_TRAINING = 1 << 12,
 };
-#define WORK_KINDS 12
+#define WORK_KINDS 13
 
 /* What Ray itself calls not idle. */
 #define WORK_ACTIVITY (WORK_TASKS | WORK_UNSETTLED | WORK_OBJECTS)
@@ -57,6 +58,7 @@ struct judgement {
     uint8_t needs, allowed;   /* bits of `enum move` */
     enum why why;
     const char *subject, *detail;
+    const struct run *run;            /* the subject, if it is one */
     const struct node_report *copies; /* if that counts the copies of its objects */
 };
 
@@ -66,6 +68,10 @@ unsigned judgement_seen(const struct judgement *judgement);
 
 /* Adds the rulings on `veto->kinds`, and lets pass in `veto` what could be moved. */
 void work_judge(struct judgement *judgement, struct veto *veto, struct site *site);
+
+/* The kinds that keep a judged site open while it is the last source of a resource. A training run
+ * is not among them, since it can wait for the replacement. */
+unsigned work_that_needs_a_source(const struct site *site, const struct judgement *judgement);
 
 /* Adds a move for a site that has been judged. Nothing is moved until its node drains. */
 void work_evacuate(struct evacuations *moves, const struct judgement *judgement,

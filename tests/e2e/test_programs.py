@@ -88,7 +88,7 @@ def test_work_that_cannot_move_is_waited_for(create, name, arguments, actor, way
         elif way == "deletion":
             for pod in names(old):
                 cluster.wait_condition("WorkersDraining", True, saying=pod)
-        print(job.finish())
+        assert job.finish() in ("0 restarts, 0 steps repeated", "8 trials, 0 failed")
         group.wait_gone(*old)
 
     group.wait_replaced(old)

@@ -34,7 +34,7 @@ def test_all_that_ends_with_a_replica_is_its_own_and_nothing_else():
     others = {key for key, each in cluster.actors.items() if inventory.kind_of(each) != "replica"}
     assert others == {"detached", "stranger"}
     report = inventory.of_node(cluster.nodes["b"], [], {})
-    assert report["serve_bundles"] == 1
+    assert report["bundles"] == 1
 
 
 def test_a_driver_is_serves_only_once_it_is_known_to_be():

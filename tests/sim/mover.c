@@ -117,7 +117,7 @@ json_t *mover_obey(struct sim *sim, const json_t *order)
             nodes,
             json_pack("{sO sb so so si so*}", "id", json_at(entry, "id"), "quiet",
                       json_true_at(entry, "quiet"), "actors", actors, "deployments",
-                      serve_describe(sim, node, where), "serve_bundles", node_serve_bundles(node),
+                      serve_describe(sim, node, where), "bundles", node_serve_bundles(node),
                       "objects", node->copies_ordered ? describe_objects(node, has_room) : NULL));
     }
     moves_wake(sim);

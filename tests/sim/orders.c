@@ -16,8 +16,8 @@ static void check_entry(struct sim *sim, const json_t *entry)
         sim->reach->feats[FEAT_LAST_CALL] += (ordered & ~allowed) == MOVE_ACTORS;
         allowed |= MOVE_ACTORS;
     }
-    REQUIRE(sim, allowed && !(ordered & ~allowed), "P10: the mover is sent to %s for %s, unasked",
-            pod->name, move_name(ordered));
+    REQUIRE(sim, allowed && !(ordered & ~allowed),
+            "P10: the mover is sent to %s for moves %#x, unasked", pod->name, ordered);
     REQUIRE(sim, !ordered || node->draining || !node->alive || node->hollow,
             "P10: work is moved off %s, which is not draining", pod->name);
     REQUIRE(sim,

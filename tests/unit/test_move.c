@@ -95,7 +95,7 @@ TEST(an_actor_or_a_bundle_that_the_mover_has_not_seen_forbids_the_drain)
     workloads_of(s, "w0")->resources.bundles = 1;
     mover_reports(s, "w0", REPLICA("free"), "");
     EXPECT(s, "", "WorkersBusy", "only the placement groups of Serve's replicas");
-    mover_reports(s, "w0", REPLICA("free") ",'serve_bundles':1", "");
+    mover_reports(s, "w0", REPLICA("free") ",'bundles':1", "");
     EXPECT(s, "begin-drain w0", "RollingOut", "");
     assert_int_equal(s->plan.workers.items->order.deadline, 0);
 
@@ -132,9 +132,9 @@ TEST(a_worker_with_only_a_bundle_of_a_replica_is_drained_if_that_has_room)
     place_actors(s, "w1", 1, MOVE_IMPOSSIBLE);
     node_of(s, "w0")->may_have_serve_bundles = true;
     workloads_of(s, "w0")->resources.bundles = 1;
-    mover_reports(s, "w0", "'serve_bundles':1,'serve_error':'no room'", "");
+    mover_reports(s, "w0", "'bundles':1,'serve_error':'no room'", "");
     EXPECT(s, "", "WorkersBusy", "placement group cannot be moved: no room");
-    mover_reports(s, "w0", "'serve_bundles':1", "");
+    mover_reports(s, "w0", "'bundles':1", "");
     EXPECT(s, "begin-drain w0", "RollingOut", "");
 }
 

@@ -66,8 +66,13 @@ class Job(Program):
         token = base64.b64decode(secret["data"]["auth_token"]).decode()
         self._headers = {"Authorization": f"Bearer {token}"}
         self._ask("", {"submission_id": self.name, "entrypoint": self.entrypoint})
+        self.wait_under_way()
+
+    def wait_under_way(self) -> None:
+        """Until it says so again."""
+        (self._folder / "under-way").unlink(missing_ok=True)
         until(self.name, lambda: self.is_under_way() or not self.is_running(), PATIENCE)
-        assert self.is_running(), self._log()
+        assert self.is_running(), self.log()
 
     def _ask(self, route: str, body: Object | None = None) -> Object:
         data = json.dumps(body).encode() if body else None
@@ -75,7 +80,7 @@ class Job(Program):
         with urllib.request.urlopen(request, timeout=60) as reply:
             return dict(json.load(reply))
 
-    def _log(self) -> str:
+    def log(self) -> str:
         return str(self._ask(f"{self.name}/logs")["logs"])[-6000:]
 
     def is_running(self) -> bool:
@@ -83,8 +88,8 @@ class Job(Program):
 
     def finish(self) -> str:
         """Fails unless it ran until now, and its own checks pass. Gives its result."""
-        assert self.is_running(), self._log()
+        assert self.is_running(), self.log()
         self.let_end()
         until(f"{self.name} to end", lambda: not self.is_running(), PATIENCE)
-        assert self._ask(self.name)["status"] == "SUCCEEDED", self._log()
-        return self._log().rpartition("result: ")[2].splitlines()[0]
+        assert self._ask(self.name)["status"] == "SUCCEEDED", self.log()
+        return self.log().rpartition("result: ")[2].splitlines()[0]
