@@ -57,8 +57,8 @@ void mover_follow(struct mover *mover, const struct plan *plan)
         return;
     }
     const struct report *report = &mover->world->report;
-    mover->needed =
-        plan->moves.count || plan->awaits_replica || (report->resuming && !failed(&report->error));
+    bool awaits_run = report->resuming && now < report->serial + PATIENCE;
+    mover->needed = plan->moves.count || plan->awaits_replica || awaits_run;
     if (mover->needed)
         mover->needed_at = now;
     else if (!mover->order)

@@ -16,10 +16,11 @@
  *       .stop       by the id of a replica, how many must go on serving if those of its deployment
  *                   on this node are stopped now
  *       .training   by this deadline in Unix ms, restart ...
- *       .runs       ... these training runs: at the next checkpoint if true, else the last that
- * fits .restart    restart these actors, or end them if they are helpers .hurry      they are about
- * to be killed, so do not wait for their turn .objects    copy its objects .quiet      nothing runs
- * on it, which the report repeats
+ *       .runs       ... these runs: at the next checkpoint if true, else at the last that fits
+ *       .restart    restart these actors, or end them if they are helpers
+ *       .hurry      they are about to be killed, so do not wait for their turn
+ *       .objects    copy its objects
+ *       .quiet      nothing runs on it, which the report repeats
  *
  * The mover ends by itself when the orders stop, so nothing here need survive a crash. The caller
  * asks mover_next() for a call, makes it, and gives the answer to mover_conclude(). Instants are

@@ -13,10 +13,11 @@
  *     nodes[]         those whose raylet answers, each with the fields of `node_report`, and
  *       .objects      left (with no checked copy), copied and error
  *       .deployments[]  the fields of `deployment`
- *       .runs[]       the fields of `run`, with `age` in seconds, and no `obstacle` until it
- * answers .actors[]     id, class, restartable, named, tied, owner, in_use, and .kind       proxy;
- * replica, also for an actor that ends with one; pooled, by Ray Data; idled, if that gives it no
- * more work, so that it must not wait for room; helper; training, for any part of a run; or actor
+ *       .runs[]       the fields of `run`, with `age` in seconds; no `obstacle` until it answers
+ *       .actors[]     id, class, restartable, named, tied, owner, in_use, and
+ *         .kind       proxy; replica, also for an actor that ends with one; pooled, by Ray Data;
+ *                     idled, if that gives it no more work, so that it must not wait for room;
+ *                     helper; training, for any part of a run; or actor
  *         .room       it fits on a new worker (free), only on one that the order says to avoid
  *                     (avoided), or nowhere (none) */
 #pragma once

@@ -139,9 +139,23 @@ def test_each_trial_moves_at_its_own_checkpoint(create, ray, kind):
 
 
 @long
+@pytest.mark.parametrize("ray", EACH_TRAIN)
+def test_a_trial_whose_iteration_outlasts_the_deadline_restarts_and_does_not_fail(create, ray):
+    spec = runs.example(ray)
+    runs.set_grace(spec, 15)
+    _, group, job = start(create, spec, "long_trials", "function")
+    with job.stuck():
+        removal.delete(group, pod := group.pods()[0])
+        group.wait_gone(pod)
+    group.wait_up()
+    job.wait_under_way()
+    assert runs.figures(job.finish())[0] == 0
+
+
+@long
 def test_a_sweep_that_a_restart_would_end_is_named_and_left(create):
     spec = runs.example(move="training")
-    _, group, job = start(create, spec, "long_trials", "function", "fail-fast")
+    _, group, job = start(create, spec, "long_trials", "function", "--fail-fast")
     group.change_template()
     group.wait_says("WorkersBusy", "is in a sweep with fail_fast")
     assert group.drained() == []

@@ -31,7 +31,7 @@ static uint8_t needs_of(const struct fake_node *node)
     const millis *has = node->since;
     return (has[REPLICA] ? MOVE_SERVE : 0) |
            (has[TIED] || has[POOLED] || has[POOLED_TOO] ? MOVE_ACTORS : 0) |
-           (has[ACTORS] ? MOVE_IMPOSSIBLE : 0);
+           (has[TRAINER] ? MOVE_TRAINING : 0) | (has[ACTORS] ? MOVE_IMPOSSIBLE : 0);
 }
 
 void gcs_list(struct sim *sim, struct ray_nodes *nodes, const struct fake_pod *only, bool actors)
@@ -54,7 +54,7 @@ void gcs_list(struct sim *sim, struct ray_nodes *nodes, const struct fake_pod *o
 
 static bool is_occupied(const struct fake_node *node)
 {
-    return (node->since[BUNDLES] && node->occupied) || node_serve_bundles(node);
+    return (node->since[BUNDLES] && node->occupied) || node_movable_bundles(node);
 }
 
 static struct raylet_resources resources_of(const struct sim *sim, const struct fake_node *node)
@@ -62,7 +62,7 @@ static struct raylet_resources resources_of(const struct sim *sim, const struct 
     bool objects = shows_objects(sim, node);
     bool idle = !node_is_busy(node) && !objects && !node_has_hold(node);
     return (struct raylet_resources){
-        .bundles = (node->since[BUNDLES] != 0) + node_serve_bundles(node),
+        .bundles = (node->since[BUNDLES] != 0) + node_movable_bundles(node),
         .holds = (node->prepared ? HOLD_MEMORY : 0) | (node->group_held ? HOLD_GROUP : 0),
         .room = HOLD_MEMORY | HOLD_NODE,
         .held = node->committed || node->group_held,

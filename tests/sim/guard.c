@@ -52,7 +52,8 @@ static bool has_lasting_work(struct sim *sim, const struct fake_node *node)
     for (enum load load = ACTORS; load < KEEPER; load++)
         if (node->since[load] && !(move_for(load) & allowed) && !(load == TIED && like_pooled))
             return true;
-    return node->since[OWNED] || node->since[BUNDLES] || node->since[DRIVERS];
+    return node->since[TRAINER] || node->since[OWNED] || node->since[BUNDLES] ||
+           node->since[DRIVERS];
 }
 
 static bool is_lost_anyway(struct sim *sim, const struct fake_pod *pod)

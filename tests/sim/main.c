@@ -89,6 +89,8 @@ static bool report(const struct reach *reach)
         [FEAT_SURGE_GIVEN_UP] = "surge given up",
         [FEAT_OVERWRITTEN] = "cluster overwritten in a rollout",
         [FEAT_ACTOR_MOVED] = "actor moved",
+        [FEAT_RUN_MOVED] = "run moved",
+        [FEAT_PEERS_MOVED] = "run moved off several workers",
         [FEAT_COPIED_REMOVAL] = "removal with copied objects",
         [FEAT_COPIED_HOOK] = "hook cut short by copies",
         [FEAT_MOVER_KILLED] = "mover killed in a pass",

@@ -4,7 +4,7 @@ simulator = static_library(
         'hosts.c', 'jobs.c', 'kubelet.c', 'lease.c', 'losses.c',
         'main.c', 'mover.c', 'moves.c', 'operator.c', 'orders.c',
         'promises.c', 'ray.c', 'rayservice.c', 'requests.c', 'serve.c', 'settings.c', 'sidecar.c',
-        'users.c', 'view.c'),
+        'training.c', 'users.c', 'view.c'),
   dependencies: core)
 sim = executable('sim', link_whole: simulator, dependencies: core)
 test('simulated histories break no promise', sim, args: ['--count', '8000'], timeout: 300)
@@ -64,6 +64,12 @@ planted_bugs = [
    '(!actor->restartable || actor->owner)', '!actor->restartable'],
   ['a removal before the objects are copied', 'P1', 'agent/work/objects.c',
    'report->quiet && !report->objects_left', 'report->quiet'],
+  ['restarting a run that has no checkpoint', 'P10', 'agent/work/training.c',
+   'if (*run->obstacle || would_starve)', 'if (would_starve)'],
+  ['restarting a run for each of its workers', 'P2', 'agent/group/peers.c',
+   'restart->soon = false;', ''],
+  ['a run whose workers go past the budget', 'P3', 'agent/group/admit.c',
+   'if (may_pick(choice, peer))', 'if (may_pick(choice, peer) || !early)'],
   ['stopping the last replica', 'P3', 'agent/work/serve.c',
    'return MAX(1, deployment->target -', 'return MAX(0, deployment->target -'],
   ['waiting for room that never comes', 'P9', 'agent/work/serve.c',

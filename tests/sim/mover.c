@@ -4,9 +4,15 @@
 const char *class_of(enum load load)
 {
     static const char *const names[LOADS] = {
-        [ACTORS] = "Trainer", [TIED] = "Tied",         [REPLICA] = "ServeReplica:app",
-        [POOLED] = "Pooled",  [POOLED_TOO] = "Pooled", [KEEPER] = "Keeper"};
+        [ACTORS] = "Counter", [TIED] = "Tied",         [REPLICA] = "ServeReplica:app",
+        [POOLED] = "Pooled",  [POOLED_TOO] = "Pooled", [TRAINER] = "RayTrainWorker",
+        [KEEPER] = "Keeper"};
     return names[load];
+}
+
+static const char *kind_of(enum load load)
+{
+    return load == REPLICA ? "replica" : load == TRAINER ? "training" : "actor";
 }
 
 struct fake_node *node_named(struct sim *sim, const json_t *hex)
@@ -60,17 +66,18 @@ static json_t *describe_actors(struct sim *sim, struct claims *room, const struc
             continue;
         const char *where = NULL;
         if (asks_room)
-            where = load == REPLICA && !needs_room(sim, node) ? "free"
-                                                              : claim_room(sim, &claimed, load);
+            where = load == TRAINER || (load == REPLICA && !needs_room(sim, node))
+                        ? "free"
+                        : claim_room(sim, &claimed, load);
         if (load == REPLICA)
             *replicas_room = where;
         all_fit &= where && !same(where, "none");
-        json_array_append_new(
-            actors, json_pack("{so ss ss sb sb sb sb ss*}", "id", json_sprintf("%d", load), "class",
-                              class_of(load), "kind", load == REPLICA ? "replica" : "actor",
-                              "named", true, "restartable", load != ACTORS && load != REPLICA,
-                              "tied", load == TIED && !node->owner, "owner",
-                              load == TIED && node->owner, "room", where));
+        json_array_append_new(actors, json_pack("{so ss ss sb sb sb sb ss*}", "id",
+                                                json_sprintf("%d", load), "class", class_of(load),
+                                                "kind", kind_of(load), "named", true, "restartable",
+                                                load != ACTORS && load != REPLICA, "tied",
+                                                load == TIED && !node->owner, "owner",
+                                                load == TIED && node->owner, "room", where));
     }
     if (all_fit || node->draining)
         *room = claimed;
@@ -93,6 +100,7 @@ static bool act(struct sim *sim, struct fake_node *node, const json_t *entry, co
         serve_migrate(sim, node, json_at(entry, "stop.replica"), avoided);
     JSON_FOR_EACH (id, json_at(entry, "restart"))
         moves_restart(sim, node, load_named(id));
+    training_steer(sim, node, entry);
     node->copies_ordered = json_true_at(entry, "objects");
     return !node->copies_ordered || moves_copy(sim, node, avoided);
 }
@@ -114,11 +122,11 @@ json_t *mover_obey(struct sim *sim, const json_t *order)
         const char *where = NULL;
         json_t *actors = describe_actors(sim, &room, node, json_true_at(entry, "room"), &where);
         json_array_append_new(
-            nodes,
-            json_pack("{sO sb so so si so*}", "id", json_at(entry, "id"), "quiet",
-                      json_true_at(entry, "quiet"), "actors", actors, "deployments",
-                      serve_describe(sim, node, where), "bundles", node_serve_bundles(node),
-                      "objects", node->copies_ordered ? describe_objects(node, has_room) : NULL));
+            nodes, json_pack("{sO sb so so so* si so*}", "id", json_at(entry, "id"), "quiet",
+                             json_true_at(entry, "quiet"), "actors", actors, "deployments",
+                             serve_describe(sim, node, where), "runs", training_describe(sim, node),
+                             "bundles", node_movable_bundles(node), "objects",
+                             node->copies_ordered ? describe_objects(node, has_room) : NULL));
     }
     moves_wake(sim);
     return json_pack("{sO sb s[s*] so so}", "serial", json_at(order, "serial"), "knows_serve", true,

@@ -109,6 +109,7 @@ static void tend(struct sim *sim, int unused)
         after(sim, time_to_move(sim), come_back, 0);
     }
     serve_tend(sim, NULL);
+    training_tend(sim);
     FOR_EACH_NODE (node, sim) {
         if (node->keeper)
             tend_copy(sim, node);

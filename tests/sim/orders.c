@@ -11,6 +11,11 @@ static void check_entry(struct sim *sim, const json_t *entry)
     unsigned ordered = (deadline ? MOVE_SERVE : 0) |
                        (json_array_size(json_at(entry, "restart")) ? MOVE_ACTORS : 0) |
                        (json_true_at(entry, "objects") ? MOVE_OBJECTS : 0);
+    if (json_at(entry, "runs.run")) {
+        ordered |= MOVE_TRAINING;
+        allowed |= allowed && has_deadline(sim, pod) ? MOVE_TRAINING : 0;
+        check_restart(sim, node, json_true_at(entry, "runs.run"));
+    }
     if (json_true_at(entry, "hurry") && allowed) {
         REQUIRE(sim, has_deadline(sim, pod), "P10: %s is hurried with no deadline", pod->name);
         sim->reach->feats[FEAT_LAST_CALL] += (ordered & ~allowed) == MOVE_ACTORS;
@@ -56,9 +61,12 @@ void check_submission(struct sim *sim)
 
 unsigned move_for(enum load load)
 {
-    if (load == POOLED || load == POOLED_TOO)
-        return MOVE_ACTORS;
-    return load == REPLICA ? MOVE_SERVE : load == OBJECTS ? MOVE_OBJECTS : 0;
+    static const unsigned moves[LOADS] = {[REPLICA] = MOVE_SERVE,
+                                          [POOLED] = MOVE_ACTORS,
+                                          [POOLED_TOO] = MOVE_ACTORS,
+                                          [TRAINER] = MOVE_TRAINING,
+                                          [OBJECTS] = MOVE_OBJECTS};
+    return moves[load];
 }
 
 /* Room that another draining node may have claimed does not count. */
@@ -73,6 +81,8 @@ static bool can_move(struct sim *sim, const struct fake_node *node, enum load lo
         room -= other != node && rival && load != OBJECTS && other->since[load] &&
                 (other->draining || !node->draining);
     }
+    if (load == TRAINER)
+        room = run_can_leave(sim, node);
     if (load == REPLICA)
         room = (room > 0 && !serve_is_short(sim)) || serve_can_spare(sim, node);
     return move_for(load) & moves_allowed(&sim->spec, sim->pods[node->pod].group) && room > 0 &&

@@ -609,9 +609,15 @@ static unsigned protected_work(struct sim *sim, const struct fake_pod *pod)
     if (is_ruthless(spec, pod->group))
         return 0;
     sim->reach->feats[FEAT_LAST_SOURCE] += last;
-    if (when == WHEN_IDLE || last)
+    /* A run can wait for the replacement of a last source, and so can tasks with no subtasks. */
+    const struct fake_node *node = node_of(sim, pod);
+    bool trains = node && moves_allowed(spec, pod->group) & MOVE_TRAINING &&
+                  (node->since[TRAINER] || node->shed_at >= sim->decision.nodes_at);
+    if (when == WHEN_IDLE || (last && !trains))
         return ~0U;
     unsigned loads = 1 << DRIVERS | 1 << OWNED;
+    if (last)
+        loads |= 1U << OBJECTS | (node->since[TASKS] && node->awaits ? 1U << TASKS : 0);
     for (enum load load = ACTORS; load <= BUNDLES && when != WHEN_ALWAYS; load++)
         loads |= move_for(load) & moves_allowed(spec, pod->group) ? 0 : 1U << load;
     return loads;

@@ -7,8 +7,8 @@
 const char *const group_resources[GROUPS] = {"CPU\t1\n", "CPU\t1\nGPU\t1\n", "CPU\t1\nTPU\t1\n"};
 
 const char *const load_names[LOADS] = {
-    "tasks",    "an actor", "a tied actor", "a replica", "a pooled actor",  "another pooled actor",
-    "a keeper", "a bundle", "a result",     "a driver",  "something to own"};
+    "tasks",     "an actor", "a tied actor", "a replica", "a pooled actor", "another pooled actor",
+    "a trainer", "a keeper", "a bundle",     "a result",  "a driver",       "something to own"};
 
 static int id_of(const struct sim *sim, const struct fake_node *node)
 {
@@ -39,16 +39,16 @@ int node_count_actors(const struct fake_node *node)
     return count;
 }
 
-int node_serve_bundles(const struct fake_node *node)
+int node_movable_bundles(const struct fake_node *node)
 {
-    return node->since[REPLICA] && node->grouped;
+    return (node->since[REPLICA] && node->grouped) + (node->since[TRAINER] != 0);
 }
 
 enum load ray_pick_load(struct sim *sim)
 {
     static const enum load plain[] = {TASKS, ACTORS, BUNDLES, OBJECTS, DRIVERS, OWNED};
-    static const enum load movable[] = {TIED,       REPLICA, REPLICA, POOLED, POOLED,
-                                        POOLED_TOO, OBJECTS, OBJECTS, OBJECTS};
+    static const enum load movable[] = {TIED,       REPLICA, REPLICA, POOLED,  POOLED,
+                                        POOLED_TOO, TRAINER, OBJECTS, OBJECTS, OBJECTS};
     return sim->movable && !one_in(sim, 8) ? movable[pick(sim, LENGTH(movable))]
                                            : plain[pick(sim, LENGTH(plain))];
 }
@@ -158,7 +158,7 @@ void ray_start_work(struct sim *sim, struct fake_node *node, enum load load)
         node->replica = SERVING;
     node->grouped = load == REPLICA ? one_in(sim, 3) : node->grouped;
     bool lasts = load != TASKS && one_in(sim, load == OBJECTS && !sim->movable ? 8 : 2);
-    lasts |= load == REPLICA && one_in(sim, 2);
+    lasts |= (load == REPLICA || load == TRAINER) && one_in(sim, 2);
     if (load != KEEPER && !lasts)
         after(sim, span(sim, 10, one_in(sim, 4) ? 20 * MINUTE : 30 * SECOND), end_work,
               id_of(sim, node) * LOADS + (int)load);
@@ -242,7 +242,7 @@ void ray_lose_head(struct sim *sim)
 {
     ray_set_gcs(sim, false);
     job_forget(sim);
-    sim->waiting_replicas = 0;
+    sim->waiting_replicas = sim->run.waiting = 0;
     forget_losses(sim, true);
     FOR_EACH_POD (pod, sim)
         if (pod->exists && pod->stored.running_since)

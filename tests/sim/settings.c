@@ -63,6 +63,9 @@ static const struct choice moves[] = {
     {MOVE, "serve,actors,objects", MOVE_SERVE | MOVE_ACTORS | MOVE_OBJECTS},
     {MOVE, "objects actors serve", MOVE_SERVE | MOVE_ACTORS | MOVE_OBJECTS},
     {MOVE, "[serve, actors, objects]", MOVE_SERVE | MOVE_ACTORS | MOVE_OBJECTS},
+    {MOVE, "training", MOVE_TRAINING},
+    {MOVE, "actors, training", MOVE_ACTORS | MOVE_TRAINING},
+    {MOVE, "Training,actors", MOVE_ACTORS | MOVE_TRAINING},
     {MOVE, "actors,tasks", .invalid = true},
 };
 

@@ -307,8 +307,8 @@ static void catch_up_with_mover(struct sim *sim)
  * the clock. */
 static bool asks_the_same(const json_t *before, const json_t *order)
 {
-    static const char *const keys[] = {"id",    "room",    "stop", "restart",
-                                       "hurry", "objects", "quiet"};
+    static const char *const keys[] = {"id",   "room",  "stop",    "restart",
+                                       "runs", "hurry", "objects", "quiet"};
     const json_t *earlier = json_at(before, "nodes");
     bool equal = json_equal(json_at(before, "end"), json_at(order, "end")) &&
                  json_equal(json_at(before, "watch"), json_at(order, "watch")) &&

@@ -138,6 +138,7 @@ enum load {
     REPLICA,    /* of Serve */
     POOLED,     /* one that can be restarted elsewhere */
     POOLED_TOO, /* another of the same class */
+    TRAINER,    /* a worker of the training run, with its bundle */
     KEEPER,     /* the mover's, which holds another node's objects; the last kind of actor */
     BUNDLES,
     OBJECTS,
@@ -225,6 +226,11 @@ struct fake_restart {
     millis since; /* 0 for none */
     enum load load;
     bool homeless;
+};
+
+struct fake_run {
+    bool checkpoints;
+    int waiting; /* workers, which start only together */
 };
 
 struct fake_hook {
@@ -344,6 +350,8 @@ enum feat {
     FEAT_SURGE_GIVEN_UP,
     FEAT_OVERWRITTEN,
     FEAT_ACTOR_MOVED,
+    FEAT_RUN_MOVED,
+    FEAT_PEERS_MOVED,
     FEAT_COPIED_REMOVAL,
     FEAT_COPIED_HOOK,
     FEAT_MOVER_KILLED,
@@ -418,6 +426,7 @@ struct sim {
     struct fake_hook hooks[32];
     struct fake_job job;
     struct fake_restart restart;
+    struct fake_run run;
     int waiting_replicas; /* of Serve, for a node */
     bool no_jobs_api, stores_full;
 
@@ -524,7 +533,7 @@ bool node_has_job(const struct fake_node *node,
 bool node_has_hold(const struct fake_node *node);
 bool node_has_work(const struct fake_node *node);
 int node_count_actors(const struct fake_node *node);
-int node_serve_bundles(const struct fake_node *node);
+int node_movable_bundles(const struct fake_node *node);
 enum load ray_pick_load(struct sim *sim);
 void ray_join(struct sim *sim, struct fake_pod *pod);
 void ray_kill(struct sim *sim, struct fake_pod *pod, bool noticed);
@@ -582,6 +591,14 @@ json_t *serve_describe_starts(struct sim *sim);
 void check_stop(struct sim *sim, const struct fake_node *node, int floor);
 bool serve_can_spare(struct sim *sim, const struct fake_node *node); /* its replica */
 bool serve_is_short(struct sim *sim);
+
+/* ---- training.c ---- */
+
+json_t *training_describe(struct sim *sim, const struct fake_node *node); /* or NULL */
+void training_steer(struct sim *sim, const struct fake_node *node, const json_t *entry);
+void training_tend(struct sim *sim);
+void check_restart(struct sim *sim, const struct fake_node *node, bool soon);
+bool run_can_leave(struct sim *sim, const struct fake_node *node); /* once nothing moves */
 
 /* ---- rayservice.c ---- */
 

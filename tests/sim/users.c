@@ -476,9 +476,14 @@ static void begin_rollout(struct sim *sim, int unused)
     static void (*const triggers[])(struct sim *) = {
         edit_template, edit_template, edit_template, restart, ask_replacement, hosts_announce};
     bool serves = sim->movable && one_in(sim, 3); /* with no room to spare */
+    bool trains = !serves && moves_allowed(&sim->spec, 0) & MOVE_TRAINING && !one_in(sim, 3);
     FOR_EACH_NODE (node, sim) {
         if (one_in(sim, 3))
             ray_add_work(sim, node, TASKS);
+        if (trains && sim->pods[node->pod].group >= 0) {
+            ray_add_work(sim, node, TRAINER);
+            continue;
+        }
         if (serves && sim->pods[node->pod].group >= 0)
             ray_add_work(sim, node, REPLICA);
         while (sim->movable && sim->pods[node->pod].group >= 0 && one_in(sim, 3) == serves)
@@ -519,6 +524,7 @@ void users_begin(struct sim *sim)
     sim->slow_gcs = one_in(sim, 10);
     sim->self_healing = one_in(sim, 10);
     sim->movable = one_in(sim, 3);
+    sim->run.checkpoints = !one_in(sim, 6);
     sim->attached = one_in(sim, 6);
     sim->fault_tolerant = one_in(sim, 2);
     sim->hosts_full = one_in(sim, 10);
@@ -573,7 +579,7 @@ void users_remove_obstacles(struct sim *sim)
     sim->spec.ray_version = sim->pods[sim->head].ray_version;
     sim->service.options = sim->spec.options;
     users_spec_changed(sim);
-    sim->waiting_replicas = 0;
+    sim->waiting_replicas = sim->run.waiting = 0;
     sim->quota_full = sim->hosts_full = sim->no_jobs_api = sim->stores_full = false;
     if (sim->restart.homeless)
         sim->restart = (struct fake_restart){0};

@@ -50,6 +50,7 @@ int test_guard(void);
 int test_hook(void);
 int test_room(void);
 int test_upgrade(void);
+int test_training(void);
 int test_heal(void);
 int test_lease(void);
 int test_loop(void);

@@ -527,7 +527,7 @@ TEST(a_word_that_is_no_kind_of_move_is_refused)
 {
     SCENE(s, 1);
     begin_rollout(s, "serve,actor");
-    EXPECT(s, "", "InvalidSetting", "must be none, or any of serve, actors and objects");
+    EXPECT(s, "", "InvalidSetting", "must be none, or any of serve, actors, objects and training");
 }
 
 /* Answers one round of calls as a head would that has this job and report. Returns the last. */

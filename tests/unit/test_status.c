@@ -398,9 +398,13 @@ TEST(every_remark_has_words_and_a_known_reason)
     AUTO(text) events = {0};
     replan(s);
     for (enum about about = WAIT_NONE + 1; about < ABOUTS; about++) {
-        struct remark remark = {
-            about,  "raywarden/x", "d\t2\n", s->plan.workers.items, s->plan.groups.items->group,
-            MINUTE, NO_SURGE_KUEUE};
+        struct remark remark = {about,
+                                "raywarden/x",
+                                "d\t2\n",
+                                s->plan.workers.items,
+                                s->plan.groups.items->group,
+                                MINUTE,
+                                .no_surge = NO_SURGE_KUEUE};
         bool is_wait = about < WARN_UNKNOWN_KEY;
         s->plan.groups.items->wait = remark;
         struct warning warning = is_wait ? (struct warning){0} : warning_of(&s->plan, &remark);

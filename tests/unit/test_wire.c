@@ -293,6 +293,7 @@ TEST(what_would_move_an_actor_follows_from_its_class_and_its_ties)
         {MOVE_IMPOSSIBLE, {"ProxyActor", "mine"}},
         {MOVE_LIBRARIES, {"_StatsActor", "ray.data._internal.stats", .detached = true}},
         {MOVE_LIBRARIES, {"MapWorker(Map(f))", "ray.data._internal", .restartable = true}},
+        {MOVE_TRAINING, {"RayTrainWorker", "ray.train.v2._internal"}},
         {MOVE_ACTORS, {"Pool", .owners_node = elsewhere, .owner = "driver", .restartable = true}},
         {MOVE_IMPOSSIBLE, {"SplitCoordinator", "ray.data._internal.iterator"}},
         {MOVE_IMPOSSIBLE, {"_StatsActor", "mine", .detached = true}},

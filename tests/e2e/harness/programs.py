@@ -1,10 +1,12 @@
 """Runs the programs of ../programs as their users would: as Ray jobs, with shared storage."""
 
 import base64
+import contextlib
 import json
 import secrets
 import shutil
 import urllib.request
+from collections.abc import Iterator
 from pathlib import Path
 
 from e2e.harness import manifest, moves
@@ -53,6 +55,12 @@ class Program:
     def is_under_way(self) -> bool:
         return (self._folder / "under-way").exists()
 
+    @contextlib.contextmanager
+    def stuck(self) -> Iterator[None]:
+        (self._folder / "stuck").touch()
+        yield
+        (self._folder / "stuck").unlink()
+
     def let_end(self) -> None:
         (self._folder / "slow").unlink()
 
@@ -70,9 +78,12 @@ class Job(Program):
 
     def wait_under_way(self) -> None:
         """Until it says so again."""
+        assert self.goes_on(), self.log()
+
+    def goes_on(self) -> bool:
         (self._folder / "under-way").unlink(missing_ok=True)
         until(self.name, lambda: self.is_under_way() or not self.is_running(), PATIENCE)
-        assert self.is_running(), self.log()
+        return self.is_running()
 
     def _ask(self, route: str, body: Object | None = None) -> Object:
         data = json.dumps(body).encode() if body else None
@@ -85,6 +96,12 @@ class Job(Program):
 
     def is_running(self) -> bool:
         return self._ask(self.name)["status"] in ("PENDING", "RUNNING")
+
+    def outcome(self) -> str:
+        """Its result, or nothing if it fails."""
+        with contextlib.suppress(AssertionError):
+            return self.finish() if self.goes_on() else ""
+        return ""
 
     def finish(self) -> str:
         """Fails unless it ran until now, and its own checks pass. Gives its result."""

@@ -1,11 +1,11 @@
-"""usage: long_trials.py FOLDER function|class [fail-fast]
+"""usage: long_trials.py FOLDER function|class [--fail-fast] [--failures COUNT]
 
 A Tune sweep of two trials that each fill a worker, and go on for as long as FOLDER/slow exists.
-An iteration takes a second, and every third stores a checkpoint.
+An iteration takes a second, or as long as FOLDER/stuck exists. Every third stores a checkpoint.
 """
 
+import argparse
 import json
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,6 +19,8 @@ RATES = [1, 2]
 def iterate(config: dict[str, object], state: dict[str, int]) -> dict[str, object]:
     folder, rate = Path(str(config["folder"])), int(str(config["rate"]))
     time.sleep(1)
+    while (folder / "stuck").exists():
+        time.sleep(0.2)
     state["steps"] += 1
     state["sum"] += rate * state["steps"]
     with (folder / f"steps-{rate}").open("a") as log:
@@ -63,7 +65,8 @@ class ClassTrial(tune.Trainable):  # type: ignore[misc]
         self.state = load(folder)
 
 
-def main(folder: Path, is_class: bool, fail_fast: bool) -> None:
+def main(folder: Path, kind: str, fail_fast: bool, failures: int) -> None:
+    is_class = kind == "class"
     results = tune.Tuner(
         tune.with_resources(ClassTrial if is_class else function_trial, {"cpu": 2}),
         param_space={"folder": str(folder), "rate": tune.grid_search(RATES)},
@@ -71,7 +74,7 @@ def main(folder: Path, is_class: bool, fail_fast: bool) -> None:
             name="sums",
             storage_path=str(folder),
             verbose=0,
-            failure_config=tune.FailureConfig(fail_fast=fail_fast),
+            failure_config=tune.FailureConfig(failures, fail_fast=fail_fast),
             checkpoint_config=tune.CheckpointConfig(checkpoint_frequency=EVERY * is_class),
         ),
     ).fit()
@@ -87,4 +90,9 @@ def main(folder: Path, is_class: bool, fail_fast: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2] == "class", "fail-fast" in sys.argv[3:])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("kind", choices=["function", "class"])
+    parser.add_argument("--fail-fast", action="store_true")
+    parser.add_argument("--failures", type=int, default=0)
+    main(**vars(parser.parse_args()))
