@@ -22,6 +22,7 @@ from testbed.operators import REAL_OPERATOR, running_operator
 
 NOTICE = 120
 GRACE = 30
+LANES = 3  # cases that run side by side, since each is mostly a wait
 EVERY = 5  # steps between two checkpoints, of a second each
 WITH = "With raywarden"
 WITHOUT = {"KubeRay alone": 0, "and `max_failures=3`": 3}
@@ -129,7 +130,7 @@ def summary(results: list[str]) -> str:
     if not figures:
         return words if results else "as without room"
     first, repeated = map(max, zip(*figures, strict=True))
-    return f"{words}; at most {first} {results[0].split(',')[0][2:]}, {repeated} repeated"
+    return f"{words}; at most {first} {max(results).split(',')[0][2:]}, {repeated} repeated"
 
 
 def main(words: list[str]) -> None:
@@ -140,17 +141,16 @@ def main(words: list[str]) -> None:
     cases = words or known
     results: Results = defaultdict(lambda: defaultdict(list))
     image = image_dir()
-    with running_bed() as bed, running_operator(bed), ThreadPoolExecutor() as pool:
+    with running_bed() as bed, running_operator(bed), ThreadPoolExecutor(LANES) as pool:
         bed.import_image(image / "raywarden.tar")
         print("Operator:", "KubeRay's" if REAL_OPERATOR else "the stand-in")
-        # A notice is mostly a wait, so the other cases run meanwhile.
-        notices = [
-            pool.submit(measure_notices, bed, results, count) for c in cases if c == "notice"
+        lanes = [pool.submit(measure_notices, bed, results, count) for c in cases if c == "notice"]
+        lanes += [
+            pool.submit(measure, bed, results, case, count, sidecar)
+            for case in filter(CASES.get, cases)
+            for sidecar in ((True,) if case == "room" else (True, False))
         ]
-        for case in filter(CASES.get, cases):
-            for sidecar in (True,) if case == "room" else (True, False):
-                measure(bed, results, case, count, sidecar)
-        for each in notices:
+        for each in lanes:
             each.result()
     columns = [WITH, *WITHOUT]
     print_table(
