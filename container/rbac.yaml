@@ -23,6 +23,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]
+  # Remove the head, a removed group's workers, and any others with raywarden/removal: evict.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
   # Find the head Service, its address and its ports.
   - apiGroups: [""]
     resources: [services]

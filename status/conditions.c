@@ -25,8 +25,23 @@ static void add_causes(struct text *message, const struct health *health, bool b
     }
 }
 
+/* A notice is no fault of the head's, so its status stays. */
+static void describe_notice(struct condition *condition, const struct plan *plan)
+{
+    const struct worker *head = &plan->head;
+    const char *jobs = plan->world->ray.jobs;
+    millis ends_at = notice_deadline(head->notice, plan->now);
+    set(condition, "True", "NodeEnding", true);
+    text_printf(&condition->message, "the head's node %s has the sign %s", head->pod->host,
+                head->notice->sign->name);
+    if (ends_at && ends_at != DISTANT_DEADLINE)
+        text_printf(&condition->message, ", and ends by %s", format_instant(ends_at).text);
+    if (*jobs || head->pod->guard)
+        text_printf(&condition->message, "; at risk: %s", *jobs ? jobs : guard_words(GUARD_JOBS));
+}
+
 static void describe_head(struct condition *condition, const struct world *world,
-                          const struct health *health)
+                          const struct health *health, const struct plan *plan)
 {
     if (!health_is_known(health))
         return;
@@ -37,11 +52,16 @@ static void describe_head(struct condition *condition, const struct world *world
         text_add(&condition->message, "the head or raywarden is stopping");
         return;
     }
-    if (state == HEAD_READY)
+    if (plan->head.notice && (state == HEAD_READY || state == HEAD_DEGRADED))
+        describe_notice(condition, plan);
+    else if (state == HEAD_READY)
         text_add(&condition->message, "every check passes");
     const struct pod *head = world_own_head(world);
     if (state == HEAD_UNHEALTHY && head && head->launch->node_lost)
         text_printf(&condition->message, "the head's node %s is gone", head->host);
+    const struct remark *down = FIND(each, plan->warnings, each->about == WARN_HEAD_DOWN);
+    if (down && !condition->message.length)
+        text_add_remark(&condition->message, down);
     add_causes(&condition->message, health, true);
     add_causes(&condition->message, health, false);
     if (world_service_count(world) > 1) {
@@ -163,8 +183,8 @@ static void add_progress(struct text *message, const struct progress *progress)
 {
     AUTO(text) wait = {0};
     text_add_wait(&wait, progress);
-    text_join(message, "; ", "%s: %d of %d up to date", progress->group->name,
-              progress_reached(progress), progress_total(progress));
+    text_add(message, message->length ? "; " : "");
+    text_add_standing(message, progress);
     if (wait.length)
         text_printf(message, ", %s", wait.data);
 }
@@ -232,7 +252,7 @@ void conditions_make(struct conditions *conditions, const struct world *world,
         [CONDITION_UP_TO_DATE].type = ROLLOUT_CONDITION,
         [CONDITION_DRAINING].type = DRAINING_CONDITION,
     }};
-    describe_head(&conditions->all[CONDITION_HEAD], world, health);
+    describe_head(&conditions->all[CONDITION_HEAD], world, health, plan);
     describe_joined(&conditions->all[CONDITION_JOINED], world, plan);
     describe_rollouts(&conditions->all[CONDITION_UP_TO_DATE], world, plan, obstacle);
     describe_draining(&conditions->all[CONDITION_DRAINING], world, plan);

@@ -8,6 +8,7 @@ layers += {
     'conditions.c',
     'losses.c',
     'metrics.c',
+    'outlook.c',
     'patch.c',
     'words.c',
     'work.c',

@@ -16,6 +16,9 @@
 #define NOT_IN_PLACE(what, cure) \
     "the RayService {name} " what ", so none of its spec is applied in place; " cure "set " \
     "upgradeStrategy.type: NewCluster"
+#define HEAD_WAYS \
+    "to have that done once nothing would be lost, set " KEY_PREFIX "head: when-idle, or run " \
+    "`raywarden replace {pod}`"
 #define NEWER_RECORD KEY_RECORD " was written by a later raywarden; upgrade this one"
 #define LISTED(what) \
     "group {group}: workersToDelete names {name}, which is " what "; it is not drained for that"
@@ -48,6 +51,9 @@ static const struct phrase {
                       "see `serve status`, and correct the template or roll it back"},
     [WAIT_DELETION] = {REASON_STALLED, "waiting for {name} to be deleted", SEE_OPERATOR},
     [WAIT_DELETION_OF_WORK] = {REASON_WORKERS_BUSY, "waiting for {name} to be deleted", SEE_WORK},
+    [WAIT_HEAD_ASKED] = {REASON_STALLED, "asking what would end with {pod}", SEE_MOVER},
+    [WAIT_HEAD_CLOSING] = {REASON_STALLED, "replacing {pod}", SEE_LOG},
+    [WAIT_HEAD_FIRST] = {REASON_STALLED, "waiting for the head to be replaced first", SEE_LOG},
     [WAIT_UPGRADE] = {REASON_STALLED, "taking what has changed from the RayService {name}",
                       SEE_LOG},
     [WAIT_PDBS] = {REASON_API_UNAVAILABLE, "waiting for the list of PodDisruptionBudgets", ""},
@@ -82,6 +88,10 @@ static const struct phrase {
     [WAIT_FOREIGN_DRAIN] = {REASON_WORKERS_BUSY, "{pod}, which someone else drains, is held by "
                                                  "{work}; end that work, or delete the pod"},
     [WAIT_UNMOVED] = {REASON_WORKERS_BUSY, "{pod} is held by {work}"},
+    [WAIT_BEHIND_HEAD] = {REASON_HEAD_BUSY, "new workers could not join Ray {detail}, so the head goes first"},
+    [WAIT_HEAD_DRAINS] = {REASON_HEAD_BUSY, "the head waits for the drain of {name}"},
+    [WAIT_HEAD_WORK] = {REASON_HEAD_BUSY, "{pod} waits for {detail}"},
+    [WAIT_HEAD_UNSEEN] = {REASON_HEAD_BUSY, "only the job " MOVER_JOB " can close {pod} to new jobs, and that cannot run: {detail}; `raywarden replace --now` does without"},
     [WAIT_PDB] = {REASON_DISRUPTION_BUDGET, "PodDisruptionBudget {name} allows no disruption; add "
                                             "a replica, or lower its minAvailable"},
     [WAIT_UNUSABLE_PDB] = {REASON_DISRUPTION_BUDGET,
@@ -113,12 +123,14 @@ static const struct phrase {
                                   NOT_IN_PLACE("is under Kueue, which would suspend its cluster",
                                                "")},
     [WAIT_NEWER_RECORD] = {REASON_UNSUPPORTED, NEWER_RECORD},
+    [WAIT_HEAD_FINAL] = {REASON_UNSUPPORTED, "the operator would make no other head, since the cluster has ray.io/disable-provisioned-head-restart"},
+    [WAIT_HEAD_UNASKED] = {REASON_HEAD_OUTDATED, "new workers could not join Ray {detail}, so they wait for the head to be replaced; " HEAD_WAYS},
     [WAIT_OTHER_RAY] = {REASON_HEAD_OUTDATED,
                         "the workers' image is tagged {name} but the head runs {detail}, so they "
-                        "could not join; give both the same, and restart the head"},
+                        "could not join; give both the same, and replace the head"},
     [WAIT_HEAD_OUTDATED] = {REASON_HEAD_OUTDATED,
                             "rayVersion is {name} but the head runs {detail}, so new workers could "
-                            "not join; restart the head"},
+                            "not join; give the head that Ray, and replace it"},
     [WAIT_GCS] = {REASON_GCS_UNAVAILABLE, "{detail}"},
     [WAIT_API] = {REASON_API_UNAVAILABLE, "{detail}"},
     [WAIT_INVALID_UPGRADE] = {REASON_INVALID_SETTING, KEY_UPGRADE
@@ -143,9 +155,8 @@ static const struct phrase {
                                "2.61, and its drains use calls that are internal to Ray; upgrade "
                                "raywarden"},
     [WARN_HEAD_CHANGED] = {.event = "HeadTemplateChanged",
-                           .words = "the head's template has changed, and no rollout covers the "
-                                    "head; it gets the change when the pod {name} is deleted, "
-                                    "which ends every job unless GCS is fault tolerant"},
+                           .words = "the head's template has changed, so it must be replaced; " HEAD_WAYS},
+    [WARN_HEAD_DOWN] = {.event = "HeadNotStarting", .words = "the head {pod} does not come up: {fault}"},
     [WARN_NEWER_RECORD] = {.event = "UnreadableRecord", .words = NEWER_RECORD},
     [WARN_UNREADABLE_STAMP] = {.event = "UnreadableStamp",
                                .words = "pod {name}: this raywarden cannot read " KEY_REVISION
@@ -266,10 +277,19 @@ void text_add_wait(struct text *text, const struct progress *progress)
                     advice);
 }
 
+void text_add_standing(struct text *text, const struct progress *progress)
+{
+    if (progress->group->removed)
+        text_printf(text, "%s: removed, with %d left", progress->group->name, progress->old);
+    else
+        text_printf(text, "%s: %d of %d up to date", progress->group->name,
+                    progress_reached(progress), progress_total(progress));
+}
+
 void text_add_outdated(struct text *text, const struct plan *plan)
 {
     if (plan->old_head)
-        text_join(text, "; ", "the head is outdated until its pod is deleted");
+        text_join(text, "; ", "the head is outdated until it is replaced (see " KEY_PREFIX "head)");
     FOR_EACH (progress, plan->groups)
         if (progress->old_hooks)
             text_join(text, "; ",
@@ -306,6 +326,7 @@ const char *reason_name(enum reason reason)
         [REASON_RECREATE] = "UpgradeStrategyRecreate",
         [REASON_RAY_SERVICE] = "ManagedByRayService",
         [REASON_WORKERS_BUSY] = "WorkersBusy",
+        [REASON_HEAD_BUSY] = "HeadBusy",
         [REASON_DISRUPTION_BUDGET] = "DisruptionBudget",
         [REASON_DRAIN_TIMED_OUT] = "DrainTimedOut",
         [REASON_STALLED] = "ProgressDeadlineExceeded",

@@ -11,6 +11,7 @@ enum reason {
     REASON_RECREATE,
     REASON_RAY_SERVICE,
     REASON_WORKERS_BUSY,
+    REASON_HEAD_BUSY,
     REASON_DISRUPTION_BUDGET,
     REASON_DRAIN_TIMED_OUT,
     REASON_STALLED,
@@ -35,6 +36,9 @@ void text_add_remark(struct text *text, const struct remark *remark);
 /* Where a group stands, and what it waits for. The words are empty if it waits for nothing. */
 enum reason progress_reason(const struct progress *progress);
 void text_add_wait(struct text *text, const struct progress *progress);
+
+/* Such as "gpu: 1 of 4 up to date". */
+void text_add_standing(struct text *text, const struct progress *progress);
 
 /* Adds what is outdated though no rollout covers it, each as a clause after "; ". */
 void text_add_outdated(struct text *text, const struct plan *plan);

@@ -34,7 +34,7 @@ const char *why_surge_is_ignored(enum no_surge no_surge)
 const char *way_to_more_room(const struct worker *worker)
 {
     const struct replica *replica = worker->replica;
-    bool due = replica->group && replica->intent.replaces && !replica->intent.deletes;
+    bool due = replica->group && !replica->group->removed && replica->intent.replaces && !replica->intent.deletes;
     return due ? no_surges[replica->no_surge].way : NO_SURGE;
 }
 
@@ -186,4 +186,20 @@ void text_add_worker_work(struct text *text, const struct worker *worker)
     }
     if (news.length)
         text_printf(text, " (%s)", news.data);
+}
+
+const char *guard_words(enum guard guard)
+{
+    static const char *const words[GUARDS] = {
+        [GUARD_JOBS] = "the cluster's jobs and actors, which end with the head",
+        [GUARD_DRIVER] = "a job's driver",
+        [GUARD_OWNER] = "objects, actors or tasks that it owns",
+        [GUARD_TRAINING] = "a training run",
+        [GUARD_ACTORS] = "actors that cannot be moved",
+        [GUARD_PLACEMENT_GROUP] = "a placement group",
+        [GUARD_LONG_TASK] = "a task that has run for over half of its grace period",
+        [GUARD_NO_HOOK] = "its tasks and objects, since no hook would save them",
+        [GUARD_LAST_SOURCE] = "work that no other worker could take",
+    };
+    return words[guard];
 }

@@ -12,3 +12,6 @@ void text_add_worker_work(struct text *text, const struct worker *worker);
 /* Why max-surge adds no worker; and what would add one beside this worker. */
 const char *why_surge_is_ignored(enum no_surge no_surge);
 const char *way_to_more_room(const struct worker *worker);
+
+/* What a pod is guarded for. */
+const char *guard_words(enum guard guard);

@@ -10,6 +10,8 @@ static const struct {
     [ACTION_UPGRADE] = {"upgrade", "taking from the RayService", "UpgradeInPlace"},
     [ACTION_PRUNE_DELETIONS] = {"unlist", "removing from workersToDelete: "},
     [ACTION_REQUEST_DELETION] = {"list", "adding to workersToDelete: ", "WorkerListed"},
+    [ACTION_CLOSE_HEAD] = {"close-head", "closing to new jobs, if it stays idle, the head ", "HeadClosing"},
+    [ACTION_EVICT_HEAD] = {"evict-head", "evicting the head ", "HeadEvicted"},
     [ACTION_EVICT] = {"evict", "evicting ", "WorkerEvicted"},
     [ACTION_RECORD] = {"record", "recording the groups' revisions"},
     [ACTION_SCALE] = {"scale", "surge", "Surge"},

@@ -33,6 +33,13 @@ static json_t *pack_move(const struct evacuation *move)
                      "quiet", move->quiet);
 }
 
+static json_t *pack_head(const struct head_order *order)
+{
+    return order->node ? json_pack("{ss sb sb}", "id", format_node_id(&order->node->id).text,
+                                   "survives", order->survives, "close", order->close)
+                       : NULL;
+}
+
 static json_t *pack_order(const struct plan *plan, bool ending)
 {
     json_t *avoid = json_array();
@@ -45,8 +52,8 @@ static json_t *pack_order(const struct plan *plan, bool ending)
         if (plan->moves.count && (worker->replica->intent.replaces || worker_is_leaving(worker)))
             FOR_EACH (node, worker->nodes)
                 json_array_append_new(avoid, json_string(format_node_id(&node->id).text));
-    return json_pack("{sb sb so so}", "end", ending, "watch", plan->awaits_replica, "avoid", avoid,
-                     "nodes", nodes);
+    return json_pack("{sb sb so* so so}", "end", ending, "watch", plan->awaits_replica, "head",
+                     pack_head(&plan->head_order), "avoid", avoid, "nodes", nodes);
 }
 
 void mover_follow(struct mover *mover, const struct plan *plan)
@@ -58,7 +65,7 @@ void mover_follow(struct mover *mover, const struct plan *plan)
     }
     const struct report *report = &mover->world->report;
     bool awaits_run = report->resuming && now < report->serial + PATIENCE;
-    mover->needed = plan->moves.count || plan->awaits_replica || awaits_run;
+    mover->needed = plan->moves.count || plan->awaits_replica || plan->head_order.node || awaits_run;
     if (mover->needed)
         mover->needed_at = now;
     else if (!mover->order)
@@ -122,6 +129,7 @@ static enum mover_call after_report(struct mover *mover, const json_t *body, mil
         report_clear(last);
         *last = report;
     } else {
+        last->head.closed = report.head.closed; /* after which no other mover can start */
         report_clear(&report);
     }
     bool heard = !mover->ending && now < mover->heard_at + JOB_PERIOD;

@@ -9,6 +9,8 @@
  *
  *     serial, end   the mover ends if `end` is true, or `serial` has not changed for 60 s
  *     watch         ask Serve which replicas are starting, even if no node below has any
+ *     head          say what would end with the head of this `id`: all, unless it `survives`; with
+ *                   `close`, have it refuse jobs if that is nothing, and then end
  *     avoid         the ids of old workers' nodes, on which moved work should not land
  *     nodes[]       by priority, each with its `id`; one that is not draining is only looked at
  *       .room       say whether its actors fit elsewhere

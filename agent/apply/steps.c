@@ -100,7 +100,7 @@ static void patch_group(struct steps *steps, enum step_kind kind, const struct w
             add_operation(patch, "add", json_integer(action->min_replicas),
                           "/spec/workerGroupSpecs/%ld/minReplicas", index);
         add_operation(patch, "add", json_string(action->record),
-                      "/metadata/annotations/raywarden~1revisions");
+                      RECORD_POINTER);
     }
 }
 
@@ -263,6 +263,11 @@ void steps_make(struct steps *steps, const struct world *world, const struct act
     case ACTION_SCALE:
         patch_group(steps, STEP_WRITE, world, action);
         break;
+    case ACTION_CLOSE_HEAD:
+        evict(steps, STEP_DRY_RUN, world, action);
+        annotate_workers(steps, world, action, KEY_DRAIN, action->value);
+        break;
+    case ACTION_EVICT_HEAD:
     case ACTION_EVICT:
         evict(steps, STEP_WRITE, world, action);
         break;

@@ -78,3 +78,17 @@ void text_add_json(struct text *text, const json_t *json)
 {
     json_dump_callback(json, add_piece, text, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
 }
+
+void json_merge_patch(json_t *target, const json_t *patch)
+{
+    JSON_FOR_EACH_MEMBER (key, value, patch) {
+        if (json_is_object(value) && !json_is_object(json_object_get(target, key)))
+            json_object_set_new(target, key, json_object());
+        if (json_is_object(value))
+            json_merge_patch(json_object_get(target, key), value);
+        else if (json_is_null(value))
+            json_object_del(target, key);
+        else
+            json_object_set(target, key, value);
+    }
+}

@@ -46,5 +46,8 @@ const char *json_key_after(const json_t *object, const char *key);
 /* The first object in `array` whose `key` is the string `value`. */
 json_t *json_find(const json_t *array, const char *key, const char *value);
 
+/* Applies a JSON merge patch, in which null removes a key. */
+void json_merge_patch(json_t *target, const json_t *patch);
+
 /* Adds `json` in its shortest form, with sorted keys. */
 void text_add_json(struct text *text, const json_t *json);

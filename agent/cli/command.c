@@ -60,6 +60,8 @@ static const char *assign(const struct flag *flag, const char *value)
         return parse_boolean(value, flag->result) ? NULL : "true or false";
     if (flag->type == FLAG_PORT)
         return parse_integer(value, 0, UINT16_MAX, flag->result) ? NULL : "a port up to 65535";
+    if (flag->type == FLAG_COUNT)
+        return parse_integer(value, 0, INT32_MAX, flag->result) ? NULL : "a whole number from 0";
     if (flag->type == FLAG_DURATION)
         return parse_duration(value, flag->result) ? NULL : "a duration such as 90s or 1h30m";
 
@@ -221,6 +223,14 @@ void command_parse(const struct command *command, char **arguments, const struct
         good = fail(&error, "unexpected argument \"%.*s\"; see --help", AT_MOST(80, *arguments));
     if (!good)
         exit(complain(EXIT_USAGE, "%s", error.message));
+}
+
+int count_files(char **arguments)
+{
+    int count = 0;
+    for (; *arguments; arguments++)
+        count += after_prefix(*arguments, "-f") || after_prefix(*arguments, "--filename");
+    return count;
 }
 
 static const char *last_word(const char *name)

@@ -17,6 +17,7 @@ enum flag_type {
     FLAG_LISTEN,   /* const char * */
     FLAG_CHOICE,   /* const char *: one of the words in `value`, which "|" divides */
     FLAG_PORT,     /* int */
+    FLAG_COUNT,    /* int */
     FLAG_DURATION, /* millis */
 };
 
@@ -38,7 +39,7 @@ struct command {
     const struct command *const *subcommands; /* for command_dispatch(); ends with NULL */
 };
 
-extern const struct command status_command, rollout_command, replace_command;
+extern const struct command status_command, plan_command, rollout_command, replace_command, scale_command;
 extern const struct command run_command, probe_command, drain_command, install_command,
     inject_command, attach_command, completion_command;
 
@@ -50,6 +51,9 @@ extern const struct command run_command, probe_command, drain_command, install_c
  * With `many_operands`, they are all that is left in `arguments`. */
 void command_parse(const struct command *command, char **arguments, const struct flag *flags,
                    const char **operand);
+
+/* How often -f is given, of which a parse would keep only the last. */
+int count_files(char **arguments);
 
 /* Runs the subcommand that `arguments` name. Its flags may come before its name, as in kubectl. */
 int command_dispatch(const struct command *command, char **arguments);

@@ -30,14 +30,6 @@ int print_manifest(const struct text *manifest, const struct text *notes)
     return EXIT_SUCCESS;
 }
 
-static int count_files(char **arguments)
-{
-    int count = 0;
-    for (; *arguments; arguments++)
-        count += after_prefix(*arguments, "-f") || after_prefix(*arguments, "--filename");
-    return count;
-}
-
 static int run(const struct command *command, char **arguments)
 {
     const char *path = NULL;

@@ -19,7 +19,7 @@ enum { EXIT_NOT_RUN = 127 };
 /* kubectl keeps our terminal and process group, because a login may ask questions. */
 static pid_t spawn(const struct kubectl *kubectl, const char *const *words, int *output)
 {
-    const char *arguments[12] = {"kubectl"};
+    const char *arguments[16] = {"kubectl"};
     const char **next = arguments + 1;
     while (*words)
         *next++ = *words++;
@@ -95,6 +95,15 @@ static bool reap(const struct kubectl *kubectl, pid_t child, int output, const c
     fail(error, "kubectl %s %s", verb, late ? "did not answer within --timeout" : "failed");
     kubectl_blame_kubeconfig(kubectl, error);
     return false;
+}
+
+bool kubectl_run(const struct kubectl *kubectl, const char *const *words, struct text *printed,
+                 struct error *error)
+{
+    int output = -1;
+    pid_t child = spawn(kubectl, words, &output);
+    read_up_to(output, SIZE_MAX, printed);
+    return reap(kubectl, child, output, *words, error);
 }
 
 bool kubectl_find_namespace(const struct kubectl *kubectl, struct text *namespace,

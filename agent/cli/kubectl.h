@@ -23,6 +23,10 @@ int kubectl_time_left(const struct kubectl *kubectl);
  * error in itself, since some builds of kubectl have another place. */
 void kubectl_blame_kubeconfig(const struct kubectl *kubectl, struct error *error);
 
+/* Runs it with up to 10 words, and our standard input and error. */
+bool kubectl_run(const struct kubectl *kubectl, const char *const *words, struct text *printed,
+                 struct error *error);
+
 /* Adds the namespace that kubectl would use. */
 bool kubectl_find_namespace(const struct kubectl *kubectl, struct text *namespace,
                             struct error *error);

@@ -2,7 +2,7 @@
 layers += {
   'folder': 'agent/cli',
   'pure': false,
-  'includes': ['agent/base', 'agent/model', 'agent/wire', 'probes', 'agent/inject', 'agent/view', 'agent/io', 'agent/kube', 'agent/ray', 'agent/controller'],
+  'includes': ['agent/base', 'agent/model', 'agent/wire', 'probes', 'agent/group', 'agent/inject', 'agent/view', 'agent/io', 'agent/kube', 'agent/ray', 'agent/controller'],
   'sources': files(
     'attach.c',
     'command.c',
@@ -12,10 +12,12 @@ layers += {
     'inject.c',
     'install.c',
     'kubectl.c',
+    'plan.c',
     'probe.c',
     'replace.c',
     'rollout.c',
     'run.c',
+    'scale.c',
     'session.c',
     'status.c',
   ),

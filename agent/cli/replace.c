@@ -1,18 +1,15 @@
-/* raywarden replace: asks the sidecar to drain and replace some workers. */
+/* raywarden replace: asks the sidecar to replace some workers, or the head. */
 #include <stdio.h>
 
 #include "agent/cli/session.h"
 #include "agent/model/names.h"
 #include "agent/view/rollout.h"
 
-static bool is_worker(const json_t *pod, struct error *error)
+static bool is_of_ray(const json_t *pod, struct error *error)
 {
-    const char *name = json_name(pod);
-    const char *type = json_label(pod, LABEL_NODE_TYPE);
-    if (same(type, "head"))
-        return fail(error, "%s is a head, and raywarden replaces only workers", name);
-    return (same(type, "worker") && *json_label(pod, LABEL_CLUSTER)) ||
-           fail(error, "%s is not a worker of a RayCluster", name);
+    return (ANY_WORD(same, json_label(pod, LABEL_NODE_TYPE), "worker", "head") &&
+            *json_label(pod, LABEL_CLUSTER)) ||
+           fail(error, "%s is not a worker of a RayCluster, or its head", json_name(pod));
 }
 
 static void print_outcome(struct session *session, const json_t *pod, bool despite_pause, bool now)
@@ -35,10 +32,12 @@ static void print_outcome(struct session *session, const json_t *pod, bool despi
         session_find_head(session);
     }
     struct error obstacle;
-    bool clear = group_can_replace(&session->world, json_label(pod, "ray.io/group"), despite_pause,
+    bool head = same(json_label(pod, LABEL_NODE_TYPE), "head");
+    bool clear = group_can_replace(&session->world, head ? HEAD_GROUP : json_label(pod, "ray.io/group"), despite_pause,
                                    &obstacle);
-    printf("pod/%s %s\n", name,
-           clear ? "will be replaced" : "annotated, but not being replaced yet");
+    printf("pod/%s %s%s\n", name,
+           clear ? "will be replaced" : "annotated, but not being replaced yet",
+           clear && head && !now ? " once nothing would end with it" : "");
     if (!clear)
         complain(0, "warning: %s", obstacle.message);
 }
@@ -77,7 +76,7 @@ static int replace(const struct command *command, char **arguments)
     AUTO_JSON json_t *workers = json_array();
     for (char **name = arguments; *name; name++) {
         AUTO_JSON json_t *pod = session_get(&session, &pods, *name);
-        if (!pod || !is_worker(pod, &session.error) || !add_worker(&session, workers, pod, now))
+        if (!pod || !is_of_ray(pod, &session.error) || !add_worker(&session, workers, pod, now))
             return complain(EXIT_FAILURE, "%s; nothing was changed", session.error.message);
     }
     const char *value = despite_pause ? DESPITE_PAUSE : "true";
@@ -93,7 +92,7 @@ static int replace(const struct command *command, char **arguments)
 
 const struct command replace_command = {
     "replace",
-    "Drain and replace these workers",
+    "Drain and replace these workers, or replace the head once it is idle",
     "POD...",
     .run = replace,
     .many_operands = true,

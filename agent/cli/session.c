@@ -1,5 +1,6 @@
 #include "agent/cli/session.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "agent/io/system.h"
@@ -128,10 +129,9 @@ json_t *session_get(struct session *session, const struct resource *resource, co
     return session_call(session, (struct kube_request){"get", resource, .name = bare});
 }
 
-json_t *session_list_all(struct session *session, const struct resource *resource,
-                         const char *labels)
+static json_t *list_pages(struct session *session, const struct resource *resource,
+                          const char *labels)
 {
-    const struct resource everywhere = {resource->group, resource->name, .global = true};
     AUTO_JSON json_t *objects = json_array();
     AUTO(text) next_page = {0};
     do {
@@ -139,7 +139,7 @@ json_t *session_list_all(struct session *session, const struct resource *resourc
         text_add_url_part(&query, labels);
         text_printf(&query, "&continue=%s", text_string(&next_page));
         AUTO_JSON json_t *page =
-            session_call(session, (struct kube_request){"list", &everywhere, .query = query.data});
+            session_call(session, (struct kube_request){"list", resource, .query = query.data});
         if (!page)
             return NULL;
         json_array_extend(objects, json_at(page, "items"));
@@ -147,6 +147,13 @@ json_t *session_list_all(struct session *session, const struct resource *resourc
         text_add_url_part(&next_page, json_text_at(page, "metadata.continue"));
     } while (next_page.length);
     return json_incref(objects);
+}
+
+json_t *session_list_all(struct session *session, const struct resource *resource,
+                         const char *labels)
+{
+    return list_pages(session, &(struct resource){resource->group, resource->name, .global = true},
+                      labels);
 }
 
 json_t *session_annotate(struct session *session, const struct resource *resource,
@@ -209,19 +216,22 @@ json_t *session_find_cluster(struct session *session, const char *name)
     return cluster;
 }
 
-void session_find_head(struct session *session)
+bool session_find_pods(struct session *session, const char *labels)
 {
     struct table *table = &session->world.pods;
-    AUTO(text) query = text_of("labelSelector=");
-    text_add_url_part(&query, LABEL_NODE_TYPE "=head," LABEL_CLUSTER "=");
-    text_add_url_part(&query, world_cluster(&session->world)->object.name);
-    AUTO_JSON json_t *list =
-        session_call(session, (struct kube_request){"list", &pods, .query = query.data});
+    AUTO(text) selector = text_of("%s" LABEL_CLUSTER "=%s", labels, world_cluster(&session->world)->object.name);
+    AUTO_JSON json_t *list = list_pages(session, &pods, selector.data);
     table_clear(table);
-    JSON_FOR_EACH (pod, json_at(list, "items"))
+    JSON_FOR_EACH (pod, list)
         table_put(table, pod, session->call.date);
     table->synced = list;
     session_read_lease(session);
+    return list;
+}
+
+void session_find_head(struct session *session)
+{
+    session_find_pods(session, LABEL_NODE_TYPE "=head,");
 }
 
 void session_read_lease(struct session *session)
@@ -298,6 +308,27 @@ void session_wait(struct session *session)
         session_read_lease(session);
     uv_timer_start(&session->tick, on_tick, TICK, 0);
     uv_run(&session->client.loop, UV_RUN_DEFAULT);
+}
+
+json_t *session_ask_sidecar(struct session *session)
+{
+    const struct pod *head = world_own_head(&session->world);
+    if (!head || !head->launch->sidecar_runs)
+        return NULL;
+    AUTO(text) name = text_of("%s:%d", head->object.name, head->launch->sidecar_port);
+    return session_call(session, (struct kube_request){"get", &pods, name.data, "proxy/status",
+                                                       .timeout = 5 * SECOND});
+}
+
+void print_result(const json_t *json, bool as_json,
+                  void (*add_tables)(struct text *text, const json_t *json, bool coloured))
+{
+    AUTO(text) tables = {0};
+    if (as_json)
+        json_dumpf(json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    else
+        add_tables(&tables, json, wants_colour());
+    fputs(as_json ? "\n" : text_string(&tables), stdout);
 }
 
 bool wants_colour(void)

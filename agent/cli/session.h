@@ -62,7 +62,9 @@ json_t *session_find_cluster(struct session *session, const char *name);
 /* That cluster's RayService, or NULL. With none, there is no error. */
 json_t *session_find_ray_service(struct session *session);
 
-/* Puts that cluster's head pod into the world. The pods stay unsynced if they cannot be listed. */
+/* Puts that cluster's pods into the world: those with `labels`, which are empty or end in a comma.
+ * They stay unsynced if they cannot be listed. */
+bool session_find_pods(struct session *session, const char *labels);
 void session_find_head(struct session *session);
 
 /* Sets `lease_lapsed` of a world that has its cluster and head. If in doubt, it is false. */
@@ -76,6 +78,12 @@ void session_wait(struct session *session);
 
 /* After session_watch(). `timeout` is 0 or counts from `started_at`. Returns the exit code. */
 int follow_rollout(struct session *session, bool with_bar, millis timeout, millis started_at);
+
+/* Its /status. NULL without the pod proxy, which many users may not use. */
+json_t *session_ask_sidecar(struct session *session);
+
+void print_result(const json_t *json, bool as_json,
+                  void (*add_tables)(struct text *text, const json_t *json, bool coloured));
 
 /* Whether standard output is a terminal that wants colour. */
 bool wants_colour(void);

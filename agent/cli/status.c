@@ -6,28 +6,6 @@
 #include "agent/view/render.h"
 #include "agent/view/report.h"
 
-/* NULL without the pod proxy, which many users may not use, or if the sidecar lacks the route. */
-static json_t *ask_sidecar(struct session *session)
-{
-    const struct pod *head = world_own_head(&session->world);
-    if (!head || !head->launch->sidecar_runs)
-        return NULL;
-    AUTO(text) name = text_of("%s:%d", head->object.name, head->launch->sidecar_port);
-    return session_call(session, (struct kube_request){"get", &pods, name.data, "proxy/status",
-                                                       .timeout = 5 * SECOND});
-}
-
-static void print(const json_t *json, bool as_json,
-                  void (*add_tables)(struct text *text, const json_t *json, bool coloured))
-{
-    AUTO(text) tables = {0};
-    if (as_json)
-        json_dumpf(json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    else
-        add_tables(&tables, json, wants_colour());
-    fputs(as_json ? "\n" : text_string(&tables), stdout);
-}
-
 static int print_all(struct session *session, bool as_json)
 {
     struct world *world = &session->world;
@@ -53,7 +31,7 @@ static int print_all(struct session *session, bool as_json)
     }
     if (!json_array_size(summaries) && !as_json)
         return complain(EXIT_SUCCESS, "there is no RayCluster in any namespace");
-    print(summaries, as_json, text_add_summaries);
+    print_result(summaries, as_json, text_add_summaries);
     return EXIT_SUCCESS;
 }
 
@@ -83,12 +61,12 @@ static int status(const struct command *command, char **arguments)
         return session_complain(&session);
     if (all)
         return print_all(&session, as_json);
-    AUTO_JSON json_t *sidecar = ask_sidecar(&session);
+    AUTO_JSON json_t *sidecar = session_ask_sidecar(&session);
     if (!world_cluster(&session.world))
         return complain(EXIT_FAILURE, "the cluster has just been deleted");
 
     AUTO_JSON json_t *report = report_make(&session.world, sidecar, kube_now(&session.kube));
-    print(report, as_json, text_add_report);
+    print_result(report, as_json, text_add_report);
     if (!watch)
         return EXIT_SUCCESS;
     puts("");

@@ -113,8 +113,6 @@ static void follow_pod(struct round *round, struct worker *worker, const struct 
 
 void guarding_follow(struct guarding *guarding, struct plan *plan)
 {
-    static const struct group heads_group = {.name = (char *)HEAD_GROUP,
-                                             .misplaced_key = (char *)""};
     const struct world *world = plan->world;
     if (plan->halted || !world->pdbs.synced)
         return;

@@ -1,4 +1,4 @@
-# The step that joins all the deciding code, the Lease, the head, the guard and upgrades in place.
+# The step that joins all the deciding code, the Lease, the head's departure, the guard and upgrades in place.
 layers += {
   'folder': 'agent/cluster',
   'pure': true,

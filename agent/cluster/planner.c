@@ -45,26 +45,32 @@ static void depart(struct plan *plan, const struct situation *situation)
     }
 }
 
-/* Of several groups with one name, the first stands for all. */
-static struct rollout *begin_rollouts(struct plan *plan, struct situation *situation)
+static void begin_rollout(struct rollout *rollouts, struct plan *plan, struct situation *situation,
+                          const struct group *group, struct group_state *state)
+{
+    size_t i = plan->groups.count++;
+    rollouts[i] = (struct rollout){plan, situation, group, state, &plan->groups.items[i],
+                                   replicas_of_group(plan->replicas, group)};
+    rollout_begin(&rollouts[i]);
+}
+
+/* Of several groups with one name, the first stands for all. Nothing is recorded of one that was
+ * removed, which is `unrecorded`. */
+static struct rollout *begin_rollouts(struct plan *plan, struct situation *situation,
+                                      struct group_state *unrecorded)
 {
     const struct cluster *cluster = world_cluster(plan->world);
-    struct rollout *rollouts = allocate_array(cluster->groups.count, sizeof *rollouts);
-    plan->groups.items = allocate_array(cluster->groups.count, sizeof *plan->groups.items);
+    size_t most = cluster->groups.count + plan->removed.count + 1; /* with the head */
+    struct rollout *rollouts = allocate_array(most, sizeof *rollouts);
+    plan->groups.items = allocate_array(most, sizeof *plan->groups.items);
     FOR_EACH (group, cluster->groups) {
         struct group_state *state = &situation->record.groups.items[group - cluster->groups.items];
         situation->surge_undone |= surge_notice_undoing(state, group);
-        if (cluster_group(cluster, group->name) != group)
-            continue;
-        size_t i = plan->groups.count++;
-        rollouts[i] = (struct rollout){plan,
-                                       situation,
-                                       group,
-                                       state,
-                                       &plan->groups.items[i],
-                                       replicas_of_group(plan->replicas, group)};
-        rollout_begin(&rollouts[i]);
+        if (cluster_group(cluster, group->name) == group)
+            begin_rollout(rollouts, plan, situation, group, state);
     }
+    FOR_EACH (group, plan->removed)
+        begin_rollout(rollouts, plan, situation, group, unrecorded);
     situation->record.changed |= situation->surge_undone;
     return rollouts;
 }
@@ -82,14 +88,15 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
     FORMAT(record->lease, "%s", world->lease ?: "");
     record->changed |= world->loss_at > record->loss_at;
     record->loss_at = MAX(record->loss_at, world->loss_at);
-    roster_build(&plan->workers, &plan->replicas, world, now);
+    roster_build(&plan->workers, &plan->replicas, &plan->removed, world, now);
     roster_add_head(&plan->head, &plan->head_replica, world);
     JSON_FOR_EACH_MEMBER (key, value, cluster->annotations)
         if (!settings_know_key(cluster, key, &(struct error){0}))
             plan_warn(plan, (struct remark){WARN_UNKNOWN_KEY, key});
-    situation.head_outdated = head_follow(plan, record);
+    head_begin(plan, &situation);
 
-    AUTO_FREE struct rollout *rollouts = begin_rollouts(plan, &situation);
+    struct group_state unrecorded = {.rolling = true};
+    AUTO_FREE struct rollout *rollouts = begin_rollouts(plan, &situation, &unrecorded);
     depart(plan, &situation);
     if (record->newer) {
         plan_warn(plan, (struct remark){WARN_NEWER_RECORD});
@@ -97,8 +104,9 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
     }
     plan->halted = situation.halt.about;
     upgrade_follow(plan, record, !plan->halted && !situation.surge_undone);
-    for (size_t i = 0; i < plan->groups.count; i++)
-        rollout_advance(&rollouts[i]);
+    head_advance(plan, &situation);
+    for (struct rollout *rollout = rollouts; rollout->plan; rollout++)
+        rollout_advance(rollout);
     peers_await(plan);
 
     if (cluster->groups_claim >= 0 && world->clusters.synced && !world_is_superseded(world))

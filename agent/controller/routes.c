@@ -22,8 +22,8 @@ static int answer_from(const struct bulletin *bulletin, const char *target, stru
     }
     if (is_route(target, "/status")) {
         AUTO_JSON json_t *status =
-            json_pack("{so sO*}", "checks", health_list_checks(&bulletin->health, CHECK_COUNT),
-                      "waiting", bulletin->waiting);
+            json_pack("{so}", "checks", health_list_checks(&bulletin->health, CHECK_COUNT));
+        json_object_update(status, bulletin->facts);
         text_add_json(body, status);
         *content_type = "application/json";
         return 200;
@@ -45,12 +45,12 @@ static int answer(void *owner, const char *target, struct text *body, const char
 }
 
 void routes_post(struct routes *routes, const struct health *health, struct text metrics,
-                 json_t *waiting)
+                 json_t *facts)
 {
     uv_mutex_lock(&routes->mutex);
     text_clear(&routes->bulletin.metrics);
-    json_decref(routes->bulletin.waiting);
-    routes->bulletin = (struct bulletin){*health, metrics, waiting, monotonic_clock()};
+    json_decref(routes->bulletin.facts);
+    routes->bulletin = (struct bulletin){*health, metrics, facts, monotonic_clock()};
     uv_mutex_unlock(&routes->mutex);
 }
 
@@ -95,5 +95,5 @@ void routes_stop(struct routes *routes)
     uv_thread_join(&routes->thread);
     uv_mutex_destroy(&routes->mutex);
     text_clear(&routes->bulletin.metrics);
-    json_decref(routes->bulletin.waiting);
+    json_decref(routes->bulletin.facts);
 }

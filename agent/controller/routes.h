@@ -11,7 +11,7 @@
 struct bulletin {
     struct health health;
     struct text metrics; /* all but those of `health` */
-    json_t *waiting;     /* from waiting_workers(); NULL before the first plan */
+    json_t *facts;       /* for /status, besides the checks; NULL before the first plan */
     millis posted_at;    /* by monotonic_clock() */
 };
 
@@ -30,6 +30,6 @@ bool routes_start(struct routes *routes, const char *address, const struct healt
                   struct error *error);
 void routes_stop(struct routes *routes);
 
-/* Copies `health`, and takes `metrics` and `waiting`. */
+/* Copies `health`, and takes `metrics` and `facts`. */
 void routes_post(struct routes *routes, const struct health *health, struct text metrics,
-                 json_t *waiting);
+                 json_t *facts);

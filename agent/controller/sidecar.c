@@ -8,6 +8,7 @@
 #include "agent/io/system.h"
 #include "agent/ray/poller.h"
 #include "agent/ray/prober.h"
+#include "status/outlook.h"
 #include "version.h"
 
 /* How often it reconciles at the least. */
@@ -178,7 +179,7 @@ static void post_bulletin(struct sidecar *sidecar, const struct plan *plan)
     watcher_add_metrics(&sidecar->watcher, &metrics);
     metrics_add_plan(&metrics, plan);
     routes_post(&sidecar->routes, &sidecar->context.health, metrics,
-                waiting_workers(plan, &sidecar->context.world.ray));
+                json_pack("{so so}", "waiting", waiting_workers(plan, &sidecar->context.world.ray), "work", outlook_make(plan)));
 }
 
 static bool may_exit(struct sidecar *sidecar)

@@ -2,18 +2,20 @@
  * the terms, and never for the cause. A new cause is a row of the table in intent.c. */
 #pragma once
 
-#include "agent/base/time.h"
+#include "agent/model/notice.h"
 
 /* Where several apply, the last of them sets the terms. */
 enum cause {
-    CAUSE_NONE, /* the one reason to take such a replica is that a surge is over */
+    CAUSE_NONE, /* such a replica is taken only after a surge, or to scale its group down */
     CAUSE_TEMPLATE,
     CAUSE_UNJOINED,
     CAUSE_RESTART,
+    CAUSE_REMOVED,
     CAUSE_CORDON,
     CAUSE_NOTICE,
     CAUSE_REPLACE,
     CAUSE_DESPITE_PAUSE,
+    CAUSE_OTHER_RAY,
     CAUSE_DELETION,
     CAUSE_NODE_END,
     CAUSE_NOW,
@@ -43,6 +45,9 @@ struct intent {
 };
 
 struct intent intent_of(enum cause cause);
+
+/* Of one that can be withdrawn. */
+enum cause cause_of_notice(const struct notice *notice);
 
 /* Adds a further cause, with its deadline or 0. */
 void intent_add(struct intent *intent, enum cause cause, millis deadline);

@@ -20,6 +20,7 @@ void plan_clear(struct plan *plan)
     free(plan->moves.items);
     free(plan->workers.items);
     free(plan->replicas.items);
+    free(plan->removed.items);
     free(plan->actions.items);
     free(plan->groups.items);
     free(plan->warnings.items);

@@ -22,6 +22,8 @@ enum action_kind {
     ACTION_SCALE,           /* store `record` and set `replicas`, for a surge */
     ACTION_CANCEL_DRAIN,    /* remove the annotation of a drain that Ray never began */
     ACTION_ANNOTATE_DRAIN,  /* with `value`: a drain that began without it */
+    ACTION_EVICT_HEAD,
+    ACTION_CLOSE_HEAD, /* try its eviction as a dry run, and annotate it with `value` */
     ACTION_EVICT,
     ACTION_BEGIN_DRAIN,       /* try the removal as a dry run, annotate with `value`, and drain */
     ACTION_REQUEST_DELETION,  /* add workers to workersToDelete; with `record`, set `replicas` */
@@ -55,6 +57,7 @@ struct progress {
     bool done;              /* no rollout is due or under way */
     bool endless;           /* what it waits for will not end by itself */
     bool late;              /* the score has stood still for the progress deadline */
+    struct remark ban;      /* what forbids new drains */
     struct remark wait;     /* the most pressing */
 };
 
@@ -70,20 +73,29 @@ static inline int progress_reached(const struct progress *progress)
     return MAX(0, MIN(progress->current, progress->size - progress->old));
 }
 
+/* What the mover is to do about the head. It says what would end with that. */
+struct head_order {
+    const struct ray_node *node; /* NULL for nothing */
+    bool survives;               /* what runs on the workers would not */
+    bool close;                  /* if nothing would */
+};
+
 /* It points into the world, and holds until that changes. */
 struct plan {
     const struct world *world;
     millis now;
     struct workers workers;
     struct replicas replicas;
+    struct removed_groups removed;
     struct worker head;
     struct replica head_replica;
     json_t *sources;             /* see plan_sources() */
     LIST(struct action) actions; /* most urgent first; each stands alone, so do one and plan anew */
-    LIST(struct progress) groups;
+    LIST(struct progress) groups; /* with the removed ones, and the head while it is to go */
     LIST(struct remark) warnings;
     struct remark upgrade; /* why the cluster is not yet as its RayService has it */
     struct evacuations moves;
+    struct head_order head_order;
     bool awaits_replica; /* of Serve, which only the mover can see */
     bool draining;       /* some node's end is awaited */
     bool choosing;       /* workers are to be chosen, which needs the list of actors */

@@ -85,9 +85,23 @@ static bool is_sorted(struct workers workers)
     return true;
 }
 
-/* The operator keeps the hosts of a replica together only in a group that the spec still has. */
+/* Anyone can label a pod as a worker. A group with any such pod was never the operator's. */
+static void find_removed(struct removed_groups *removed, struct workers workers,
+                         const struct cluster *cluster)
+{
+    for (size_t first = 0, end = 0; first < workers.count; first = end) {
+        char *name = workers.items[first].pod->group;
+        bool owned = true;
+        for (; end < workers.count && same(workers.items[end].pod->group, name); end++)
+            owned &= workers.items[end].pod->owned;
+        if (owned && !cluster_group(cluster, name))
+            *APPEND(*removed) =
+                (struct group){name, .hosts = 1, .removed = true, .misplaced_key = (char *)""};
+    }
+}
+
 static void form_replicas(struct replicas *replicas, struct workers workers,
-                          const struct cluster *cluster)
+                          const struct cluster *cluster, struct removed_groups removed)
 {
     struct replica *replica = NULL;
     replicas->items = allocate_array(workers.count, sizeof *replicas->items);
@@ -96,7 +110,7 @@ static void form_replicas(struct replicas *replicas, struct workers workers,
         bool same_group = replica && replica->group && same(replica->group->name, pod->group);
         if (!same_group || !same(replica_name(replica), pod->replica)) {
             const struct group *group =
-                same_group ? replica->group : cluster_group(cluster, pod->group);
+                same_group ? replica->group : cluster_group(cluster, pod->group) ?: FIND(each, removed, same(each->name, pod->group));
             replica = &replicas->items[replicas->count++];
             *replica = (struct replica){{worker}, group, intent_of(CAUSE_NONE)};
         }
@@ -125,7 +139,6 @@ static void find_others_intent(struct worker *worker, const struct world *world,
         compel(worker->replica, CAUSE_NODE_END, ends_at);
 
     if (pod->replace_now && (worker->replica->group || pod->deletion_timestamp))
-
         intent_add(&worker->replica->intent, CAUSE_NOW, 0);
     if (pod->deletion_timestamp)
         compel(worker->replica, CAUSE_DELETION, pod->drain_ends_at);
@@ -148,15 +161,16 @@ static json_t *find_listed(const struct cluster *cluster)
     return listed;
 }
 
-void roster_build(struct workers *workers, struct replicas *replicas, const struct world *world,
-                  millis now)
+void roster_build(struct workers *workers, struct replicas *replicas,
+                  struct removed_groups *removed, const struct world *world, millis now)
 {
     const struct ray_node *head = ray_nodes_head(&world->ray.nodes);
     AUTO_JSON json_t *listed = find_listed(world_cluster(world));
     bool strays = enrol(workers, world, head);
     if (!is_sorted(*workers)) /* KubeRay's names begin with the group's, so it mostly is */
         SORT(*workers, by_replica);
-    form_replicas(replicas, *workers, world_cluster(world));
+    find_removed(removed, *workers, world_cluster(world));
+    form_replicas(replicas, *workers, world_cluster(world), *removed);
     FOR_EACH (worker, *workers) {
         find_presence(worker, &world->ray, head, strays);
         find_others_intent(worker, world, listed, now);

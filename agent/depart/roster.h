@@ -80,7 +80,7 @@ enum no_surge {
 /* What leaves as one: a pod, or the pods of a multi-host replica. */
 struct replica {
     struct workers workers;
-    const struct group *group; /* NULL if the spec no longer has it */
+    const struct group *group; /* NULL if it is in none, and is not the operator's */
     struct intent intent;
     enum stage stage;
     enum no_surge no_surge; /* beyond that which its group has */
@@ -97,13 +97,19 @@ struct replicas {
     size_t count;
 };
 
-/* The head as a replica of one, so that it can be inspected and labelled. It never leaves. */
+/* Those that the spec no longer has, though they have pods. */
+struct removed_groups {
+    struct group *items;
+    size_t count;
+};
+
+/* The head as a replica of one. */
 void roster_add_head(struct worker *head, struct replica *replica, const struct world *world);
 
 /* They point into `world`, and hold until that changes. Each replica has the intent that someone
  * else has forced on it, if any. */
-void roster_build(struct workers *workers, struct replicas *replicas, const struct world *world,
-                  millis now);
+void roster_build(struct workers *workers, struct replicas *replicas,
+                  struct removed_groups *removed, const struct world *world, millis now);
 
 /* These two give slices. */
 struct replicas replicas_of_group(struct replicas replicas, const struct group *group);
@@ -122,6 +128,11 @@ static inline bool replica_has_ended(const struct replica *replica)
 static inline bool replica_is_leaving(const struct replica *replica)
 {
     return replica->stage >= STAGE_ADMITTED;
+}
+
+static inline bool replica_is_of_removed_group(const struct replica *replica)
+{
+    return replica->group && replica->group->removed;
 }
 
 /* Whether raywarden is to see its departure through, and not only to watch another's drain. */

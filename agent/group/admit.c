@@ -11,7 +11,7 @@
 
 /* Broken first, then idle, and last those to whose pods a write has failed. A new canary takes the
  * place of the last, so that after a rollback none is left. */
-enum { RANK_BUSY = 1, RANK_UP = 2, RANK_NO_CANARY = 4, RANKS = 9 };
+enum { RANK_BUSY = 1, RANK_ACTORS = 1, RANK_UP = 3, RANK_NO_CANARY = 6, RANKS = 13 };
 
 /* What the replicas that have been picked so far leave for the others. */
 struct choice {
@@ -93,6 +93,9 @@ static bool work_allows(struct choice *choice, const struct replica *replica)
     const char *lacking = kinds ? last_source_of(choice->rollout, replica) : NULL;
     struct prospect prospect = find_prospect(choice);
     bool allows = true;
+    /* Neither a Serve replica nor a run may wait for a replacement that is not to come. */
+    bool replaced = replica->intent.replaces && !replica_is_of_removed_group(replica);
+    prospect.may_stop &= replaced;
     prospect.last_source = lacking;
     FOR_EACH (worker, replica->workers) {
         struct veto *veto = &worker->order.veto;
@@ -100,7 +103,8 @@ static bool work_allows(struct choice *choice, const struct replica *replica)
         struct site site =
             worker_judge(choice->rollout->plan, worker, choice->rollout->settings, prospect, veto);
         unsigned lasting = ask_mover(choice->rollout, worker, &site);
-        unsigned sourceless = lacking ? work_that_needs_a_source(&site, &worker->judgement) : 0;
+        unsigned sourceless = replaced ? work_that_needs_a_source(&site, &worker->judgement) : WORK_ACTIVITY;
+        sourceless = lacking ? sourceless : 0;
         veto->kinds |= sourceless;
         worker->kept_by = lasting | (worker_work(worker) & sourceless);
         if (!worker->kept_by)
@@ -288,8 +292,11 @@ static int rank_of(const struct rollout *rollout, const struct replica *replica)
         return RANKS;
     if (rollout->world->failed_writes && failed_at(rollout->world, replica))
         return RANKS - 1;
+    /* Where only some are to go, tasks cost less than actors. */
+    bool spared = !replica->intent.replaces && !replica_is_idle(replica) &&
+                  ANY(worker, replica->workers, ANY(node, worker->nodes, node->actors));
     return RANK_NO_CANARY * (rollout->last_canary && !same(revision, rollout->last_canary)) +
-           RANK_UP * replica->up + RANK_BUSY * !replica_is_idle(replica);
+           RANK_UP * replica->up + RANK_BUSY * !replica_is_idle(replica) + RANK_ACTORS * spared;
 }
 
 /* Of those that have failed only one is tried at a time, and they take turns. */

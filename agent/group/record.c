@@ -24,7 +24,7 @@ static bool read_group_state(struct group_state *state, const json_t *json)
                                       json_instant_at(json, "healing.last"),
                                       CLAMP(json_int_at(json, "healing.failures", 0), 0, 1000)};
     struct surge surge = {json_int_at(json, "surge.base", -1), json_int_at(json, "surge.raised", 0),
-                          json_instant_at(json, "surge.since")};
+                          json_instant_at(json, "surge.since"), json_true_at(json, "surge.scaled")};
     if (surge.base >= 0 && surge.raised > surge.base)
         state->surge = surge;
 
@@ -46,6 +46,8 @@ void record_read(struct record *record, const struct cluster *cluster)
 
     *record = (struct record){
         .newer = is_later_format(stored),
+        .ray_since = json_instant_at(json, "ray.since"),
+        .head_was_given_sidecar = json_true_at(json, "head.sidecar"),
         .loss_at = json_instant_at(json, "lossAt"),
         .changed = json_object_size(groups) > cluster->groups.count,
     };
@@ -82,9 +84,10 @@ static json_t *format_group_state(const struct group_state *state)
         json_object_set_new(json, "surgeGivenUp", json_true());
     if (state->surge.raised)
         json_object_set_new(json, "surge",
-                            json_pack("{si si ss}", "base", state->surge.base, "raised",
+                            json_pack("{si si ss so*}", "base", state->surge.base, "raised",
                                       state->surge.raised, "since",
-                                      format_instant(state->surge.since).text));
+                                      format_instant(state->surge.since).text, "scaled",
+                                      state->surge.scaled ? json_true() : NULL));
     if (state->healing.last)
         json_object_set_new(json, "healing",
                             json_pack("{ss ss si}", "first",
@@ -112,11 +115,11 @@ char *record_format(const struct record *record, const struct cluster *cluster)
     if (*record->running_ray)
         json_object_set_new(
             json, "ray",
-            json_pack("{ss ss}", "declared", record->declared_ray, "running", record->running_ray));
+            json_pack("{ss ss ss*}", "declared", record->declared_ray, "running", record->running_ray, "since", record->ray_since ? format_instant(record->ray_since).text : NULL));
     if (*record->head_uid)
         json_object_set_new(
             json, "head",
-            json_pack("{ss ss}", "uid", record->head_uid, "hash", record->head_revision.hash));
+            json_pack("{ss ss so*}", "uid", record->head_uid, "hash", record->head_revision.hash, "sidecar", record->head_was_given_sidecar ? json_true() : NULL));
 
     struct text text = text_of(FORMAT_VERSION);
     text_add_json(&text, json);
@@ -124,7 +127,7 @@ char *record_format(const struct record *record, const struct cluster *cluster)
 }
 
 bool record_head_outdated(struct record *record, const struct cluster *cluster,
-                          const char *running_ray)
+                          const struct pod *head, const char *running_ray)
 {
     char declared[sizeof record->declared_ray];
     COPY_SANITIZED(declared, cluster->ray_version);
@@ -133,6 +136,8 @@ bool record_head_outdated(struct record *record, const struct cluster *cluster,
         return false;
     if (same_head && !names_version(declared, running_ray))
         return true;
+    if (!same_head && *record->running_ray)
+        record->ray_since = head->created_at;
     FORMAT(record->declared_ray, "%s", declared);
     FORMAT(record->running_ray, "%s", running_ray);
     record->changed = true;
@@ -145,11 +150,15 @@ bool record_head_changed(struct record *record, const struct cluster *cluster,
     char uid[sizeof record->head_uid];
     COPY_SANITIZED(uid, head->object.uid);
     if (*uid && *cluster->head_revision.hash && !same(uid, record->head_uid)) {
+        record->head_was_given_sidecar = *record->head_uid && cluster->head_has_sidecar;
         FORMAT(record->head_uid, "%s", uid);
         record->head_revision = cluster->head_revision;
         record->changed = true;
     }
-    return *record->head_uid && !same(record->head_revision.hash, cluster->head_revision.hash);
+    bool lacks_sidecar = cluster->head_has_sidecar && !head->launch->sidecar_port &&
+                         !record->head_was_given_sidecar;
+    return *record->head_uid &&
+           (lacks_sidecar || !same(record->head_revision.hash, cluster->head_revision.hash));
 }
 
 millis revision_boundary(const struct world *world, const struct group *group)

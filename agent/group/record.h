@@ -15,6 +15,7 @@
 struct surge {
     int base, raised; /* `replicas` as the user had it and as raywarden set it; 0 raised is none */
     millis since;
+    bool scaled; /* `raywarden scale` has lowered `base`, and the spec has not been written since */
 };
 
 /* A surge under the autoscaler, which raises minReplicas to `size` + `extra`. */
@@ -52,8 +53,10 @@ struct record {
     LIST(struct group_state) groups; /* in the order of the cluster's */
     char declared_ray[64];           /* rayVersion, as it was when ... */
     char running_ray[32];            /* ... the head was first seen with this version */
+    millis ray_since;                /* when that head was made, if the last had another version */
     char head_uid[40];               /* of the head pod that was first seen ... */
     struct revision head_revision;   /* ... while the spec had this for it */
+    bool head_was_given_sidecar;     /* by that, so that one which lacks it is no older */
     millis loss_at;                  /* as the world has it */
     char lease[254];                 /* that its writer holds, if that is attached */
     bool newer;                      /* a later raywarden wrote it: it must be left alone */
@@ -68,9 +71,10 @@ char *record_format(const struct record *record, const struct cluster *cluster);
 /* Whether rayVersion was changed to a version that the running head does not have. A rayVersion
  * that has always been wrong does not count. */
 bool record_head_outdated(struct record *record, const struct cluster *cluster,
-                          const char *running_ray);
+                          const struct pod *head, const char *running_ray);
 
-/* Whether the head's template has changed since this pod was first seen. */
+/* Whether the head's template has changed since this pod was first seen, or has a sidecar that
+ * the pod lacks. */
 bool record_head_changed(struct record *record, const struct cluster *cluster,
                          const struct pod *head);
 

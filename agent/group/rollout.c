@@ -111,6 +111,23 @@ static bool has_unknown_replicas(const struct rollout *rollout)
            rollout->group->hosts > 1 && rollout->workers.count;
 }
 
+/* Why a new worker could not join the head. */
+static struct remark find_other_ray(const struct rollout *rollout)
+{
+    const struct worker *head = &rollout->plan->head;
+    const char *running = rollout->world->ray.version;
+    const char *heads_tag = head->pod->launch->ray_tag;
+    bool outdated = rollout->situation->head_outdated;
+    if (rollout->group->removed || !rollout->due ||
+        (!outdated && !tags_forbid_joining(rollout->group->ray_tag, heads_tag, running)))
+        return (struct remark){0};
+    if (rollout->plan->old_head)
+        return (struct remark){head->replica->intent.replaces ? WAIT_BEHIND_HEAD : WAIT_HEAD_UNASKED,
+                               .detail = running, head};
+    return outdated ? (struct remark){WAIT_HEAD_OUTDATED, rollout->cluster->ray_version, running}
+                    : (struct remark){WAIT_OTHER_RAY, rollout->group->ray_tag, heads_tag};
+}
+
 /* What forbids new drains in the group. Those already begun are still seen through. */
 static struct remark find_ban(const struct rollout *rollout)
 {
@@ -123,19 +140,23 @@ static struct remark find_ban(const struct rollout *rollout)
         return (struct remark){WAIT_API, .detail = pdbs->last_error.message};
     if (service_unknown && failed(&owners->last_error))
         return (struct remark){WAIT_API, .detail = owners->last_error.message};
-    if (rollout->situation->head_outdated)
-        return (struct remark){WAIT_HEAD_OUTDATED, rollout->cluster->ray_version,
-                               rollout->world->ray.version};
-    const char *heads_tag = world_own_head(rollout->world)->launch->ray_tag;
-    if (tags_forbid_joining(rollout->group->ray_tag, heads_tag, rollout->world->ray.version))
-        return (struct remark){WAIT_OTHER_RAY, rollout->group->ray_tag, heads_tag};
+    struct remark other_ray = find_other_ray(rollout);
+    if (other_ray.about)
+        return other_ray;
     if (has_unknown_replicas(rollout))
         return (struct remark){WAIT_UNLABELLED_HOSTS};
     if (rollout->settings->paused && !rollout->trials)
         return (struct remark){WAIT_PAUSED};
     if (rollout->plan->upgrade.about == WAIT_UPGRADE || service_unknown)
         return (struct remark){WAIT_UPGRADE, rollout->cluster->service};
-    return (struct remark){pdbs->synced ? WAIT_NONE : WAIT_PDBS};
+    if (!pdbs->synced || rollout->situation->head_first)
+        return (struct remark){pdbs->synced ? WAIT_HEAD_FIRST : WAIT_PDBS};
+    return rollout->group->removed ? find_awaited_heir(rollout) : (struct remark){0};
+}
+
+static bool has_work_left(const struct rollout *rollout)
+{
+    return rollout->due || is_surging(rollout->state);
 }
 
 static void roll(struct rollout *rollout)
@@ -152,10 +173,8 @@ static void roll(struct rollout *rollout)
         return;
     }
 
-    bool work_left = rollout->due || is_surging(rollout->state);
-    struct remark ban = work_left ? find_ban(rollout) : (struct remark){0};
-    bool allowed = work_left && !ban.about;
-    progress_wait(rollout->progress, ban);
+    bool allowed = has_work_left(rollout) && !rollout->progress->ban.about;
+    progress_wait(rollout->progress, rollout->progress->ban);
     bool could_finish = remove_replicas(rollout, allowed);
     explain_unavailable(rollout);
     note_canary(rollout);
@@ -184,6 +203,8 @@ void rollout_advance(struct rollout *rollout)
     follow_rolling(rollout);
     surge_survey(rollout);
     serving_follow(rollout);
+    if (has_work_left(rollout) && rollout->plan->head.pod)
+        progress->ban = find_ban(rollout);
 
     if (failed(&settings->invalid))
         progress_wait(progress,
@@ -201,7 +222,8 @@ void rollout_advance(struct rollout *rollout)
         return;
     if (removes_by_list(rollout) && settings->removal_known)
         tidy_list(rollout);
-    annotate_revisions(rollout);
+    if (!rollout->group->removed)
+        annotate_revisions(rollout);
     /* A pod removed before the revision is recorded would get a replacement that counts as old. */
     if (!progress->done && rollout->recorded)
         roll(rollout);

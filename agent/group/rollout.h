@@ -15,6 +15,7 @@ struct situation {
     struct record record;
     struct remark halt; /* if there is one, nothing is written */
     bool ray_in_view, head_outdated, surge_undone;
+    bool head_first;                /* it is about to be replaced */
     bool proving;                   /* some worker is on its way that has an unproven image */
     struct disruptions disruptions; /* counted when they are first needed */
     int candidates;                 /* for a move */
@@ -86,6 +87,9 @@ void heal_forget(struct rollout *rollout);
 
 /* proof.c: once the replicas have their intents, finds `unproven` and `proving`. */
 void proof_begin(struct rollout *rollout);
+
+/* heirs.c: for a group that was removed, the new worker that is to come up first. */
+struct remark find_awaited_heir(const struct rollout *rollout);
 
 /* survey.c: adds the causes that are raywarden's own to a replica's intent. */
 void find_causes(struct rollout *rollout, struct replica *replica);

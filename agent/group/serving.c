@@ -48,7 +48,7 @@ static millis find_awaited_since(const struct rollout *rollout)
     bool migrating = ANY(worker, rollout->workers,
                          worker_is_leaving(worker) && worker->judgement.needs & MOVE_SERVE);
     bool whole = rollout->tally.available + rollout->tally.unavailable_old >= rollout->size;
-    if (!rollout->state->rolling)
+    if (!rollout->state->rolling || rollout->group->removed)
         return 0;
     if (migrating && in_view && ANY(start, report->starts, !start->placed))
         return since ?: whole_seconds(rollout->now);

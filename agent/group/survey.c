@@ -1,6 +1,23 @@
 /* Sorting a group's replicas: which are to be replaced, and which are available. */
 #include "agent/group/rollout.h"
 
+static bool has_former_ray(const struct rollout *rollout, const struct replica *replica)
+{
+    const struct pod *pod = replica->workers.items->pod;
+    return rollout->plan->head.pod && pod->created_at < rollout->situation->record.ray_since &&
+           pod->image != rollout->group->image && pod->image != rollout->plan->head.pod->image &&
+           pod_age(pod, rollout->group, rollout->since) == AGE_OLD;
+}
+
+/* It cannot join the new head. With Redis it may still be a node, where every task would fail. */
+static void abandon(struct replica *replica)
+{
+    intent_add(&replica->intent, CAUSE_OTHER_RAY, 0);
+    FOR_EACH (worker, replica->workers)
+        if (worker->presence == PRESENCE_AWAITED)
+            worker->presence = PRESENCE_ENDED;
+}
+
 void find_causes(struct rollout *rollout, struct replica *replica)
 {
     struct intent *intent = &replica->intent;
@@ -20,11 +37,14 @@ void find_causes(struct rollout *rollout, struct replica *replica)
             intent_add(intent, CAUSE_RESTART, 0);
         /* A notice that is not being watched may have been withdrawn. */
         if (worker->notice && (rollout->world->notices.synced || !old))
-            intent_add(intent,
-                       same(worker->notice->sign->name, CORDON) ? CAUSE_CORDON : CAUSE_NOTICE, 0);
+            intent_add(intent, cause_of_notice(worker->notice), 0);
         if (pod->replace)
             intent_add(intent, pod->despite_pause ? CAUSE_DESPITE_PAUSE : CAUSE_REPLACE, 0);
     }
+    if (rollout->group->removed)
+        intent_add(intent, CAUSE_REMOVED, 0);
+    if (intent->replaces && !rollout->settings->paused && has_former_ray(rollout, replica))
+        abandon(replica);
     rollout->left_to_others += left_to_others && !intent->replaces;
 }
 

@@ -14,14 +14,12 @@ static const char rules_template[] =
     "- {apiGroups: [ray.io], resources: [rayclusters/status], resourceNames: [*cluster],\n"
     "   verbs: [patch]}\n"
     "- {apiGroups: [''], resources: [pods], verbs: [get, list, watch, patch]}\n"
+    "- {apiGroups: [''], resources: [pods/eviction], verbs: [create]}\n"
     "- {apiGroups: [''], resources: [services], verbs: [list, watch]}\n"
     "- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}\n"
     "- {apiGroups: [policy], resources: [poddisruptionbudgets], resourceNames: [*guard],\n"
     "   verbs: [create, patch]}\n"
     "- {apiGroups: [''], resources: [events], verbs: [create, patch]}\n";
-
-static const char evict_template[] =
-    "- {apiGroups: [''], resources: [pods/eviction], verbs: [create]}\n";
 
 static const char upgrade_template[] =
     "- {apiGroups: [ray.io], resources: [rayservices], resourceNames: [*service],\n"
@@ -53,14 +51,6 @@ static void grant(json_t *objects, const struct target *target, const char *name
     json_array_extend(objects, pair);
 }
 
-static bool evicts(const json_t *object)
-{
-    JSON_FOR_EACH_MEMBER (key, value, json_at(object, "metadata.annotations"))
-        if (strstr(key, "raywarden/removal") && strcasestr(json_text(value), "evict"))
-            return true;
-    return false;
-}
-
 static json_t *make_upgrade_rules(const json_t *service)
 {
     json_t *rules = node_make(upgrade_template, json_pack("{ss}", "service", json_name(service)));
@@ -80,8 +70,8 @@ json_t *rbac_make(const struct target *target)
         if (!*target->operators_name)
             json_object_del(rule, "resourceNames");
     grant(objects, target, NULL, "", rules);
-    if (target->options->remove || evicts(target->object) || evicts(target->holder))
-        grant(objects, target, NULL, "-evict", node_make(evict_template, NULL));
+    if (target->options->remove) /* which stored manifests may have */
+        grant(objects, target, NULL, "-evict", json_array());
     if (json_object_get(json_at(target->service, "metadata.annotations"), KEY_UPGRADE) ||
         (target->service && target->options->remove))
         grant(objects, target, NULL, "-upgrade", make_upgrade_rules(target->service));

@@ -8,6 +8,8 @@
 
 #define LAST_APPLIED "kubectl.kubernetes.io/last-applied-configuration"
 
+const struct group heads_group = {(char *)HEAD_GROUP, .hosts = 1, .misplaced_key = (char *)""};
+
 json_t *own_annotations(const json_t *annotations)
 {
     json_t *own = json_object();
@@ -112,6 +114,15 @@ static void parse_owner(struct cluster *cluster, const json_t *json)
     cluster->spec = json_incref(json_at(json, "spec"));
 }
 
+static void parse_head(struct cluster *cluster, const json_t *head)
+{
+    const json_t *pod = json_at(head, "template.spec");
+    cluster->head_params = json_incref(json_at(head, "rayStartParams"));
+    cluster->head_revision = revision_of(head);
+    cluster->head_has_sidecar = json_find(json_at(pod, "initContainers"), "name", SIDECAR_NAME);
+    COPY_SANITIZED(cluster->head_ray_tag, ray_tag_of(pod));
+}
+
 static void parse_cluster(void *object, const json_t *json, const void *previous, millis now)
 {
     struct cluster *cluster = object;
@@ -139,8 +150,10 @@ static void parse_cluster(void *object, const json_t *json, const void *previous
         same_in_any_case(json_text_of(json_at(metadata, "annotations"), "ray.io/ft-enabled"),
                          "true");
     cluster->ray_version = duplicate(json_text_at(spec, "rayVersion"));
-    cluster->head_params = json_incref(json_at(spec, "headGroupSpec.rayStartParams"));
-    cluster->head_revision = revision_of(json_at(spec, "headGroupSpec"));
+    cluster->keeps_head_down = same(
+        json_text_of(json_at(metadata, "annotations"), "ray.io/disable-provisioned-head-restart"),
+        "true");
+    parse_head(cluster, json_at(spec, "headGroupSpec"));
     parse_record(cluster);
     parse_managed_fields(cluster, json_at(metadata, "managedFields"));
     JSON_FOR_EACH (group, json_at(spec, "workerGroupSpecs"))

@@ -8,6 +8,7 @@ struct group {
     char *name;
     int replicas, min_replicas, max_replicas, hosts;
     bool suspended;
+    bool removed;      /* from the spec, while it still has pods; it has nothing else but a name */
     bool repeated;     /* another group has the same name */
     millis applied_at; /* when a user last applied a manifest with these `replicas`; 0 if unknown */
     millis min_applied_at; /* the same for minReplicas */
@@ -19,6 +20,9 @@ struct group {
     json_t *listed;          /* workersToDelete, or NULL */
     char *misplaced_key;     /* an annotation of raywarden's that stands in the template, or "" */
 };
+
+/* What the head's settings are read for. */
+extern const struct group heads_group;
 
 struct cluster {
     struct object object;
@@ -34,6 +38,9 @@ struct cluster {
     json_t *record;      /* the JSON in KEY_RECORD, or NULL */
     json_t *head_params; /* the head's rayStartParams, or NULL */
     struct revision head_revision;
+    char head_ray_tag[64]; /* as a group's */
+    bool head_has_sidecar; /* in its template */
+    bool keeps_head_down;  /* the operator would make no other head, as under some RayJobs */
     LIST(struct group) groups;
     millis groups_written_at; /* the last write to workerGroupSpecs; 0 if unknown */
     int groups_claim;         /* raywarden's managedFields entry that owns them, or -1 */

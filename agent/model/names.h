@@ -5,6 +5,7 @@
 
 #define KEY_PREFIX "raywarden/"
 #define KEY_RECORD KEY_PREFIX "revisions"  /* on the cluster */
+#define RECORD_POINTER "/metadata/annotations/raywarden~1revisions" /* the same in a JSON patch */
 #define KEY_REVISION KEY_PREFIX "revision" /* on a pod: the revision that it was made from */
 #define KEY_DRAIN KEY_PREFIX "drain"       /* on a pod: raywarden began to drain it, and when */
 #define KEY_REPLACE KEY_PREFIX "replace"   /* on a pod: the user wants it replaced */

@@ -44,6 +44,9 @@ static struct launch *parse_launch(const json_t *pod, const json_t *container)
     launch->sidecar_runs =
         json_at(find_sidecar(pod, "status.initContainerStatuses", "status.containerStatuses"),
                 "state.running");
+    launch->fault_tolerant =
+        json_find(variables, "name", "RAY_REDIS_ADDRESS") ||
+        same(json_text_of(json_at(pod, "metadata.annotations"), "ray.io/ft-enabled"), "true");
     launch->node_lost = is_on_lost_node(pod);
     return launch;
 }
@@ -195,6 +198,7 @@ static void parse_pod(void *object, const json_t *json, UNUSED const void *previ
     }
     pod->created_at = json_instant_at(json, "metadata.creationTimestamp");
     pod->deletion_timestamp = json_instant_at(json, "metadata.deletionTimestamp");
+    pod->owned = json_find(json_at(json, "metadata.ownerReferences"), "kind", "RayCluster");
     pod->guard = parse_guard(json_object_get(labels, LABEL_GUARD));
     pod->image = image_of(json_at(json, "spec"));
     pod->hook = hook_hash(json_at(json, "spec"));

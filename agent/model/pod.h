@@ -32,6 +32,7 @@ struct launch {
     json_t *ports;             /* the Ray container's, or NULL */
     int sidecar_port;          /* 0 if the pod has no raywarden */
     bool sidecar_runs;
+    bool fault_tolerant; /* its GCS is */
     bool node_lost; /* Kubernetes no longer hears from the pod's node */
 };
 
@@ -57,6 +58,7 @@ struct pod {
     millis grace;              /* as much of its grace period as is the hook's */
     millis wait;               /* from its deletion until Ray is stopped ... */
     millis drain_ends_at;      /* ... and when that is over, once it is Terminating */
+    bool owned;                /* by the RayCluster, so the operator made it */
     bool hooked;               /* by raywarden */
     bool cut_off;              /* by Istio's proxy, 5 s into its deletion */
     bool restarted;            /* its Ray container has been */

@@ -95,6 +95,7 @@ struct ray {
     millis polled_at, poll_took; /* the last attempt, by uptime */
     millis in_view_since;        /* by uptime */
     char version[32];
+    char jobs[96]; /* the users' submitted ones, in words, as the actors show them; or empty */
     struct error last_error; /* of the last attempt, at the nodes or the actors */
     bool unreachable;        /* that error was a refusal or silence, not a bad answer */
 };

@@ -9,6 +9,7 @@
  *     starting[]      deployments that serve, and have fewer running replicas than they want:
  *                     name, Serve's message, and the node where a new one was last placed
  *     knows_serve     that list is current
+ *     head            `closed`; and if it was asked, `work` and `closing`
  *     moved[]         the last 32 moves: serial, number, node, kind, class, count and seconds
  *     nodes[]         those whose raylet answers, each with the fields of `node_report`, and
  *       .objects      left (with no checked copy), copied and error
@@ -102,11 +103,18 @@ struct finished_move {
     millis cost; /* to a training run: from its checkpoint until its new workers had started */
 };
 
+struct head_report {
+    char work[240];        /* what would end with it, in words; or empty */
+    bool seen, closing;    /* the order named it; and said to close it */
+    struct node_id closed; /* once it takes no more jobs, which is for good */
+};
+
 struct report {
     millis serial; /* the uptime of the order that it answers; 0 if there is no report */
     LIST(struct node_report) nodes; /* sorted by id */
     LIST(struct start) starts;
     LIST(struct finished_move) finished;
+    struct head_report head;
     bool knows_serve;   /* so that `starts` is whole */
     bool restarting;    /* an actor has yet to come back */
     bool resuming;      /* and so has a training run */

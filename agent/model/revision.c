@@ -162,7 +162,7 @@ static void drop_own_hook(json_t *pod)
         drop_own_items(json_at(container, "volumeMounts"));
 }
 
-struct revision revision_of(const json_t *group)
+json_t *revision_essence(const json_t *group)
 {
     static const char *const fields[] = {"template", "rayStartParams", "resources", "labels",
                                          "numOfHosts"};
@@ -170,8 +170,12 @@ struct revision revision_of(const json_t *group)
     for (size_t i = 0; i < LENGTH(fields); i++)
         json_object_set_new(chosen, fields[i], json_deep_copy(json_at(group, fields[i])));
     drop_own_hook(json_at(chosen, "template.spec"));
+    return canonical(chosen, (struct place){"", "", "group"});
+}
 
-    AUTO_JSON json_t *essence = canonical(chosen, (struct place){"", "", "group"});
+struct revision revision_of(const json_t *group)
+{
+    AUTO_JSON json_t *essence = revision_essence(group);
     AUTO(text) json = {0};
     text_add_json(&json, essence);
 

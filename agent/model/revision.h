@@ -14,6 +14,9 @@ struct revision {
  * the spelling of quantities, replica counts and raywarden's own containers do not count. */
 struct revision revision_of(const json_t *group);
 
+/* What that hash is of, as a new object. */
+json_t *revision_essence(const json_t *group);
+
 /* Whether two groups, or parts of a spec, differ in more than their spelling. */
 bool specs_differ(json_t *a, json_t *b);
 

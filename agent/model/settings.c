@@ -103,6 +103,7 @@ static const struct setting {
     {"min-ready", AT(min_ready), parse_span, SPAN},
     {"progress-deadline", AT(progress_deadline), parse_span, SPAN},
     {"removal", AT(evict), NULL, "list or evict", {"list", "evict"}},
+    {"head", AT(head_when_idle), NULL, "never or when-idle", {"never", "when-idle"}},
     {"guard", AT(guard), parse_switch, "on or off"},
     {"paused", AT(paused), parse_switch, "true or false"},
     {"restart-at", AT(restart_at), parse_moment, "an RFC 3339 time, such as 2030-01-02T03:04:05Z"},
@@ -141,6 +142,15 @@ static void apply(struct settings *settings, const struct setting *setting, cons
              setting->allowed);
 }
 
+/* The operator ignores a group that was removed, so it has no list, and gets no new pod. */
+static void keep_to_removal(struct settings *settings)
+{
+    settings->evict = true;
+    settings->heal_after = 0;
+    settings->max_surge.value = 0;
+    settings->max_unavailable.value = MAX(settings->max_unavailable.value, 1);
+}
+
 void settings_read(struct settings *settings, const struct cluster *cluster,
                    const struct group *group)
 {
@@ -167,6 +177,8 @@ void settings_read(struct settings *settings, const struct cluster *cluster,
         if (keys[i])
             apply(settings, &known[i], keys[i], json_text_of(cluster->annotations, keys[i]));
 
+    if (group->removed)
+        keep_to_removal(settings);
     if (failed(&settings->invalid))
         return;
     /* In a template, KEY_REPLACE or KEY_REVISION would condemn every replacement in its turn. */
@@ -190,7 +202,7 @@ static const struct setting *nearest_setting(const char *name)
 
 bool settings_know_key(const struct cluster *cluster, const char *key, struct error *error)
 {
-    if (same(key, KEY_RECORD) || same(key, HEAD_GROUP "." KEY_PREFIX "guard"))
+    if (same(key, KEY_RECORD) || ANY_WORD(same, name_for_group(key, &heads_group) ?: "", "guard", "head", "paused"))
         return true;
     if (same(key, KEY_REPLACE))
         return fail(error, "annotation %s has no effect on a RayCluster; put it on a pod", key);

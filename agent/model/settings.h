@@ -25,7 +25,7 @@ struct settings {
     unsigned move; /* bits of `enum move` */
     millis drain_timeout, min_ready, progress_deadline;
     millis restart_at; /* in whole seconds, as pods' creation times are */
-    int force, evict;  /* on-timeout and removal have their second word */
+    int force, evict, head_when_idle; /* on-timeout, removal and head have their second word */
     bool paused, guard;
     bool removal_known;   /* `evict` is what the user meant, whatever else is invalid */
     struct error invalid; /* the first key that is wrong, its value, and what is allowed */

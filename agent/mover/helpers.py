@@ -25,15 +25,17 @@ from .serve import CONTROLLER
 LOOK_EVERY_S = 5  # while they are in use, which can be for days
 
 
-def job_is_running(job: str) -> bool:
+def read_jobs(**filters: str) -> list[Any]:
+    """An older Ray ignores the filters."""
     fields = rpc.messages("gcs_service").GetAllJobInfoRequest.DESCRIPTOR.fields_by_name
-    wishes = {
-        "job_or_submission_id": job,
-        "skip_submission_job_info_field": True,
-        "skip_is_running_tasks_field": True,
-    }
+    wishes = {"skip_submission_job_info_field": True, "skip_is_running_tasks_field": True, **filters}
     reply = rpc.gcs("JobInfo", "GetAllJobInfo", **{k: v for k, v in wishes.items() if k in fields})
-    return any(row.job_id.hex() == job and not row.is_dead for row in reply.job_info_list)
+    return list(reply.job_info_list)
+
+
+def job_is_running(job: str) -> bool:
+    rows = read_jobs(job_or_submission_id=job)
+    return any(row.job_id.hex() == job and not row.is_dead for row in rows)
 
 
 def ask(actor: Actor, visit: Callable[[Any], Any]) -> Any:

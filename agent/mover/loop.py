@@ -17,6 +17,7 @@ from .cluster import NAMESPACE, Cluster, Node, look, node_of
 from .deployments import Deployments
 from .drivers import Drivers
 from .fence import Fence
+from .head import Closer
 from .inventory import Inventory
 from .moved import Moved
 from .objects import Objects
@@ -54,6 +55,7 @@ class Mover:
         self.training = Training(Resumptions(self.moved, last_report.get("resuming", {})))
         self.objects = Objects(self.moved)
         self.fence = Fence()
+        self.closer = Closer()
 
     def obey(self, order: dict[str, Any]) -> dict[str, Any]:
         self.moved.serial = order["serial"]
@@ -115,6 +117,7 @@ class Mover:
             "knows_serve": self.deployments.is_current(),
             "moved": self.moved.entries,
             "nodes": reports,
+            "head": self.closer.follow(cluster, order.get("head", {})),
         }
 
     def report_on(
@@ -143,7 +146,8 @@ def run(mover: Mover) -> None:
                 serial, changed_at = order.get("serial"), began
             if order:
                 internal_kv._internal_kv_put(REPORT, json.dumps(mover.obey(order)).encode())
-            if order.get("end"):  # after a last report, since a move can end with its node
+            # After a last report, since a move can end with its node.
+            if order.get("end") or mover.closer.closed:
                 return
         except (rpc.Failure, ray.exceptions.RayError) as error:
             print(rpc.explain(error), file=sys.stderr)

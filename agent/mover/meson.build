@@ -12,6 +12,7 @@ mover_package = custom_target(
     'drivers.py',
     'fence.py',
     'handles.py',
+    'head.py',
     'helpers.py',
     'holding.py',
     'inventory.py',

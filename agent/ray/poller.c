@@ -54,6 +54,7 @@ static void publish(struct gcs_poller *poller, const struct error *error)
     ray->last_error = *error;
     ray->unreachable = outcome == OUTCOME_REFUSED || outcome == OUTCOME_SILENT;
     ray->has_actors = poller->question > ASK_NODES && !failed(error);
+    actor_list_name_jobs(&poller->findings.actors, ray);
     if (ray->has_actors)
         actor_list_place(&poller->findings.actors, poller->findings.nodes);
     if (poller->question > ASK_NODES || !failed(error))

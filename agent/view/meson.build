@@ -4,6 +4,8 @@ layers += {
   'pure': true,
   'includes': ['agent/base', 'agent/model', 'agent/depart', 'agent/cluster', 'status'],
   'sources': files(
+    'fields.c',
+    'forecast.c',
     'render.c',
     'report.c',
     'rollout.c',

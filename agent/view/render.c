@@ -22,7 +22,7 @@ static enum colour judge(const char *word)
 {
     if (ANY_WORD(same, word, "ok", "Ready", "AllJoined", "UpToDate", "NoDrains"))
         return GREEN;
-    if (ANY_WORD(same, word, "failed", "Unhealthy", "NotJoined"))
+    if (ANY_WORD(same, word, "failed", "Unhealthy", "NodeEnding", "NotJoined"))
         return RED;
     return same(word, "absent") ? PLAIN : YELLOW;
 }
@@ -149,6 +149,39 @@ void text_add_summaries(struct text *text, const json_t *summaries, bool coloure
                                             {"MESSAGE", "message"},
                                             {0}};
     add_table(text, summaries, columns, coloured);
+}
+
+static void add_details(struct text *text, const json_t *group)
+{
+    static const struct column details[] = {
+        {"  Because:", "causes"}, {"  Changed:", "fields"}, {"  Moves:", "moves"}, {"  Waits:", "waits"}};
+    AUTO(text) lines = {0};
+    EACH (detail, details)
+        JSON_FOR_EACH (words, json_at(group, detail->key))
+            add_field(&lines, detail->title, PLAIN, json_text(words));
+    if (!lines.length)
+        return;
+    text_add(text, "\n");
+    text_add_coloured(text, PLAIN, json_text_at(group, "name"));
+    text_printf(text, "\n%s", lines.data);
+}
+
+void text_add_forecasts(struct text *text, const json_t *forecasts, bool coloured)
+{
+    static const struct column columns[] = {
+        {"GROUP", "name"}, {"REPLACE", "replace"}, {"CREATE", "create"}, {"REMOVE", "remove"}, {0}};
+    JSON_FOR_EACH (forecast, forecasts) {
+        AUTO(text) label = text_of("%s:", json_text_at(forecast, "kind"));
+        AUTO(text) name = text_of("%s%s", json_text_at(forecast, "name"),
+                                  json_true_at(forecast, "new") ? ", which would be created" : "");
+        text_add(text, text->length ? "\n" : "");
+        add_field(text, label.data, PLAIN, name.data);
+        JSON_FOR_EACH (warning, json_at(forecast, "warnings"))
+            add_field(text, "Warning:", coloured ? YELLOW : PLAIN, json_text(warning));
+        add_table(text, json_at(forecast, "groups"), columns, coloured);
+        JSON_FOR_EACH (group, json_at(forecast, "groups"))
+            add_details(text, group);
+    }
 }
 
 void text_add_progress_bar(struct text *text, int reached, int size)

@@ -1,6 +1,7 @@
 #include "agent/view/report.h"
 
 #include "agent/model/names.h"
+#include "status/work.h"
 
 /* NULL if it waits for nothing. Only the sidecar sees Ray, so its words come first. */
 static json_t *describe_wait(const struct cluster *cluster, const struct worker *worker,
@@ -72,23 +73,12 @@ static void warn_of_pods(json_t *warnings, const struct plan *plan, const struct
 
 static void add_guarded(json_t *report, const struct world *world)
 {
-    static const char *const words[GUARDS] = {
-        [GUARD_JOBS] = "the cluster's jobs and actors, which end with the head",
-        [GUARD_DRIVER] = "a job's driver",
-        [GUARD_OWNER] = "objects, actors or tasks that it owns",
-        [GUARD_TRAINING] = "a training run",
-        [GUARD_ACTORS] = "actors that cannot be moved",
-        [GUARD_PLACEMENT_GROUP] = "a placement group",
-        [GUARD_LONG_TASK] = "a task that has run for over half of its grace period",
-        [GUARD_NO_HOOK] = "its tasks and objects, since no hook would save them",
-        [GUARD_LAST_SOURCE] = "work that no other worker could take",
-    };
     json_t *guarded = json_at(report, "guarded");
     FOR_EACH_OBJECT (struct pod, pod, &world->pods)
         if (pod->guard && !pod->deletion_timestamp)
             json_array_append_new(
                 guarded,
-                json_pack("{ss ss ss}", "pod", pod->object.name, "for", words[pod->guard], "wayOut",
+                json_pack("{ss ss ss}", "pod", pod->object.name, "for", guard_words(pod->guard), "wayOut",
                           pod->role == POD_HEAD ? "end that, or delete the pod"
                                                 : "end that, or raywarden replace --now POD"));
     if (json_array_size(guarded) && why_stale(world))

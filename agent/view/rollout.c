@@ -1,5 +1,7 @@
 #include "agent/view/rollout.h"
 
+#include "agent/model/names.h"
+
 /* How long the sidecar may take to answer a change that does not raise the generation. */
 #define REACTION_TIME (5 * SECOND)
 
@@ -38,7 +40,7 @@ static bool say(struct rollout_status *status, const char *reason, const char *f
     return true;
 }
 
-/* These four return whether they found something that the rollout waits for. */
+/* These five return whether they found something that the rollout waits for. */
 
 static bool judge_spec(struct rollout_status *status, const struct cluster *cluster)
 {
@@ -69,6 +71,19 @@ static bool judge_upgrade(struct rollout_status *status, const struct plan *plan
     return say(status, reason_name(REASON_RAY_SERVICE), "%s", words.data);
 }
 
+/* A head that cannot be scheduled has no sidecar to say so. */
+static bool judge_head(struct rollout_status *status, const struct plan *plan)
+{
+    const struct remark *down = FIND(each, plan->warnings, each->about == WARN_HEAD_DOWN);
+    if (!down || plan->head.replica->intent.replaces)
+        return false;
+    struct settings settings;
+    settings_read(&settings, world_cluster(plan->world), &heads_group);
+    bool late = plan->now > plan->head.pod->unready_since + settings.progress_deadline;
+    return say(status, late ? reason_name(REASON_STALLED) : NULL, "%s",
+               warning_of(plan, down).error.message);
+}
+
 static bool judge_condition(struct rollout_status *status, const struct world *world)
 {
     const struct cluster *cluster = world_cluster(world);
@@ -97,8 +112,10 @@ static bool judge_pods(struct rollout_status *status, const struct cluster *clus
         int up = count_replicas_up(cluster, plan, group);
         if (!progress->done &&
             (!progress->behind_canary || progress->old > progress->behind_canary))
-            return say(status, NULL, "%s: %d of %d up to date", group->name,
-                       progress_reached(progress), progress_total(progress));
+        {
+            text_add_standing(&status->message, progress);
+            return say(status, NULL, "%s", "");
+        }
         if (up >= progress->size)
             continue;
 
@@ -127,7 +144,7 @@ static void judge(struct rollout_status *status, const struct world *world, mill
         status->size += progress_total(progress);
         behind_canary += progress->behind_canary;
     }
-    if (judge_upgrade(status, &plan) || judge_spec(status, cluster) ||
+    if (judge_upgrade(status, &plan) || judge_spec(status, cluster) || judge_head(status, &plan) ||
         judge_condition(status, world) || judge_pods(status, cluster, &plan, now))
         return;
 
@@ -201,14 +218,14 @@ bool group_can_replace(const struct world *world, const char *group, bool despit
                        struct error *obstacle)
 {
     const struct cluster *cluster = world_cluster(world);
-    const struct group *found = cluster_group(cluster, group);
+    const struct group *found = same(group, HEAD_GROUP) ? &heads_group : cluster_group(cluster, group);
     const json_t *condition = cluster_condition(cluster, ROLLOUT_CONDITION);
     const char *reason = json_text_at(condition, "reason");
     if (!sidecar_can_replace(world, obstacle))
         return false;
     if (!found)
         return fail(obstacle,
-                    "%s no longer has the group %s; remove its pods with `kubectl delete pod`",
+                    "%s no longer has the group %s, so its workers go and are not replaced",
                     cluster->object.name, group);
     if (found->suspended)
         return fail(obstacle,
@@ -225,6 +242,8 @@ bool group_can_replace(const struct world *world, const char *group, bool despit
         return fail(obstacle,
                     "the group %s is paused until `raywarden rollout resume %s --group %s`", group,
                     cluster->object.name, group);
+    if (found == &heads_group)
+        return true;
     bool held_up = is_stall(reason) || same(reason, reason_name(REASON_GCS_UNAVAILABLE)) ||
                    same(reason, reason_name(REASON_API_UNAVAILABLE));
     return !held_up || !condition_is_current(cluster, condition) ||

@@ -8,6 +8,7 @@
 #define MAX_TIES 10000
 
 #define REPLICA "ServeReplica:"
+#define SUPERVISOR "_ray_internal_job_actor_" /* begins its name, and its job's id follows */
 
 /* Tune sets this variable for each trial, whatever its class. */
 #define TUNES_MARK "PL_DISABLE_FORK"
@@ -140,6 +141,14 @@ static struct named_actor name_actor(const wire_Actor *wire, const struct name *
     return named;
 }
 
+static void add_job(struct actor_list *list, const char *id)
+{
+    if (!id || same(id, MOVER_JOB) || list->jobs == INT32_MAX)
+        return;
+    if (!list->jobs++ || strcmp(id, list->first_job) < 0)
+        COPY_SANITIZED(list->first_job, id);
+}
+
 bool actor_list_decode(struct actor_list *list, const uint8_t *field, size_t size)
 {
     struct name module = {0};
@@ -156,6 +165,7 @@ bool actor_list_decode(struct actor_list *list, const uint8_t *field, size_t siz
     struct brood actor = {.count = 1};
     if (!decode(wire_ActorsReply_fields, &reply, field, size) || reply.status.code)
         return false;
+    add_job(list, after_prefix(name.text, SUPERVISOR));
     if (wire->address.node.size != sizeof actor.node.bytes)
         return true; /* it has no node yet */
     memcpy(actor.node.bytes, wire->address.node.bytes, sizeof actor.node.bytes);
@@ -230,6 +240,14 @@ void actor_list_place(const struct actor_list *list, struct ray_nodes nodes)
         if (*sum.named.class_name)
             *(node->actor = allocate(sizeof sum.named)) = sum.named;
     }
+}
+
+void actor_list_name_jobs(const struct actor_list *list, struct ray *ray)
+{
+    if (list->jobs > 1)
+        FORMAT(ray->jobs, "the job %s and %d more", list->first_job, list->jobs - 1);
+    else
+        FORMAT(ray->jobs, "%s%s", list->jobs ? "the job " : "", list->first_job);
 }
 
 void actor_list_clear(struct actor_list *list)

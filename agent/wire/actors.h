@@ -23,6 +23,8 @@ struct actor_list {
     LIST(struct brood) broods; /* sorted by node, then ties */
     LIST(uint64_t) serves;     /* the ties of all replicas, sorted */
     bool replicas_have_groups;
+    int jobs;          /* those that users have submitted */
+    char first_job[48]; /* of their ids, by the alphabet */
 };
 
 /* Adds the actor in one top-level field of a reply, as the decoders of messages.h do. */
@@ -35,5 +37,8 @@ bool decode_starting_actor(int *count, const struct node_id *node, const uint8_t
 
 /* Gives each node its actors, once all have been decoded. */
 void actor_list_place(const struct actor_list *list, struct ray_nodes nodes);
+
+/* Names its jobs, such as "the job train and 2 more". With none, that is empty. */
+void actor_list_name_jobs(const struct actor_list *list, struct ray *ray);
 
 void actor_list_clear(struct actor_list *list);

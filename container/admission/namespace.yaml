@@ -76,6 +76,7 @@ rules:
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch, patch]}
   - {apiGroups: [ray.io], resources: [rayclusters/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [services], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create, patch]}

@@ -117,11 +117,6 @@ def test_only_a_rayservice_that_asks_may_be_read(binary, cluster, strategy):
     assert round_trip(binary, service)[3:5] == manifest.load("rbac-upgrade.yaml")
 
 
-def test_eviction_is_granted_when_a_group_asks_for_it(binary, cluster):
-    cluster["metadata"]["annotations"] = {"workers.raywarden/removal": "evict"}
-    assert round_trip(binary, cluster)[3:5] == manifest.load("rbac-evict.yaml")
-
-
 @pytest.mark.parametrize("flags", [[], ["-n=ml"]])
 def test_node_notices_get_a_cluster_role_of_their_own(binary, cluster, flags):
     assert "give -n NAME" in refusal(binary, PLAIN, "--node-notices")

@@ -54,16 +54,6 @@ def test_each_embedded_cluster_without_a_usable_name_gets_its_own_role(binary, c
     assert "resourceNames" not in dump(rbac)
 
 
-def test_a_templates_annotation_grants_eviction(binary, cluster):
-    template = {
-        "metadata": {"annotations": {"raywarden/removal": "evict"}},
-        "spec": cluster["spec"],
-    }
-    assert "outer-raywarden-evict" in names(
-        inject(binary, [other("Fleet", {"template": template})])
-    )
-
-
 def test_what_was_injected_before_it_was_wrapped_gets_no_second_role(binary, cluster):
     wrapper = other("AppWrapper", {"components": inject(binary, [cluster])})
     assert inject(binary, [wrapper]) == [wrapper]

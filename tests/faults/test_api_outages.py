@@ -206,7 +206,6 @@ def test_a_write_whose_reply_is_lost_is_not_made_twice(kube, head, binary, proxy
     budget = int(settings.get("max-unavailable", 1))
     lost = proxy.inject(fault, is_first_write)
     with FakeCluster(kube, head, workers=2, busy=True, budget=budget, settings=settings) as cluster:
-        cluster.grant("rbac-evict.yaml")
         cluster.follow_evictions()
         with cluster.raywarden(binary, *proxy.flags) as sidecar, staying_ready(sidecar):
             begin_rollout(cluster)

@@ -8,7 +8,7 @@ from fakes.cluster import FakeCluster
 from faults.scene import api_check, is_allowed, staying_ready, wait_complaint, wait_well
 from testbed.kube import name_of, path
 
-EVICT, CORDON = "rbac-evict.yaml", "rbac-cordon.yaml"
+CORDON = "rbac-cordon.yaml"
 
 
 def permissions(role):
@@ -119,7 +119,7 @@ NEEDS = {
 }
 CASES = [
     pytest.param(file, role, rule, id=title(rule))
-    for file in ("rbac.yaml", EVICT, CORDON)
+    for file in ("rbac.yaml", CORDON)
     for role in manifest.load(file)
     if role["kind"].endswith("Role")
     for rule in permissions(role)

@@ -160,7 +160,6 @@ def test_replicas_that_the_user_applies_in_a_surge_are_kept(kube, head, binary, 
 
 
 def test_eviction_is_of_the_pod_as_raywarden_saw_it(cluster, binary, proxy):
-    cluster.grant("rbac-evict.yaml")
     cluster.annotate("removal", "evict")
     cluster.follow_evictions()
     answers = []

@@ -18,8 +18,6 @@ def cluster(request: pytest.FixtureRequest, operator: object) -> Iterator[Cluste
         spec = manifest.example(workers=1)
         manifest.sidecar(spec)["args"].append("--drain-on-cordon")
         shared = create(spec)
-        for obj in manifest.load("rbac-evict.yaml"):
-            shared.kube.create(shared.namespace, obj)
         nodes.let_read_nodes(shared)
         shared.wait_settled()
         yield shared
