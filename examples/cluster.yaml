@@ -1,11 +1,11 @@
 # A plain RayCluster, without raywarden, that is small enough for the test bed.
-# Elsewhere, replace the image with one such as rayproject/ray:2.61.0.
+# Elsewhere, replace the image with one such as rayproject/ray:2.54.0.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
   name: example
 spec:
-  rayVersion: "2.61.0"
+  rayVersion: "2.54.0"
   authOptions: {mode: token} # Ray 2.61 does not start without a token
   headGroupSpec:
     rayStartParams:
@@ -15,7 +15,7 @@ spec:
       spec:
         containers:
           - name: ray-head
-            image: ray:2.61.0
+            image: ray:2.54.0
             resources:
               requests: {cpu: 100m, memory: 1Gi}
   workerGroupSpecs:
@@ -30,7 +30,7 @@ spec:
         spec:
           containers:
             - name: ray-worker
-              image: ray:2.61.0
+              image: ray:2.54.0
               env:
                 - {name: VERSION, value: one}
               resources:

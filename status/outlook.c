@@ -12,7 +12,7 @@ static const struct sort {
 } sorts[] = {
     {"tasks", "running tasks", WORK_TASKS},
     {"objects", "objects that are still in use", WORK_OBJECTS, MOVE_OBJECTS},
-    {"serve", "Serve's replicas", .move = MOVE_SERVE},
+    {"serve", "Serve replicas", .move = MOVE_SERVE},
     {"libraries", "the actors of Ray's libraries", .move = MOVE_LIBRARIES},
     {"training", "training runs", .move = MOVE_TRAINING},
     {"actors", "actors that can restart", .move = MOVE_ACTORS},

@@ -96,6 +96,10 @@ enum mover_call mover_next(struct mover *mover)
     if (!mover->order || mover->call || now < mover->due_at)
         return MOVER_NO_CALL;
     json_object_set_new(mover->order, "serial", json_integer(now));
+    if (json_true_at(mover->order, "head.close")) {
+        mover->closing_serial = now;
+        mover->world->report.head.closing = true;
+    }
     return mover->call = MOVER_PUT_ORDER;
 }
 
@@ -119,6 +123,7 @@ static enum mover_call after_report(struct mover *mover, const json_t *body, mil
     struct report *last = &mover->world->report;
     struct report report;
     report_parse(&report, body);
+    report.head.closing = report.serial <= mover->closing_serial;
     /* GCS keeps the last report of an earlier mover. */
     if (report.serial >= MAX(mover->began_at, last->serial) && report.serial <= now) {
         tell_of_moves(mover, &report);
@@ -130,6 +135,7 @@ static enum mover_call after_report(struct mover *mover, const json_t *body, mil
         *last = report;
     } else {
         last->head.closed = report.head.closed; /* after which no other mover can start */
+        last->head.node = report.head.node;
         report_clear(&report);
     }
     bool heard = !mover->ending && now < mover->heard_at + JOB_PERIOD;

@@ -62,6 +62,7 @@ struct mover {
     bool needed, ending;  /* with neither, it lingers */
     millis due_at;        /* of the next call */
     millis began_at, needed_at, heard_at, job_seen_at, submitted_at;
+    millis closing_serial;  /* of the last order to close the head */
     millis over_since;      /* when the job was first seen to have ended */
     struct backoff backoff; /* between submissions, since GCS remembers every job */
     millis told_serial;     /* of the last finished move that was told, like the next */

@@ -89,6 +89,6 @@ void json_merge_patch(json_t *target, const json_t *patch)
         else if (json_is_null(value))
             json_object_del(target, key);
         else
-            json_object_set(target, key, value);
+            json_object_set_new(target, key, json_deep_copy(value));
     }
 }

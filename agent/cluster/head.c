@@ -146,12 +146,12 @@ static void take_head_back(struct plan *plan)
 }
 
 static struct remark advance(struct plan *plan, const struct situation *situation,
-                             const struct settings *settings)
+                             const struct progress *progress)
 {
     struct worker *head = &plan->head;
     const struct intent *intent = &head->replica->intent;
     const struct error *gcs_error = &plan->world->ray.last_error;
-    struct remark wait = find_head_ban(plan, settings);
+    struct remark wait = progress->ban;
     bool due = intent->replaces && !wait.about;
     if (due && (intent->may_lose || is_down(head->pod)))
         return evict_head(plan);
@@ -161,13 +161,14 @@ static struct remark advance(struct plan *plan, const struct situation *situatio
                                             .detail = gcs_error->message};
 
     struct head_order order = {head->nodes.items, cluster_survives(plan, situation)};
-    if (same_node(&plan->world->report.head.closed, &order.node->id)) {
+    const struct head_report *told = &plan->world->report.head;
+    if (told->closed && same_node(&told->node, &order.node->id)) {
         plan->head_order = order;
         return evict_head(plan);
     }
     plan->choosing = true;
     head->inspection = INSPECTION_ROUTINE;
-    wait = due ? find_work(plan, settings, order.survives) : wait;
+    wait = due ? find_work(plan, &progress->settings, order.survives) : wait;
     if (!due || wait.about) {
         if (head->pod->drain_annotated_at)
             take_head_back(plan);
@@ -190,10 +191,11 @@ void head_advance(struct plan *plan, struct situation *situation)
     struct progress *progress = &plan->groups.items[plan->groups.count++];
     *progress = (struct progress){&heads_group, .old = 1, .wait = situation->halt};
     settings_read(&progress->settings, world_cluster(plan->world), &heads_group);
+    progress->ban = find_head_ban(plan, &progress->settings);
     if (pod->deletion_timestamp)
         progress->wait = (struct remark){WAIT_DELETION, pod->object.name};
     else if (!situation->halt.about)
-        progress->wait = advance(plan, situation, &progress->settings);
+        progress->wait = advance(plan, situation, progress);
     situation->head_first =
         progress->wait.about == WAIT_HEAD_ASKED || progress->wait.about == WAIT_HEAD_CLOSING;
 }

@@ -91,7 +91,7 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
     roster_build(&plan->workers, &plan->replicas, &plan->removed, world, now);
     roster_add_head(&plan->head, &plan->head_replica, world);
     JSON_FOR_EACH_MEMBER (key, value, cluster->annotations)
-        if (!settings_know_key(cluster, key, &(struct error){0}))
+        if (!settings_know_key(cluster, key, &(struct error){0}) && !ANY(group, plan->removed, name_for_group(key, group)))
             plan_warn(plan, (struct remark){WARN_UNKNOWN_KEY, key});
     head_begin(plan, &situation);
 

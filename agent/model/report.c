@@ -133,9 +133,8 @@ void report_parse(struct report *report, const json_t *json)
     report->restarting = json_array_size(json_at(json, "restarting"));
     report->resuming = json_object_size(json_at(json, "resuming"));
     report->head.seen = json_is_string(json_at(json, "head.work"));
-    report->head.closing = json_true_at(json, "head.closing");
     COPY_SANITIZED(report->head.work, json_text_at(json, "head.work"));
-    parse_node_id(json_text_at(json, "head.closed"), &report->head.closed);
+    report->head.closed = parse_node_id(json_text_at(json, "head.closed"), &report->head.node);
     report->knows_serve = json_true_at(json, "knows_serve");
     JSON_FOR_EACH (entry, json_at(json, "starting"))
         parse_start(APPEND(report->starts), entry);

@@ -9,7 +9,7 @@
  *     starting[]      deployments that serve, and have fewer running replicas than they want:
  *                     name, Serve's message, and the node where a new one was last placed
  *     knows_serve     that list is current
- *     head            `closed`; and if it was asked, `work` and `closing`
+ *     head            `work`, if it was asked; and `closed`, its id once it is
  *     moved[]         the last 32 moves: serial, number, node, kind, class, count and seconds
  *     nodes[]         those whose raylet answers, each with the fields of `node_report`, and
  *       .objects      left (with no checked copy), copied and error
@@ -105,8 +105,10 @@ struct finished_move {
 
 struct head_report {
     char work[240];        /* what would end with it, in words; or empty */
-    bool seen, closing;    /* the order named it; and said to close it */
-    struct node_id closed; /* once it takes no more jobs, which is for good */
+    bool seen;             /* the order named it */
+    bool closing;          /* an order to close it may yet be obeyed */
+    bool closed;           /* it takes no more jobs, which is for good ... */
+    struct node_id node;   /* ... as this node */
 };
 
 struct report {

@@ -113,7 +113,7 @@ static const struct setting {
 };
 
 /* A key's prefix must be lower case, and a group's name need not be. */
-static const char *name_for_group(const char *key, const struct group *group)
+const char *name_for_group(const char *key, const struct group *group)
 {
     size_t length = strlen(group->name);
     if (strncasecmp(key, group->name, length) != 0)

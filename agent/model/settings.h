@@ -41,5 +41,8 @@ static inline millis patience_for_room(const struct settings *settings)
 void settings_read(struct settings *settings, const struct cluster *cluster,
                    const struct group *group);
 
+/* The setting that GROUP.raywarden/KEY names, if the key is for that group; else NULL. */
+const char *name_for_group(const char *key, const struct group *group);
+
 /* Returns false for an annotation of raywarden's that has no effect, and says what was meant. */
 bool settings_know_key(const struct cluster *cluster, const char *key, struct error *error);

@@ -124,8 +124,7 @@ class Closer:
                 self.try_closing(Head(cluster, wish["id"], wish["survives"]), wish["close"])
         except Exception as error:
             self.work = f"work that cannot be seen ({rpc.explain(error)})"
-        facts = {"work": self.work, "closing": wish["close"]} if wish else {}
-        return facts | {"closed": self.closed}
+        return {"work": self.work if wish else None, "closed": self.closed}
 
     def try_closing(self, head: Head, close: bool) -> None:
         if time.monotonic() >= self.looked_at + LOOK_EVERY_S:

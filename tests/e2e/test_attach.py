@@ -6,26 +6,12 @@ import pytest
 
 from e2e.harness import inject, manifest, removal, tls
 from e2e.harness.cluster import annotation
+from e2e.harness.command import IMAGE, attach, raywarden
 from e2e.harness.console import console_in
 from e2e.harness.group import Group
 from e2e.harness.wait import until
 from testbed.bed import KUBECTL
 from testbed.kube import name_of
-
-IMAGE = "--image=localhost/raywarden:dev"
-
-
-def raywarden(binary, cluster, *words):
-    env = cluster.bed.env | {"PATH": str(KUBECTL.parent)}
-    argv = [binary, *words, "-n", cluster.namespace]
-    return subprocess.check_output(argv, env=env, text=True, timeout=300)
-
-
-def attach(binary, cluster):
-    cluster.wait_pods_ready()
-    cluster.kubectl("apply", "-f-", stdin=raywarden(binary, cluster, "attach", IMAGE))
-    cluster.wait_settled()
-
 
 def test_a_job_that_began_without_raywarden_loses_nothing_to_a_rollout_and_a_deletion(
     create, binary

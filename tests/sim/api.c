@@ -19,6 +19,12 @@ struct group_spec *spec_group(struct spec *spec, int id)
     return NULL;
 }
 
+const struct group_spec *group_or_removed(struct spec *spec, int id)
+{
+    static const struct group_spec removed[GROUPS] = {{0}, {1}, {2}};
+    return id < 0 ? NULL : spec_group(spec, id) ?: &removed[id];
+}
+
 int spec_size(const struct group_spec *group, int replicas)
 {
     return group->suspended ? 0 : MIN(MAX(replicas, group->min), group->max);
@@ -110,7 +116,7 @@ struct fake_pod *pod_add(struct sim *sim, enum pod_role role, int group, int rep
         .exists = true,
         .group = group,
         .replica = role == POD_WORKER && replica < 0 ? id : replica,
-        .template = role == POD_WORKER ? spec_group(&sim->spec, group)->template : 0,
+        .template = role == POD_WORKER ? spec_group(&sim->spec, group)->template : sim->spec.head_template,
         .ray_version = sim->spec.ray_version,
         .host = pick_host(sim),
         .born_at = sim->now,
@@ -122,6 +128,8 @@ struct fake_pod *pod_add(struct sim *sim, enum pod_role role, int group, int rep
     pod->stored = (struct pod){
         .object = {pod->name, pod->name},
         .role = role,
+        .owned = true,
+        .image = 1 + (uint32_t)pod->ray_version,
         .group = (char *)(group < 0 ? "headgroup" : group_names[group]),
         .replica = group >= 0 && sim->hosts[group] > 1 ? pod->replica_name : pod->name,
         .ip = "",
@@ -137,6 +145,9 @@ struct fake_pod *pod_add(struct sim *sim, enum pod_role role, int group, int rep
         .hooked = sim->hooked,
         .launch = role == POD_HEAD ? &launch : NULL,
     };
+    launch.fault_tolerant = sim->fault_tolerant;
+    FOR_EACH_POD (other, sim) /* which could never join it */
+        other->ever_doomed |= role == POD_HEAD && other->ray_version != pod->ray_version;
     host_note_pod(sim, pod);
     note_doubts(sim);
     pod_changed(sim, pod);

@@ -132,6 +132,8 @@ static bool is_true(struct sim *sim, const struct group_spec *group, enum reason
         return sim->under_ray_service && obstacles.old_template;
     case REASON_WORKERS_BUSY:
         return obstacles.work;
+    case REASON_HEAD_BUSY:
+        return spec->ray_version != sim->pods[sim->head].ray_version && head_must_wait(sim);
     case REASON_DISRUPTION_BUDGET:
         return pdb_forbids;
     case REASON_DRAIN_TIMED_OUT:
@@ -175,9 +177,50 @@ static void check_minimum(struct sim *sim, const struct group_spec *group)
             group_names[group->id]);
 }
 
+/* Of the workers that were made since, one is not up. */
+static bool awaits_heir(struct sim *sim)
+{
+    FOR_EACH_GROUP (group, &sim->spec)
+        if (find_obstacles(sim, group).missing_worker)
+            return true;
+    return false;
+}
+
+static bool check_removed(struct sim *sim, int id)
+{
+    const struct group_spec *group = group_or_removed(&sim->spec, id);
+    enum reason reason = sim->sidecar.reasons[id];
+    FOR_EACH_POD (pod, sim)
+        REQUIRE(sim, !pod->exists || pod->group != id || reason != REASON_UP_TO_DATE,
+                "P8: %s runs on unseen, though its group was removed", pod->name);
+    REQUIRE(sim,
+            reason == REASON_UP_TO_DATE || is_true(sim, group, reason) ||
+                (reason == REASON_STALLED && awaits_heir(sim)),
+            "P9: the removed %s stands still as %s, which is untrue", group_names[id],
+            reason_name(reason));
+    return reason == REASON_UP_TO_DATE;
+}
+
+static bool check_head(struct sim *sim)
+{
+    enum reason reason = sim->sidecar.reasons[GROUPS];
+    REQUIRE(sim, !sim->closed, "P8: the head is left closed");
+    if (reason == REASON_UP_TO_DATE)
+        check_head_is_current(sim);
+    else
+        REQUIRE(sim,
+                (reason == REASON_HEAD_BUSY && head_must_wait(sim)) ||
+                    (reason == REASON_PAUSED && setting(&sim->spec, GROUPS, PAUSED)->value) ||
+                    (reason == REASON_INVALID_SETTING && settings_are_invalid(&sim->spec, GROUPS)),
+                "P9: the head stands still as %s, which is untrue", reason_name(reason));
+    return reason == REASON_UP_TO_DATE;
+}
+
 bool check_ending(struct sim *sim)
 {
-    bool finished = true;
+    bool finished = check_head(sim);
+    for (int id = 0; id < GROUPS; id++)
+        finished &= spec_group(&sim->spec, id) || check_removed(sim, id);
     REQUIRE(sim, !sim->spec.claimed, "P7: raywarden is left owning workerGroupSpecs");
     FOR_EACH_NODE (node, sim) {
         const struct fake_pod *pod = &sim->pods[node->pod];

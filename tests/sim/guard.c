@@ -93,7 +93,7 @@ void check_guard(struct sim *sim)
     }
     FOR_EACH_POD (pod, sim)
         if (pod->exists && !pod->stored.deletion_timestamp && !pod->unwritable &&
-            (pod->id == sim->head || spec_group(&sim->spec, pod->group)))
+            (pod->id == sim->head || pod->group >= 0))
             check_pod(sim, pod, any_work, any_lasting);
     REQUIRE(sim, sim->guard.min_available == count_guarded(sim) || !*sim->guard.owner,
             "P12: the guard's budget asks for %d of %d pods", sim->guard.min_available,

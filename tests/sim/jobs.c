@@ -43,7 +43,7 @@ static void end_pass(struct sim *sim, int unused)
 {
     (void)unused;
     struct fake_job *job = &sim->job;
-    if (job->unwritten && fault(sim) && one_in(sim, 2))
+    if (job->unwritten && !sim->closed && fault(sim) && one_in(sim, 2))
         job_trouble(sim);
     if (is_at_work(job) && sim->gcs_up && job->unwritten) {
         json_t *serial = json_object_get(job->unwritten, "serial");
@@ -53,6 +53,8 @@ static void end_pass(struct sim *sim, int unused)
         replace_json(&job->report, json_incref(job->unwritten));
     }
     replace_json(&job->unwritten, NULL);
+    if (sim->closed && job_is_active(job))
+        set_status(sim, "SUCCEEDED");
 }
 
 static void begin_pass(struct sim *sim, int unused)
@@ -66,7 +68,10 @@ static void begin_pass(struct sim *sim, int unused)
         return;
     }
     job->unwritten = mover_obey(sim, job->order);
-    after(sim, span(sim, 1, fault(sim) ? 15 * SECOND : 200), end_pass, 0);
+    if (sim->closed)
+        end_pass(sim, 0);
+    else
+        after(sim, span(sim, 1, fault(sim) ? 15 * SECOND : 200), end_pass, 0);
 }
 
 void job_catch_up(struct sim *sim)
@@ -125,6 +130,7 @@ void job_trouble(struct sim *sim)
 
 void job_forget(struct sim *sim)
 {
+    sim->closed = NULL;
     if (sim->job.status)
         set_status(sim, NULL);
     replace_json(&sim->job.order, NULL);
@@ -164,7 +170,7 @@ struct mover_answer job_serve(struct sim *sim, enum mover_call call, const json_
     struct fake_job *job = &sim->job;
     struct mover_answer answer = {0};
     bool lost = !reliable && fault(sim);
-    if (!sim->gcs_up || (call >= MOVER_GET_JOB && sim->no_jobs_api) || (lost && one_in(sim, 2)))
+    if (!sim->gcs_up || (call >= MOVER_GET_JOB && (sim->no_jobs_api || sim->closed)) || (lost && one_in(sim, 2)))
         return (struct mover_answer){"no answer"};
 
     if (call == MOVER_PUT_ORDER) {

@@ -108,6 +108,10 @@ static bool report(const struct reach *reach)
         [FEAT_BUNDLE_FREED] = "stranded bundle freed",
         [FEAT_HOLD_LASTED] = "hold outlasted a restart of GCS",
         [FEAT_GROUP_SWEPT] = "dead node's placement group removed",
+        [FEAT_HEAD_REPLACED] = "idle head replaced",
+        [FEAT_HEAD_SURVIVED] = "head replaced with Redis",
+        [FEAT_REMOVED_GROUP_LEFT] = "removed group's pod evicted",
+        [FEAT_SCALED_DOWN] = "scaled down by command",
     };
     bool all = true;
     for (enum action_kind kind = 0; kind < ACTION_KINDS; kind++)

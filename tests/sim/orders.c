@@ -43,6 +43,8 @@ void check_order(struct sim *sim, const json_t *order)
         check_entry(sim, entry);
         restarts += json_true_at(entry, "hurry") ? 0 : json_array_size(json_at(entry, "restart"));
     }
+    if (json_at(order, "head"))
+        check_head_order(sim, json_at(order, "head"));
     REQUIRE(sim, restarts <= 1, "P10: %zu actors of one class are restarted at once", restarts);
 }
 
@@ -52,7 +54,7 @@ void check_submission(struct sim *sim)
     bool awaits_replica =
         strstr(sim->view.spec.record, "awaitedSince") || sim->view.world.report.starts.count;
     REQUIRE(sim,
-            json_array_size(json_at(order, "nodes")) ||
+            json_array_size(json_at(order, "nodes")) || json_at(order, "head") ||
                 (json_true_at(order, "watch") && awaits_replica),
             "P10: the mover's job is submitted with nothing to do");
 }
@@ -83,8 +85,10 @@ static bool can_move(struct sim *sim, const struct fake_node *node, enum load lo
     }
     if (load == TRAINER)
         room = run_can_leave(sim, node);
+    const struct fake_pod *pod = &sim->pods[node->pod];
+    bool replaced = spec_group(&sim->spec, pod->group) && (node->draining || may_be_due(sim, &sim->spec, pod));
     if (load == REPLICA)
-        room = (room > 0 && !serve_is_short(sim)) || serve_can_spare(sim, node);
+        room = (room > 0 && !serve_is_short(sim)) || (replaced && serve_can_spare(sim, node));
     return move_for(load) & moves_allowed(&sim->spec, sim->pods[node->pod].group) && room > 0 &&
            !sim->no_jobs_api && !(move_for(load) == MOVE_ACTORS && sim->restart.since);
 }
@@ -101,17 +105,17 @@ void check_moves_have_ended(struct sim *sim)
 {
     FOR_EACH_NODE (node, sim) {
         const struct fake_pod *pod = &sim->pods[node->pod];
-        if (!node->alive || !node->draining || !spec_group(&sim->spec, pod->group))
+        if (!node->alive || !node->draining || pod->group < 0)
             continue;
         for (enum load load = ACTORS; load < KEEPER; load++)
             REQUIRE(sim, !node->since[load] || !can_move(sim, node, load),
                     "P9: %s is left on %s, though it could be moved", class_of(load), pod->name);
     }
 
-    bool needed = false;
+    bool needed = sim->sidecar.reasons[GROUPS] != REASON_UP_TO_DATE;
     FOR_EACH_NODE (node, sim) {
         const struct fake_pod *pod = &sim->pods[node->pod];
-        needed |= spec_group(&sim->spec, pod->group) && node_has_work(node) &&
+        needed |= pod->group >= 0 && node_has_work(node) &&
                   moves_allowed(&sim->spec, pod->group) &&
                   (node->draining || pod->ever_pending_deletion ||
                    sim->sidecar.reasons[pod->group] != REASON_UP_TO_DATE);

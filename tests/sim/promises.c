@@ -51,6 +51,8 @@ static int unavailable_limit(struct sim *sim, const struct spec *spec,
                              const struct group_spec *group)
 {
     const struct choice *limit = setting(spec, group->id, UNAVAILABLE);
+    if (!spec_group((struct spec *)spec, group->id))
+        return MAX(1, limit->percent ? count_replicas(sim, group) * limit->value / 100 : limit->value);
     return limit->percent ? MAX(1, largest_size(sim, group) * limit->value / 100) : limit->value;
 }
 
@@ -120,9 +122,9 @@ enum { DUE_FOR_TEMPLATE = 1, DUE_FOR_HEALING = 2, DUE_OTHERWISE = 4, DUE_DESPITE
 
 static unsigned possible_causes(struct sim *sim, struct spec *spec, const struct fake_pod *pod)
 {
-    const struct group_spec *group = spec_group(spec, pod->group);
+    const struct group_spec *group = group_or_removed(spec, pod->group);
     bool follows_template = !sim->recreates && !sim->under_ray_service;
-    unsigned causes = 0;
+    unsigned causes = group && !spec_group(spec, pod->group) ? DUE_OTHERWISE : 0;
     for (int host = 0; group && host < sim->hosts[group->id]; host++) {
         const struct fake_pod *each = &sim->pods[pod->replica + host];
         bool stamped_otherwise = each->adoptable && *each->stamp;
@@ -147,7 +149,7 @@ bool may_be_due(struct sim *sim, struct spec *spec, const struct fake_pod *pod)
 static const struct group_spec *check_choice(struct sim *sim, struct spec *spec,
                                              const struct fake_pod *pod)
 {
-    const struct group_spec *group = spec_group(spec, pod->group);
+    const struct group_spec *group = group_or_removed(spec, pod->group);
     REQUIRE(sim, group && pod->group == sim->decision.group,
             "P4: %s is picked for a group that it is not in", pod->name);
     if (!group)
@@ -218,6 +220,7 @@ void check_eviction(struct sim *sim, struct fake_pod *pod)
 {
     REQUIRE(sim, pod->group == sim->decision.group, "P4: %s is evicted for another group",
             pod->name);
+    sim->reach->feats[FEAT_REMOVED_GROUP_LEFT] += !spec_group(&sim->spec, pod->group);
     if (pod->group >= 0 && !pod->stored.deletion_timestamp)
         check_removal(sim, &sim->decision.spec, pod);
 }

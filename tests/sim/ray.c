@@ -166,7 +166,7 @@ void ray_start_work(struct sim *sim, struct fake_node *node, enum load load)
 
 void ray_add_work(struct sim *sim, struct fake_node *node, enum load load)
 {
-    if (!node->draining)
+    if (!node->draining && !head_refuses_work(sim, node))
         ray_start_work(sim, node, load);
 }
 

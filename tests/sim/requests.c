@@ -99,7 +99,7 @@ static int patch_pod(struct sim *sim, struct fake_pod *pod, const json_t *body)
     if (pod->unwritable)
         return FORBIDDEN;
 
-    REQUIRE(sim, pod->stored.role == POD_WORKER || !annotations,
+    REQUIRE(sim, pod->stored.role == POD_WORKER || !annotations || (pod->stored.role == POD_HEAD && !stamp),
             "P4: %s is annotated, but no worker", pod->name);
     if (!annotations)
         guard_label(sim, pod, json_at(metadata, "labels." LABEL_GUARD));
@@ -108,7 +108,10 @@ static int patch_pod(struct sim *sim, struct fake_pod *pod, const json_t *body)
     if (json_is_null(mark))
         pod->stored.drain_annotated_at = 0;
     if (json_is_string(mark)) {
-        check_drain_annotation(sim, pod);
+        if (pod->group < 0)
+            check_head_annotation(sim, pod);
+        else
+            check_drain_annotation(sim, pod);
         parse_instant(json_text(mark) + strlen(FORMAT_VERSION), &pod->stored.drain_annotated_at);
     }
     pod_changed(sim, pod);
@@ -125,7 +128,10 @@ static int evict(struct sim *sim, struct fake_pod *pod, bool dry_run)
         (guarded && !costs && !pdb->spares_unready && pdb->healthy < pdb->desired))
         return TOO_MANY;
     if (!dry_run) {
-        check_eviction(sim, pod);
+        if (pod->stored.role == POD_HEAD)
+            check_head_eviction(sim, pod);
+        else
+            check_eviction(sim, pod);
         pdb->allowed -= costs;
         pod_delete(sim, pod);
     }

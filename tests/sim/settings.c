@@ -7,8 +7,7 @@ static const struct choice defaults[KEYS] = {
     {UNAVAILABLE, "", 1}, {SURGE, "", 0},      {WHEN, "", WHEN_NO_ACTORS},
     {TIMEOUT, "", 600},   {FORCE, "", false},  {MIN_READY, "", 0},
     {EVICT, "", false},   {PAUSED, "", false}, {MOVE, "", 0},
-    {CANARY, "", -1},     {HEAL, "", 0},       {GUARD, "", true},
-
+    {CANARY, "", -1},     {HEAL, "", 0},       {GUARD, "", true}, {HEAD, "", false},
 };
 
 /* Durations are in seconds. */
@@ -51,6 +50,9 @@ static const struct choice choices[] = {
     {HEAL, "off", 0},
     {GUARD, "off", false},
     {GUARD, "on", true},
+    {HEAD, "when-idle", true},
+    {HEAD, "When-Idle", true},
+    {HEAD, "never", false},
 };
 
 static const struct choice moves[] = {
@@ -73,7 +75,7 @@ const char *key_name(enum key key)
 {
     static const char *const names[KEYS] = {
         "max-unavailable", "max-surge", "when", "drain-timeout", "on-timeout", "min-ready",
-        "removal",         "paused",    "move", "canary",        "heal-after", "guard"};
+        "removal",         "paused",    "move", "canary",        "heal-after", "guard", "head"};
     return names[key];
 }
 
@@ -104,5 +106,6 @@ bool settings_are_invalid(const struct spec *spec, int group)
     for (enum key key = 0; key < KEYS; key++)
         if (setting(spec, group, key)->invalid)
             return true;
-    return !setting(spec, group, UNAVAILABLE)->value && !setting(spec, group, SURGE)->value;
+    bool removed = group < GROUPS && !spec_group((struct spec *)spec, group);
+    return !removed && !setting(spec, group, UNAVAILABLE)->value && !setting(spec, group, SURGE)->value;
 }

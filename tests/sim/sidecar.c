@@ -61,7 +61,7 @@ void sidecar_before_ray_changes(struct sim *sim)
 static int id_of_group(const struct group *group)
 {
     int id = 0;
-    while (id < GROUPS && (!group || group->name != group_names[id]))
+    while (id < GROUPS && (!group || !same(group->name, group_names[id])))
         id++;
     return id;
 }
@@ -312,6 +312,7 @@ static bool asks_the_same(const json_t *before, const json_t *order)
     const json_t *earlier = json_at(before, "nodes");
     bool equal = json_equal(json_at(before, "end"), json_at(order, "end")) &&
                  json_equal(json_at(before, "watch"), json_at(order, "watch")) &&
+                 (json_equal(json_at(before, "head"), json_at(order, "head")) || json_at(before, "head") == json_at(order, "head")) &&
                  json_array_size(earlier) == json_array_size(json_at(order, "nodes"));
     JSON_FOR_EACH (entry, json_at(order, "nodes")) {
         const json_t *other = json_array_get(earlier, entry_index);
@@ -358,6 +359,9 @@ static void follow_worker(struct sim *sim, const struct worker *worker)
 static void follow_plan(struct sim *sim, const struct plan *plan)
 {
     struct sidecar *sidecar = &sim->sidecar;
+    for (int id = 0; id <= GROUPS; id++)
+        if (!ANY(progress, plan->groups, id_of_group(progress->group) == id))
+            sidecar->reasons[id] = REASON_UP_TO_DATE;
     FOR_EACH (progress, plan->groups) {
         enum reason *reason = &sidecar->reasons[id_of_group(progress->group)];
         enum reason now = progress_reason(progress);

@@ -28,6 +28,7 @@ enum key {
     CANARY,
     HEAL,
     GUARD,
+    HEAD,
     KEYS
 };
 
@@ -64,7 +65,7 @@ struct spec {
     millis restart_at;
     int promoted[GROUPS]; /* by group id, 1 more than the template */
     char record[1024];
-    int ray_version;
+    int ray_version, head_template;
     int options; /* stands for all that a RayService cannot change in place */
     bool suspended;
     bool claimed;      /* raywarden owns workerGroupSpecs */
@@ -106,6 +107,7 @@ struct fake_pod {
     bool known;                     /* raywarden has had all the time it needs to stamp it */
     bool doubtful;                  /* it may pass for old though it is not */
     bool adoptable;                 /* it may pass for current though it is not */
+    bool outdated;                  /* a head whose template has changed since it was made */
     bool bounded;                   /* a revision was recorded after its creation */
 };
 
@@ -315,7 +317,7 @@ struct sidecar {
     bool refused[GROUPS + 1];           /* the last write to a pod was */
 
     bool upgrade_refused;        /* by the last plan */
-    enum reason reasons[GROUPS]; /* of the last plan, by group id */
+    enum reason reasons[GROUPS + 1]; /* of the last plan, by group id; the last is the head's */
 };
 
 /* ---- The whole ---- */
@@ -369,6 +371,10 @@ enum feat {
     FEAT_BUNDLE_FREED,
     FEAT_HOLD_LASTED,
     FEAT_GROUP_SWEPT,
+    FEAT_HEAD_REPLACED,
+    FEAT_HEAD_SURVIVED,
+    FEAT_REMOVED_GROUP_LEFT,
+    FEAT_SCALED_DOWN,
     FEATS,
 };
 
@@ -427,6 +433,8 @@ struct sim {
     struct fake_job job;
     struct fake_restart restart;
     struct fake_run run;
+    struct fake_node *closed; /* the head's, once it takes no more jobs ... */
+    bool closed_alone;        /* ... while the workers' go on */
     int waiting_replicas; /* of Serve, for a node */
     bool no_jobs_api, stores_full;
 
@@ -436,7 +444,7 @@ struct sim {
     struct view view;
     struct sidecar sidecar;
     struct decision decision;
-    millis planned_at[GROUPS]; /* the last plan that had the group, by id */
+    millis planned_at[GROUPS + 1]; /* the last plan that had the group, by id */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a declarator */
@@ -471,6 +479,7 @@ PRINTF(2, 3) void break_promise(struct sim *sim, const char *format, ...);
 extern const char *const group_names[GROUPS], *const host_names[HOSTS], *const ray_versions[2];
 
 struct group_spec *spec_group(struct spec *spec, int id); /* or NULL */
+const struct group_spec *group_or_removed(struct spec *spec, int id); /* NULL for no id */
 int spec_size(const struct group_spec *group, int replicas);
 bool is_surged(const struct sim *sim, const struct group_spec *group);
 bool spec_lists(const struct group_spec *group, int pod);
@@ -591,6 +600,18 @@ json_t *serve_describe_starts(struct sim *sim);
 void check_stop(struct sim *sim, const struct fake_node *node, int floor);
 bool serve_can_spare(struct sim *sim, const struct fake_node *node); /* its replica */
 bool serve_is_short(struct sim *sim);
+
+/* ---- head.c ---- */
+
+json_t *head_obey(struct sim *sim, const json_t *wish); /* returns its part of the report */
+bool head_refuses_work(const struct sim *sim, const struct fake_node *node);
+void check_head_order(struct sim *sim, const json_t *wish);
+void check_head_annotation(struct sim *sim, const struct fake_pod *head);
+void check_head_eviction(struct sim *sim, const struct fake_pod *head);
+
+/* Once nothing moves: */
+bool head_must_wait(struct sim *sim);
+void check_head_is_current(struct sim *sim);
 
 /* ---- training.c ---- */
 

@@ -1,4 +1,5 @@
 /* What people and bad luck do to a cluster. */
+#include "agent/group/scaling.h"
 #include "tests/sim/sim.h"
 
 static struct group_spec *any_group(struct sim *sim)
@@ -222,8 +223,43 @@ static void lose_record(struct sim *sim)
     spec_changed(sim);
 }
 
+static void edit_head(struct sim *sim)
+{
+    static const struct choice when_idle = {HEAD, "when-idle", true};
+    if (sim->in_place || sim->recreates)
+        return;
+    TRACE(sim, "user: changes the head's template");
+    sim->spec.head_template = (sim->spec.head_template + 1) % GOOD_TEMPLATES;
+    sim->pods[sim->head].outdated = true;
+    if (one_in(sim, 2))
+        sim->spec.settings[GROUPS][HEAD] = &when_idle;
+    spec_changed(sim);
+}
+
+/* The command reads the cluster itself; here it borrows the sidecar's view, if that is current. */
+static void scale_by_command(struct sim *sim)
+{
+    struct group_spec *group = any_group(sim);
+    int replicas = pick(sim, 3);
+    if (!sim->view.world.clusters.synced || sim->view.spec.version != sim->spec.version ||
+        replicas >= spec_size(group, group->replicas) || sim->under_ray_service)
+        return;
+    AUTO_JSON json_t *patch = scaling_patch(&sim->view.cluster, group_names[group->id], replicas,
+                                            whole_seconds(sim->now), &(struct error){0});
+    if (!patch)
+        return;
+    TRACE(sim, "user: runs `scale %s --replicas %d`", group_names[group->id], replicas);
+    sim->reach->feats[FEAT_SCALED_DOWN]++;
+    FORMAT(sim->spec.record, "%s", json_text_at(json_array_get(patch, 1), "value"));
+    group->wanted = replicas;
+    group->raised = group->replicas;
+    spec_changed(sim);
+}
+
 static void change_ray_version(struct sim *sim)
 {
+    if (one_in(sim, 2))
+        edit_head(sim);
     sim->spec.ray_version ^= 1;
     TRACE(sim, "user: sets rayVersion to %s", ray_versions[sim->spec.ray_version]);
     edit_template(sim);
@@ -436,7 +472,7 @@ static const struct {
     {promote, 2},          {trouble_worker, 10}, {submit_work, 10}, {crash_sidecar, 10},
     {stall_watch, 6},      {stop_api, 2},        {stop_gcs, 2},     {stop_operator, 2},
     {toggle_quota, 1},     {delete_head, 1},     {guard_worker, 3}, {apply_present_size, 2},
-    {hinder_moves, 12},
+    {hinder_moves, 12}, {edit_head, 3}, {scale_by_command, 3},
 };
 
 static void disturb(struct sim *sim)
@@ -564,14 +600,18 @@ void users_begin(struct sim *sim)
 void users_remove_obstacles(struct sim *sim)
 {
     TRACE(sim, "-- the user removes every obstacle");
-    FOR_EACH_GROUP (group, &sim->spec) {
-        struct spec *spec = users_spec(sim);
+    struct spec *spec = users_spec(sim);
+    for (int scope = GROUPS; scope >= 0; scope--) {
         for (enum key key = 0; key < KEYS; key++) {
-            const struct choice *choice = setting(spec, group->id, key);
-            if (choice->invalid || key == PAUSED || key == CANARY ||
+            const struct choice *choice = setting(spec, scope, key);
+            bool keeps_head = key == MOVE && scope == GROUPS && !moves_allowed(spec, scope) &&
+                              (sim->sidecar.reasons[GROUPS] || setting(spec, scope, HEAD)->value);
+            if (choice->invalid || key == PAUSED || key == CANARY || keeps_head ||
                 (key == UNAVAILABLE && !choice->value))
-                spec->settings[group->id][key] = spec->settings[GROUPS][key] = NULL;
+                spec->settings[scope][key] = NULL;
         }
+    }
+    FOR_EACH_GROUP (group, &sim->spec) {
         group->suspended = false;
         if (spec_group(spec, group->id)->template >= GOOD_TEMPLATES)
             set_template(sim, group, 0);

@@ -61,7 +61,7 @@ static void show_annotations(struct sim *sim, const struct spec *spec)
     cluster_set_record(cluster, spec->record);
 }
 
-static struct group show_group(struct sim *sim, const struct group_spec *spec)
+static struct group show_group(struct sim *sim, const struct group_spec *spec, int ray_version)
 {
     const struct group *before = cluster_group(&sim->view.cluster, group_names[spec->id]);
     struct group group = {
@@ -75,6 +75,7 @@ static struct group show_group(struct sim *sim, const struct group_spec *spec)
         .min_applied_at = spec->min_applied_at,
         .revision = template_revision(spec->template),
         .revision_seen_at = sidecar_clock(sim),
+        .image = 1 + (uint32_t)ray_version,
         .listed = spec->listed_count ? json_array() : NULL,
         .misplaced_key = "",
     };
@@ -90,7 +91,7 @@ static void show_spec(struct sim *sim, const struct spec *spec)
     struct view *view = &sim->view;
     struct group groups[GROUPS] = {0};
     for (int i = 0; i < spec->group_count; i++)
-        groups[i] = show_group(sim, &spec->groups[i]);
+        groups[i] = show_group(sim, &spec->groups[i], spec->ray_version);
     FOR_EACH (group, view->cluster.groups)
         json_decref(group->listed);
     memcpy(view->groups, groups, sizeof groups);
@@ -111,6 +112,7 @@ static void show_spec(struct sim *sim, const struct spec *spec)
         .service = SERVICE,
         .spec = sim->in_place ? spec_as_json(spec, true) : NULL,
         .ray_version = (char *)ray_versions[spec->ray_version],
+        .head_revision = template_revision(spec->head_template),
         .annotations = view->cluster.annotations,
         .record = view->cluster.record,
         .groups = {view->groups, (size_t)spec->group_count},

@@ -1,7 +1,7 @@
 # One program, which runs the suite that its argument names.
 suites = ['base', 'model', 'revision', 'settings', 'planner', 'move', 'notices', 'canary', 'heal',
           'lease', 'probes', 'status', 'wire', 'loop', 'commands', 'properties', 'unicode',
-          'guard', 'hook', 'room', 'upgrade', 'training']
+          'guard', 'hook', 'room', 'upgrade', 'training', 'head', 'retiring', 'forecast']
 sources = files('main.c', 'scene.c', 'support.c')
 foreach suite : suites
   sources += files('test_@0@.c'.format(suite))

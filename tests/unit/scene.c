@@ -7,7 +7,7 @@
     va_start(arguments, patch); \
     AUTO_JSON json_t *change = parse_with(patch, arguments); \
     va_end(arguments); \
-    merge(target, change)
+    json_merge_patch(target, change)
 
 void edit_cluster(struct scene *scene, const char *patch, ...)
 {
@@ -222,7 +222,7 @@ void keep_books(struct scene *scene)
         if (action->kind == ACTION_RECORD) {
             AUTO_JSON json_t *patch =
                 json_pack("{s{s{ss}}}", "metadata", "annotations", KEY_RECORD, action->record);
-            merge(scene->cluster, patch);
+            json_merge_patch(scene->cluster, patch);
             edit_cluster(scene, "{}");
         } else if (action->kind == ACTION_ANNOTATE_REVISION) {
             AUTO_FREE char *name = duplicate(action->workers.items[0]->pod->object.name);

@@ -50,23 +50,6 @@ json_t *parse(const char *format, ...)
     return json;
 }
 
-void merge(json_t *target, json_t *patch)
-{
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach (patch, key, value) {
-        if (json_is_null(value)) {
-            json_object_del(target, key);
-        } else if (json_is_object(value)) {
-            if (!json_object_get(target, key))
-                json_object_set_new(target, key, json_object());
-            merge(json_object_get(target, key), value);
-        } else {
-            json_object_set_new(target, key, json_deep_copy(value));
-        }
-    }
-}
-
 int reserve_port(int *port)
 {
     struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};

@@ -30,9 +30,6 @@ void check_json(const json_t *json, const char *expected, const char *file, int 
 PRINTF(1, 2) json_t *parse(const char *format, ...);
 PRINTF(1, 0) json_t *parse_with(const char *format, va_list arguments);
 
-/* Applies a JSON merge patch. */
-void merge(json_t *target, json_t *patch);
-
 /* The next of the random numbers that began with `seed`. */
 static inline size_t below(size_t limit, uint64_t *seed)
 {
@@ -51,6 +48,9 @@ int test_hook(void);
 int test_room(void);
 int test_upgrade(void);
 int test_training(void);
+int test_head(void);
+int test_retiring(void);
+int test_forecast(void);
 int test_heal(void);
 int test_lease(void);
 int test_loop(void);

@@ -9,7 +9,7 @@ static void scale(struct scene *s)
     const struct action *action = s->plan.actions.items;
     AUTO_JSON json_t *patch =
         json_pack("{s{s{ss}}}", "metadata", "annotations", "raywarden/revisions", action->record);
-    merge(s->cluster, patch);
+    json_merge_patch(s->cluster, patch);
     edit_group(s, "{'replicas':%d,'minReplicas':%d}", action->replicas, action->min_replicas);
 }
 

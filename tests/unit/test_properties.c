@@ -190,7 +190,7 @@ TEST(one_status_patch_is_enough_and_it_spares_what_others_wrote)
             json_t *status = json_at(s->cluster, "status");
             AUTO_JSON json_t *before = json_deep_copy(status);
             AUTO_JSON json_t *patch = patch_for(s, rules);
-            merge(status, patch);
+            json_merge_patch(status, patch);
             edit_cluster(s, "{}");
             AUTO_JSON json_t *second = patch_for(s, rules);
             AUTO_JSON json_t *theirs_before = others_part(before);

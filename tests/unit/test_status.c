@@ -12,7 +12,7 @@ static bool report(struct scene *s, struct status_rules rules)
     conditions_make(&conditions, &s->world, &s->health, &s->plan, "");
     AUTO_JSON json_t *patch = json_pack(
         "{so*}", "status", status_patch(&s->world, &s->health, &conditions, rules, s->now));
-    merge(s->cluster, patch);
+    json_merge_patch(s->cluster, patch);
     edit_cluster(s, "{}");
     return json_object_size(patch);
 }
@@ -79,7 +79,7 @@ TEST(an_outdated_hook_or_head_is_named_and_replaces_nothing)
     assert_string_equal(replan(s), "");
     assert_string_equal(
         condition(s, "WorkersUpToDate", "message"),
-        "no worker is waiting to be replaced; the head is outdated until its pod is deleted; "
+        "no worker is waiting to be replaced; the head is outdated until it is replaced (see raywarden/head); "
         "g: 1 of 2 lack the template's hook until `raywarden rollout restart`");
 }
 
@@ -418,7 +418,7 @@ TEST(every_remark_has_words_and_a_known_reason)
     }
     assert_string_equal(
         events.data,
-        "UnknownAnnotation OldKubeRay OldRay NewRay HeadTemplateChanged "
+        "UnknownAnnotation OldKubeRay OldRay NewRay HeadTemplateChanged HeadNotStarting "
         "UnreadableRecord UnreadableStamp ForeignPodListed ForeignPodListed "
         "NodeEnding NodeEnding HealingBackedOff SurgeIgnored UpgradeIgnored ReplicasIgnored ");
 }

@@ -36,7 +36,7 @@ static void do_upgrade(struct scene *s)
     replan(s);
     const struct action *action = FIND(each, s->plan.actions, each->kind == ACTION_UPGRADE);
     CHECK(action, "no upgrade: %s", s->actions.data);
-    merge(s->cluster, action->patch);
+    json_merge_patch(s->cluster, action->patch);
     edit_cluster(s, "{}");
     s->now += 10 * SECOND;
     keep_books(s);

@@ -1,10 +1,13 @@
 """One worker group of a live cluster, and what has happened to its pods."""
 
+import copy
 import secrets
 from collections.abc import Callable
+from pathlib import Path
 
 from e2e.harness import manifest
 from e2e.harness.cluster import Cluster, annotation, is_serving
+from e2e.harness.command import plan
 from e2e.harness.wait import until
 from testbed.kube import Object, name_of, path
 
@@ -14,6 +17,8 @@ Change = Callable[[Object], object]
 class Group:
     def __init__(self, cluster: Cluster, name: str = "workers") -> None:
         self.cluster, self.name = cluster, name
+        self.planner: Path | None = None  # if set, its `plan` must foresee each change of template
+        self.foreseen: tuple[list[str], list[str]] = ([], [])  # the pods then, and those to go
 
     @classmethod
     def add(cls, cluster: Cluster, replicas: int, shape: Change | None = None) -> "Group":
@@ -82,7 +87,17 @@ class Group:
         self.cluster.annotate({prefix + k.replace("_", "-"): v for k, v in settings.items()})
 
     def edit(self, change: Change) -> None:
+        if self.planner:
+            self._foresee(self.planner, change)
         self.cluster.edit(lambda obj: change(self._in(obj)))
+
+    def _foresee(self, binary: Path, change: Change) -> None:
+        changed, present = self.cluster.get(), self.names()
+        before = copy.deepcopy(self._in(changed)["template"])
+        change(self._in(changed))
+        del changed["metadata"]["resourceVersion"], changed["status"]
+        if self._in(changed)["template"] != before:
+            self.foreseen = present, plan(binary, self.cluster, changed)[self.name]["pods"]
 
     def change_template(self, version: str = "2") -> None:
         self.edit(lambda spec: manifest.set_env(manifest.container(spec), VERSION=version))
@@ -120,6 +135,8 @@ class Group:
         self.wait_up()
         assert sorted(self.deleted()) == sorted(names(old))
         assert not self.spec().get("scaleStrategy")
+        present, to_go = self.foreseen
+        assert set(present) & set(to_go) == set(present) & set(self.deleted())
 
 
 def names(pods: list[Object]) -> list[str]:

@@ -1,6 +1,7 @@
 """One head for all the tests in this folder. Each test brings worker groups of its own."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import pytest
 
@@ -30,11 +31,12 @@ def ray(cluster: Cluster) -> Iterator[Console]:
 
 
 @pytest.fixture
-def add_group(cluster: Cluster) -> Iterator[Callable[..., Group]]:
+def add_group(cluster: Cluster, binary: Path) -> Iterator[Callable[..., Group]]:
     added: list[Group] = []
 
     def add(replicas: int, shape: Change | None = None, **settings: str) -> Group:
         added.append(Group.add(cluster, replicas, shape))
+        added[-1].planner = binary
         added[-1].configure(**settings)
         return added[-1]
 

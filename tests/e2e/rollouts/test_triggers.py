@@ -147,6 +147,7 @@ def test_mutated_pods_and_a_respelled_template_replace_nothing(cluster, add_grou
         cluster.get(), "raywarden/revisions"
     )
     assert group.created() == names([pod])
+    assert group.foreseen == (names([pod]), [])
     assert group.drained() == []
 
 

@@ -1,0 +1,124 @@
+/* Workers that go and are not replaced: those of a removed group, and of one that is scaled down. */
+#include "agent/group/scaling.h"
+#include "agent/model/names.h"
+#include "tests/unit/scene.h"
+
+#define OWNED "{'metadata':{'ownerReferences':[{'kind':'RayCluster'}]}}"
+
+static void remove_group(struct scene *s, const char *others)
+{
+    keep_books(s);
+    edit_pod(s, "w0", OWNED);
+    edit_pod(s, "w1", OWNED);
+    edit_cluster(s, "{'spec':{'workerGroupSpecs':[%s]}}", others);
+    keep_books(s);
+}
+
+static bool scale(struct scene *s, int replicas, struct error *error)
+{
+    keep_books(s);
+    AUTO_JSON json_t *patch = scaling_patch(world_cluster(&s->world), "g", replicas, s->now, error);
+    if (patch)
+        json_object_set(json_at(s->cluster, "metadata.annotations"), KEY_RECORD,
+                        json_at(json_array_get(patch, 1), "value"));
+    edit_cluster(s, "{}");
+    return patch;
+}
+
+TEST(a_removed_groups_workers_are_drained_and_evicted_and_nothing_is_recorded_of_it)
+{
+    SCENE(s, 2);
+    remove_group(s, "");
+    occupy(s, "w0");
+    EXPECT(s, "begin-drain w1", "RollingOut", "draining w1");
+    drain(s, "w1");
+    node_of(s, "w1")->alive = false;
+    EXPECT(s, "evict w1", "RollingOut", "");
+    assert_int_equal(json_object_size(json_at(world_cluster(&s->world)->record, "groups")), 0);
+}
+
+TEST(pods_that_the_operator_did_not_make_are_left_alone)
+{
+    SCENE(s, 2);
+    edit_cluster(s, "{'spec':{'workerGroupSpecs':[]}}");
+    keep_books(s);
+    assert_string_equal(replan(s), "");
+    assert_int_equal(s->plan.groups.count, 0);
+}
+
+TEST(a_renamed_groups_new_workers_come_up_first_unless_they_have_no_room)
+{
+    SCENE(s, 2);
+    remove_group(s, "{'groupName':'h','replicas':1}");
+    assert_int_equal(LAST(s->plan.groups)->wait.about, WAIT_CREATION);
+
+    edit_pod(s, "x0",
+             "{'metadata':{'name':'x0','uid':'u','creationTimestamp':'%s',"
+             "'labels':{'ray.io/node-type':'worker','ray.io/group':'h'}}}",
+             format_instant(s->now).text);
+    keep_books(s);
+    assert_string_equal(replan(s), "");
+    assert_int_equal(LAST(s->plan.groups)->wait.about, WAIT_NEW_WORKER);
+
+    s->now += HOUR;
+    assert_string_equal(replan(s), "begin-drain w0");
+    edit_pod(s, "x0", "{'spec':{'nodeName':'n'}}");
+    assert_string_equal(replan(s), "");
+}
+
+TEST(no_serve_replica_is_stopped_for_a_replacement_that_is_not_to_come)
+{
+    SCENE(s, 2);
+    remove_group(s, "");
+    place_actors(s, "w0", 1, MOVE_SERVE);
+    place_actors(s, "w1", 1, MOVE_IMPOSSIBLE);
+    mover_reports(s, "w0", WEB("'room':'free','homeless':1,'target':2,'serving':2"), "");
+    EXPECT(s, "", "WorkersBusy", "only another worker would give it room");
+}
+
+TEST(scaling_down_takes_the_idle_first_and_then_tasks_before_actors)
+{
+    SCENE(s, 4);
+    annotate(s, "'raywarden/when':'always'");
+    edit_cluster(s, "{'metadata':{'managedFields':[{'manager':'kubectl','operation':'Apply',"
+                    "'fieldsV1':{'f:spec':{'f:workerGroupSpecs':{}}}}]}}");
+    place_actors(s, "w0", 1, MOVE_IMPOSSIBLE);
+    occupy(s, "w1");
+    occupy(s, "w2");
+    assert_true(scale(s, 2, &(struct error){0}));
+    EXPECT(s, "begin-drain w3 w1", "RollingOut", "");
+}
+
+TEST(a_size_that_cannot_be_had_is_refused_with_the_reason)
+{
+    static const struct {
+        const char *cluster, *group, *says;
+    } rows[] = {
+        {"{'spec':{'enableInTreeAutoscaling':true}}", "{}", "change minReplicas"},
+        {"{'spec':{'managedBy':'kueue.x-k8s.io/x'}}", "{}", "Kueue would suspend"},
+        {"{}", "{'minReplicas':3}", "lower that first"},
+        {"{}", "{'maxReplicas':1}", "raise that first"},
+        {"{}", "{'groupName':'h'}", "no worker group \"g\"; it has: h"},
+    };
+    EACH (row, rows) {
+        SCENE(s, 0);
+        struct error error = {0};
+        edit_cluster(s, "%s", row->cluster);
+        edit_group(s, "%s", row->group);
+        assert_false(scale(s, 2, &error));
+        assert_contains(error.message, row->says);
+    }
+}
+
+int test_retiring(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_removed_groups_workers_are_drained_and_evicted_and_nothing_is_recorded_of_it),
+        cmocka_unit_test(pods_that_the_operator_did_not_make_are_left_alone),
+        cmocka_unit_test(a_renamed_groups_new_workers_come_up_first_unless_they_have_no_room),
+        cmocka_unit_test(no_serve_replica_is_stopped_for_a_replacement_that_is_not_to_come),
+        cmocka_unit_test(scaling_down_takes_the_idle_first_and_then_tasks_before_actors),
+        cmocka_unit_test(a_size_that_cannot_be_had_is_refused_with_the_reason),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
