@@ -88,12 +88,18 @@ static const struct phrase {
     [WAIT_FOREIGN_DRAIN] = {REASON_WORKERS_BUSY, "{pod}, which someone else drains, is held by "
                                                  "{work}; end that work, or delete the pod"},
     [WAIT_UNMOVED] = {REASON_WORKERS_BUSY, "{pod} is held by {work}"},
-    [WAIT_BEHIND_HEAD] = {REASON_HEAD_BUSY, "new workers could not join Ray {detail}, so the head goes first"},
+    [WAIT_BEHIND_HEAD] = {REASON_HEAD_BUSY,
+                          "new workers could not join Ray {detail}, so the head goes first"},
     [WAIT_HEAD_DRAINS] = {REASON_HEAD_BUSY, "the head waits for the drain of {name}"},
     [WAIT_HEAD_WORK] = {REASON_HEAD_BUSY, "{pod} waits for {detail}"},
-    [WAIT_HEAD_UNSEEN] = {REASON_HEAD_BUSY, "only the job " MOVER_JOB " can close {pod} to new jobs, and that cannot run: {detail}; `raywarden replace --now` does without"},
+    [WAIT_HEAD_UNSEEN] = {REASON_HEAD_BUSY, "only the job " MOVER_JOB
+                                            " can close {pod} to new jobs, and that cannot run: "
+                                            "{detail}; `raywarden replace --now` does without"},
     [WAIT_PDB] = {REASON_DISRUPTION_BUDGET, "PodDisruptionBudget {name} allows no disruption; add "
                                             "a replica, or lower its minAvailable"},
+    [WAIT_PDB_OF_PEERS] = {REASON_DISRUPTION_BUDGET,
+                           "a training run has {count} workers to replace, which go as one, and "
+                           "PodDisruptionBudget {name} allows fewer; lower its minAvailable"},
     [WAIT_UNUSABLE_PDB] = {REASON_DISRUPTION_BUDGET,
                            "PodDisruptionBudget {name} allows no disruption: a RayCluster supports "
                            "only an integer minAvailable, and no maxUnavailable or percentage"},
@@ -123,8 +129,10 @@ static const struct phrase {
                                   NOT_IN_PLACE("is under Kueue, which would suspend its cluster",
                                                "")},
     [WAIT_NEWER_RECORD] = {REASON_UNSUPPORTED, NEWER_RECORD},
-    [WAIT_HEAD_FINAL] = {REASON_UNSUPPORTED, "the operator would make no other head, since the cluster has ray.io/disable-provisioned-head-restart"},
-    [WAIT_HEAD_UNASKED] = {REASON_HEAD_OUTDATED, "new workers could not join Ray {detail}, so they wait for the head to be replaced; " HEAD_WAYS},
+    [WAIT_HEAD_FINAL] = {REASON_UNSUPPORTED, "the operator would make no other head, since the "
+                                             "cluster has ray.io/disable-provisioned-head-restart"},
+    [WAIT_HEAD_UNASKED] = {REASON_HEAD_OUTDATED, "new workers could not join Ray {detail}, so they "
+                                                 "wait for the head to be replaced; " HEAD_WAYS},
     [WAIT_OTHER_RAY] = {REASON_HEAD_OUTDATED,
                         "the workers' image is tagged {name} but the head runs {detail}, so they "
                         "could not join; give both the same, and replace the head"},
@@ -154,9 +162,11 @@ static const struct phrase {
                       .words = "the head runs Ray {name}, but this raywarden was tested only up to "
                                "2.61, and its drains use calls that are internal to Ray; upgrade "
                                "raywarden"},
-    [WARN_HEAD_CHANGED] = {.event = "HeadTemplateChanged",
-                           .words = "the head's template has changed, so it must be replaced; " HEAD_WAYS},
-    [WARN_HEAD_DOWN] = {.event = "HeadNotStarting", .words = "the head {pod} does not come up: {fault}"},
+    [WARN_HEAD_CHANGED] =
+        {.event = "HeadTemplateChanged",
+         .words = "the head's template has changed, so it must be replaced; " HEAD_WAYS},
+    [WARN_HEAD_DOWN] = {.event = "HeadNotStarting",
+                        .words = "the head {pod} does not come up: {fault}"},
     [WARN_NEWER_RECORD] = {.event = "UnreadableRecord", .words = NEWER_RECORD},
     [WARN_UNREADABLE_STAMP] = {.event = "UnreadableStamp",
                                .words = "pod {name}: this raywarden cannot read " KEY_REVISION

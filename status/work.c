@@ -34,7 +34,8 @@ const char *why_surge_is_ignored(enum no_surge no_surge)
 const char *way_to_more_room(const struct worker *worker)
 {
     const struct replica *replica = worker->replica;
-    bool due = replica->group && !replica->group->removed && replica->intent.replaces && !replica->intent.deletes;
+    bool due = replica->group && !replica->group->removed && replica->intent.replaces &&
+               !replica->intent.deletes;
     return due ? no_surges[replica->no_surge].way : NO_SURGE;
 }
 

@@ -65,7 +65,8 @@ void mover_follow(struct mover *mover, const struct plan *plan)
     }
     const struct report *report = &mover->world->report;
     bool awaits_run = report->resuming && now < report->serial + PATIENCE;
-    mover->needed = plan->moves.count || plan->awaits_replica || plan->head_order.node || awaits_run;
+    mover->needed =
+        plan->moves.count || plan->awaits_replica || plan->head_order.node || awaits_run;
     if (mover->needed)
         mover->needed_at = now;
     else if (!mover->order)

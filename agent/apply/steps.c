@@ -51,25 +51,14 @@ static void annotate_workers(struct steps *steps, const struct world *world,
                      value);
 }
 
-/* Takes `value`, which is NULL for "remove". */
-PRINTF(4, 5)
-static void add_operation(json_t *patch, const char *operation, json_t *value, const char *path,
-                          ...)
-{
-    va_list arguments;
-    va_start(arguments, path);
-    json_array_append_new(patch, json_pack("{ss so so*}", "op", operation, "path",
-                                           json_vsprintf(path, arguments), "value", value));
-    va_end(arguments);
-}
-
 /* Returns the patch, to add operations to. Replacing the version, where a `test` would do, makes a
  * stale patch fail as a conflict and not as an invalid one. */
 static json_t *patch_cluster(struct steps *steps, enum step_kind kind, const struct world *world)
 {
     const struct object *cluster = &world_cluster(world)->object;
     json_t *patch = json_array();
-    add_operation(patch, "replace", json_string(cluster->version), "/metadata/resourceVersion");
+    json_add_operation(patch, "replace", json_string(cluster->version),
+                       "/metadata/resourceVersion");
     add_step(steps, kind, &world->clusters, cluster,
              (struct kube_request){"patch", &rayclusters, .patch_type = JSON_PATCH, .body = patch});
     return patch;
@@ -90,17 +79,17 @@ static void patch_group(struct steps *steps, enum step_kind kind, const struct w
 
     /* An empty list goes whole, so that the spec is again what the user's manifest says. */
     if (action->workers.count || action->names.count)
-        add_operation(patch, json_array_size(names) ? "add" : "remove",
-                      json_array_size(names) ? json_pack("{sO}", "workersToDelete", names) : NULL,
-                      "/spec/workerGroupSpecs/%ld/scaleStrategy", index);
+        json_add_operation(patch, json_array_size(names) ? "add" : "remove",
+                           json_array_size(names) ? json_pack("{sO}", "workersToDelete", names)
+                                                  : NULL,
+                           "/spec/workerGroupSpecs/%ld/scaleStrategy", index);
     if (action->record) {
-        add_operation(patch, "add", json_integer(action->replicas),
-                      "/spec/workerGroupSpecs/%ld/replicas", index);
+        json_add_operation(patch, "add", json_integer(action->replicas),
+                           "/spec/workerGroupSpecs/%ld/replicas", index);
         if (action->min_replicas != group->min_replicas)
-            add_operation(patch, "add", json_integer(action->min_replicas),
-                          "/spec/workerGroupSpecs/%ld/minReplicas", index);
-        add_operation(patch, "add", json_string(action->record),
-                      RECORD_POINTER);
+            json_add_operation(patch, "add", json_integer(action->min_replicas),
+                               "/spec/workerGroupSpecs/%ld/minReplicas", index);
+        json_add_operation(patch, "add", json_string(action->record), RECORD_POINTER);
     }
 }
 
@@ -108,9 +97,8 @@ static void patch_group(struct steps *steps, enum step_kind kind, const struct w
  * server-side apply would fail. Only a separate patch can give it back. */
 static void disown(struct steps *steps, const struct world *world)
 {
-    add_operation(patch_cluster(steps, STEP_WRITE, world), "remove", NULL,
-                  "/metadata/managedFields/%d/fieldsV1/f:spec/f:workerGroupSpecs",
-                  world_cluster(world)->groups_claim);
+    json_add_operation(patch_cluster(steps, STEP_WRITE, world), "remove", NULL, CLAIM_POINTER,
+                       world_cluster(world)->groups_claim);
 }
 
 static void evict(struct steps *steps, enum step_kind kind, const struct world *world,

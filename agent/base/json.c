@@ -92,3 +92,12 @@ void json_merge_patch(json_t *target, const json_t *patch)
             json_object_set_new(target, key, json_deep_copy(value));
     }
 }
+
+void json_add_operation(json_t *patch, const char *operation, json_t *value, const char *path, ...)
+{
+    va_list arguments;
+    va_start(arguments, path);
+    json_array_append_new(patch, json_pack("{ss so so*}", "op", operation, "path",
+                                           json_vsprintf(path, arguments), "value", value));
+    va_end(arguments);
+}

@@ -46,6 +46,10 @@ const char *json_key_after(const json_t *object, const char *key);
 /* The first object in `array` whose `key` is the string `value`. */
 json_t *json_find(const json_t *array, const char *key, const char *value);
 
+/* Adds to a JSON patch. It takes `value`, which is NULL for "remove". */
+PRINTF(4, 5)
+void json_add_operation(json_t *patch, const char *operation, json_t *value, const char *path, ...);
+
 /* Applies a JSON merge patch, in which null removes a key. */
 void json_merge_patch(json_t *target, const json_t *patch);
 

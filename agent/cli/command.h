@@ -39,7 +39,8 @@ struct command {
     const struct command *const *subcommands; /* for command_dispatch(); ends with NULL */
 };
 
-extern const struct command status_command, plan_command, rollout_command, replace_command, scale_command;
+extern const struct command status_command, plan_command, rollout_command, replace_command,
+    scale_command;
 extern const struct command run_command, probe_command, drain_command, install_command,
     inject_command, attach_command, completion_command;
 

@@ -15,9 +15,9 @@ static const struct command program = {
     "COMMAND [FLAG...]",
     "raywarden COMMAND --help describes one; raywarden --version prints the version.\n",
     .subcommands = (const struct command *const[]){
-        &status_command, &plan_command, &rollout_command, &replace_command, &scale_command, &run_command, &probe_command,
-        &drain_command, &install_command, &inject_command, &attach_command, &completion_command,
-        NULL}};
+        &status_command, &plan_command, &rollout_command, &replace_command, &scale_command,
+        &run_command, &probe_command, &drain_command, &install_command, &inject_command,
+        &attach_command, &completion_command, NULL}};
 
 /* Were standard error closed, the first socket would take its number and receive the log. */
 static void fill_standard_descriptors(void)

@@ -11,8 +11,9 @@ static json_t *apply_dry_run(struct session *session, const char *path, bool ser
     AUTO(text) file = text_of("--filename=%s", path);
     AUTO(text) namespace = text_of("--namespace=%s", session->kube.namespace ?: "");
     AUTO(text) output = {0};
-    const char *words[] = {"apply", "--dry-run=server", "--output=json", file.data, namespace.data,
-                           server_side ? "--server-side" : NULL, NULL};
+    const char *words[] = {"apply",   "--dry-run=server", "--output=json",
+                           file.data, namespace.data,     server_side ? "--server-side" : NULL,
+                           NULL};
     if (!kubectl_run(&session->kubectl, words, &output, &session->error))
         return NULL;
     AUTO_JSON json_t *json = json_loadb(text_string(&output), output.length, JSON_ALLOW_NUL, NULL);
@@ -43,7 +44,8 @@ static bool add_forecast(struct session *session, json_t *forecasts, json_t *app
         return false;
     if (kind == &rayclusters)
         cluster = json_incref(live);
-    else if (*cluster_made_by(live) && !find(session, &rayclusters, cluster_made_by(live), &cluster))
+    else if (*cluster_made_by(live) &&
+             !find(session, &rayclusters, cluster_made_by(live), &cluster))
         return false;
 
     if (cluster) {
@@ -94,9 +96,10 @@ static int plan(const struct command *command, char **arguments)
 
 const struct command plan_command = {
     "plan", "Say what applying a manifest would replace, move and wait for", .run = plan,
-    .details = "It changes nothing, but needs the rights that the apply would.\n"
-               "Exit code: 0 if no pod would be made, replaced or removed; 1 if any would; 2 on an\n"
-               "error.\n\n"
-               "Examples:\n"
-               "  raywarden plan -f cluster.yaml\n"
-               "  helm template ml ./chart | raywarden plan -f - -o json\n"};
+    .details =
+        "It changes nothing, but needs the rights that the apply would.\n"
+        "Exit code: 0 if no pod would be made, replaced or removed; 1 if any would; 2 on an\n"
+        "error.\n\n"
+        "Examples:\n"
+        "  raywarden plan -f cluster.yaml\n"
+        "  helm template ml ./chart | raywarden plan -f - -o json\n"};

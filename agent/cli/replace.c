@@ -33,8 +33,9 @@ static void print_outcome(struct session *session, const json_t *pod, bool despi
     }
     struct error obstacle;
     bool head = same(json_label(pod, LABEL_NODE_TYPE), "head");
-    bool clear = group_can_replace(&session->world, head ? HEAD_GROUP : json_label(pod, "ray.io/group"), despite_pause,
-                                   &obstacle);
+    bool clear =
+        group_can_replace(&session->world, head ? HEAD_GROUP : json_label(pod, "ray.io/group"),
+                          despite_pause, &obstacle);
     printf("pod/%s %s%s\n", name,
            clear ? "will be replaced" : "annotated, but not being replaced yet",
            clear && head && !now ? " once nothing would end with it" : "");

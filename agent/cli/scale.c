@@ -12,15 +12,15 @@
 static bool try_scaling(struct session *session, const char *name, const char *group, int replicas)
 {
     AUTO_JSON json_t *cluster = session_find_cluster(session, name);
-    AUTO_JSON json_t *patch =
-        cluster ? scaling_patch(world_cluster(&session->world), group, replicas, session->call.date,
-                                &session->error)
-                : NULL;
+    AUTO_JSON json_t *patch = cluster ? scaling_patch(world_cluster(&session->world), group,
+                                                      replicas, session->call.date, &session->error)
+                                      : NULL;
     AUTO_JSON json_t *changed =
-        patch ? session_call(session, (struct kube_request){"patch", &rayclusters, json_name(cluster),
-                                                            .query = "fieldManager=" FIELD_MANAGER,
-                                                            .patch_type = JSON_PATCH, .body = patch})
-              : NULL;
+        patch
+            ? session_call(session, (struct kube_request){"patch", &rayclusters, json_name(cluster),
+                                                          .query = "fieldManager=" FIELD_MANAGER,
+                                                          .patch_type = JSON_PATCH, .body = patch})
+            : NULL;
     return changed;
 }
 

@@ -219,7 +219,9 @@ json_t *session_find_cluster(struct session *session, const char *name)
 bool session_find_pods(struct session *session, const char *labels)
 {
     struct table *table = &session->world.pods;
-    AUTO(text) selector = text_of("%s" LABEL_CLUSTER "=%s", labels, world_cluster(&session->world)->object.name);
+    AUTO(text)
+    selector =
+        text_of("%s" LABEL_CLUSTER "=%s", labels, world_cluster(&session->world)->object.name);
     AUTO_JSON json_t *list = list_pages(session, &pods, selector.data);
     table_clear(table);
     JSON_FOR_EACH (pod, list)

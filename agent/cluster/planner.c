@@ -49,7 +49,11 @@ static void begin_rollout(struct rollout *rollouts, struct plan *plan, struct si
                           const struct group *group, struct group_state *state)
 {
     size_t i = plan->groups.count++;
-    rollouts[i] = (struct rollout){plan, situation, group, state, &plan->groups.items[i],
+    rollouts[i] = (struct rollout){plan,
+                                   situation,
+                                   group,
+                                   state,
+                                   &plan->groups.items[i],
                                    replicas_of_group(plan->replicas, group)};
     rollout_begin(&rollouts[i]);
 }
@@ -91,7 +95,8 @@ void plan_make(struct plan *plan, const struct world *world, millis now)
     roster_build(&plan->workers, &plan->replicas, &plan->removed, world, now);
     roster_add_head(&plan->head, &plan->head_replica, world);
     JSON_FOR_EACH_MEMBER (key, value, cluster->annotations)
-        if (!settings_know_key(cluster, key, &(struct error){0}) && !ANY(group, plan->removed, name_for_group(key, group)))
+        if (!settings_know_key(cluster, key, &(struct error){0}) &&
+            !ANY(group, plan->removed, name_for_group(key, group)))
             plan_warn(plan, (struct remark){WARN_UNKNOWN_KEY, key});
     head_begin(plan, &situation);
 

@@ -179,7 +179,8 @@ static void post_bulletin(struct sidecar *sidecar, const struct plan *plan)
     watcher_add_metrics(&sidecar->watcher, &metrics);
     metrics_add_plan(&metrics, plan);
     routes_post(&sidecar->routes, &sidecar->context.health, metrics,
-                json_pack("{so so}", "waiting", waiting_workers(plan, &sidecar->context.world.ray), "work", outlook_make(plan)));
+                json_pack("{so so}", "waiting", waiting_workers(plan, &sidecar->context.world.ray),
+                          "work", outlook_make(plan)));
 }
 
 static bool may_exit(struct sidecar *sidecar)

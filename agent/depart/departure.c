@@ -114,7 +114,8 @@ static struct site judge_leaving(const struct plan *plan, struct worker *worker,
     const struct pod *pod = worker->pod;
     millis since = worker->replica->admitted_at ?: pod->drain_ends_at - pod->wait;
     bool may_stop =
-        ((worker->replica->admitted_at && !replica_is_of_removed_group(worker->replica)) || pod->deletion_timestamp) &&
+        ((worker->replica->admitted_at && !replica_is_of_removed_group(worker->replica)) ||
+         pod->deletion_timestamp) &&
         ANY(node, worker->nodes, node->needs || node->may_have_serve_bundles) &&
         (!world_cluster(plan->world)->autoscaled || plan->now >= since + SCALING_TIME) &&
         !worker_is_on_its_way(plan, settings);

@@ -25,6 +25,7 @@ struct choice {
     /* Why a replica was passed over, which matters only if none can go: */
     struct remark kept;
     const struct pdb *pdb;
+    int together; /* as which it was asked, if those share a run */
     bool notice_unknown;
 };
 
@@ -103,7 +104,8 @@ static bool work_allows(struct choice *choice, const struct replica *replica)
         struct site site =
             worker_judge(choice->rollout->plan, worker, choice->rollout->settings, prospect, veto);
         unsigned lasting = ask_mover(choice->rollout, worker, &site);
-        unsigned sourceless = replaced ? work_that_needs_a_source(&site, &worker->judgement) : WORK_ACTIVITY;
+        unsigned sourceless =
+            replaced ? work_that_needs_a_source(&site, &worker->judgement) : WORK_ACTIVITY;
         sourceless = lacking ? sourceless : 0;
         veto->kinds |= sourceless;
         worker->kept_by = lasting | (worker_work(worker) & sourceless);
@@ -247,6 +249,7 @@ static bool pick_peers(struct choice *choice, const struct peers *peers)
             pick(choice, peer);
         else
             whole = false;
+        choice->together = choice->pdb == before.pdb ? before.together : (int)peers->count;
     }
     if (whole)
         return true;
@@ -328,10 +331,12 @@ static void explain(const struct choice *choice)
     bool moving = rollout->tally.leaving || rollout->tally.unavailable_new;
     if (choice->notice_unknown && failed(watch_error))
         progress_wait(rollout->progress, (struct remark){WAIT_API, .detail = watch_error->message});
-    if (choice->pdb && !moving)
+    if (choice->pdb && !moving) {
+        enum about about = choice->together ? WAIT_PDB_OF_PEERS : WAIT_PDB;
         progress_wait(rollout->progress,
-                      (struct remark){choice->pdb->min_available < 0 ? WAIT_UNUSABLE_PDB : WAIT_PDB,
-                                      choice->pdb->object.name});
+                      (struct remark){choice->pdb->min_available < 0 ? WAIT_UNUSABLE_PDB : about,
+                                      choice->pdb->object.name, .count = choice->together});
+    }
     if (!choice->kept.about)
         return;
     /* Work that lacks only room waits for a missing pod, and that is what the status must name. */

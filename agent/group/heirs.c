@@ -24,7 +24,8 @@ struct remark find_awaited_heir(const struct rollout *rollout)
     millis since = 0;
     FOR_EACH (worker, rollout->workers)
         since = MAX(since, worker->pod->created_at);
-    const struct worker *heir = FIND(each, rollout->plan->workers, is_awaited(rollout, each, since));
+    const struct worker *heir =
+        FIND(each, rollout->plan->workers, is_awaited(rollout, each, since));
     if (heir && *heir->pod->failure)
         return (struct remark){WAIT_FAILING_WORKER, .worker = heir};
     if (heir)

@@ -24,7 +24,7 @@ static bool read_group_state(struct group_state *state, const json_t *json)
                                       json_instant_at(json, "healing.last"),
                                       CLAMP(json_int_at(json, "healing.failures", 0), 0, 1000)};
     struct surge surge = {json_int_at(json, "surge.base", -1), json_int_at(json, "surge.raised", 0),
-                          json_instant_at(json, "surge.since"), json_true_at(json, "surge.scaled")};
+                          json_instant_at(json, "surge.since")};
     if (surge.base >= 0 && surge.raised > surge.base)
         state->surge = surge;
 
@@ -84,10 +84,9 @@ static json_t *format_group_state(const struct group_state *state)
         json_object_set_new(json, "surgeGivenUp", json_true());
     if (state->surge.raised)
         json_object_set_new(json, "surge",
-                            json_pack("{si si ss so*}", "base", state->surge.base, "raised",
+                            json_pack("{si si ss}", "base", state->surge.base, "raised",
                                       state->surge.raised, "since",
-                                      format_instant(state->surge.since).text, "scaled",
-                                      state->surge.scaled ? json_true() : NULL));
+                                      format_instant(state->surge.since).text));
     if (state->healing.last)
         json_object_set_new(json, "healing",
                             json_pack("{ss ss si}", "first",
@@ -115,11 +114,14 @@ char *record_format(const struct record *record, const struct cluster *cluster)
     if (*record->running_ray)
         json_object_set_new(
             json, "ray",
-            json_pack("{ss ss ss*}", "declared", record->declared_ray, "running", record->running_ray, "since", record->ray_since ? format_instant(record->ray_since).text : NULL));
+            json_pack("{ss ss ss*}", "declared", record->declared_ray, "running",
+                      record->running_ray, "since",
+                      record->ray_since ? format_instant(record->ray_since).text : NULL));
     if (*record->head_uid)
-        json_object_set_new(
-            json, "head",
-            json_pack("{ss ss so*}", "uid", record->head_uid, "hash", record->head_revision.hash, "sidecar", record->head_was_given_sidecar ? json_true() : NULL));
+        json_object_set_new(json, "head",
+                            json_pack("{ss ss so*}", "uid", record->head_uid, "hash",
+                                      record->head_revision.hash, "sidecar",
+                                      record->head_was_given_sidecar ? json_true() : NULL));
 
     struct text text = text_of(FORMAT_VERSION);
     text_add_json(&text, json);
@@ -155,8 +157,8 @@ bool record_head_changed(struct record *record, const struct cluster *cluster,
         record->head_revision = cluster->head_revision;
         record->changed = true;
     }
-    bool lacks_sidecar = cluster->head_has_sidecar && !head->launch->sidecar_port &&
-                         !record->head_was_given_sidecar;
+    bool lacks_sidecar =
+        cluster->head_has_sidecar && !head->launch->sidecar_port && !record->head_was_given_sidecar;
     return *record->head_uid &&
            (lacks_sidecar || !same(record->head_revision.hash, cluster->head_revision.hash));
 }

@@ -15,7 +15,6 @@
 struct surge {
     int base, raised; /* `replicas` as the user had it and as raywarden set it; 0 raised is none */
     millis since;
-    bool scaled; /* `raywarden scale` has lowered `base`, and the spec has not been written since */
 };
 
 /* A surge under the autoscaler, which raises minReplicas to `size` + `extra`. */

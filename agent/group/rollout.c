@@ -122,7 +122,8 @@ static struct remark find_other_ray(const struct rollout *rollout)
         (!outdated && !tags_forbid_joining(rollout->group->ray_tag, heads_tag, running)))
         return (struct remark){0};
     if (rollout->plan->old_head)
-        return (struct remark){head->replica->intent.replaces ? WAIT_BEHIND_HEAD : WAIT_HEAD_UNASKED,
+        return (struct remark){head->replica->intent.replaces ? WAIT_BEHIND_HEAD
+                                                              : WAIT_HEAD_UNASKED,
                                .detail = running, head};
     return outdated ? (struct remark){WAIT_HEAD_OUTDATED, rollout->cluster->ray_version, running}
                     : (struct remark){WAIT_OTHER_RAY, rollout->group->ray_tag, heads_tag};

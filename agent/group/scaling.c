@@ -2,13 +2,20 @@
 
 #include "agent/group/record.h"
 #include "agent/model/names.h"
+#include "agent/model/settings.h"
 
 static bool may_scale(const struct cluster *cluster, const struct group *group, int replicas,
                       struct error *error)
 {
+    struct settings settings;
+    settings_read(&settings, cluster, group);
+    if (settings.evict)
+        return fail(error, "with " KEY_PREFIX "removal: evict, raywarden never writes the spec");
     if (cluster->autoscaled)
-        return fail(error, "Ray's autoscaler sets the replicas of %s, and removes only idle "
-                           "workers; change minReplicas", group->name);
+        return fail(error,
+                    "Ray's autoscaler sets the replicas of %s, and removes only idle "
+                    "workers; change minReplicas",
+                    group->name);
     if (cluster->under_kueue)
         return fail(error, "Kueue would suspend %s for a change of replicas", cluster->object.name);
     if (replicas < group->min_replicas)
@@ -42,18 +49,21 @@ json_t *scaling_patch(const struct cluster *cluster, const char *name, int repli
         return NULL;
     }
 
+    /* A later apply undoes it, as it does a surge. So no earlier one may pass for that. */
     long index = group - cluster->groups.items;
     bool shrinks = replicas < group_size(group, group->replicas);
+    millis since = cluster->groups_applier < 0 ? MAX(now, group->applied_at + SECOND) : now;
     record.groups.items[index].surge =
-        (struct surge){replicas, shrinks ? group->replicas : 0, now + SECOND, .scaled = true};
+        (struct surge){replicas, shrinks ? group->replicas : 0, since};
     AUTO_FREE char *stored = record_format(&record, cluster);
-    json_t *patch = json_pack("[{ss ss ss} {ss ss ss}]", "op", "replace", "path",
-                              "/metadata/resourceVersion", "value", cluster->object.version, "op",
-                              "add", "path", RECORD_POINTER, "value", stored);
+    json_t *patch = json_array();
+    json_add_operation(patch, "replace", json_string(cluster->object.version),
+                       "/metadata/resourceVersion");
+    json_add_operation(patch, "add", json_string(stored), RECORD_POINTER);
     if (!shrinks)
-        json_array_append_new(
-            patch, json_pack("{ss so si}", "op", "add", "path",
-                             json_sprintf("/spec/workerGroupSpecs/%ld/replicas", index), "value",
-                             replicas));
+        json_add_operation(patch, "add", json_integer(replicas),
+                           "/spec/workerGroupSpecs/%ld/replicas", index);
+    else if (cluster->groups_applier >= 0)
+        json_add_operation(patch, "remove", NULL, CLAIM_POINTER, cluster->groups_applier);
     return patch;
 }

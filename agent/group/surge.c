@@ -43,8 +43,6 @@ bool surge_notice_undoing(struct group_state *state, const struct group *group)
     if (state->min_surge.extra)
         return notice_new_minimum(state, group);
     bool applied = group->applied_at && group->applied_at >= state->surge.since;
-    /* A server-side apply has no time, and only a write of the spec ends its ownership. */
-    applied &= !state->surge.scaled || group->applied_at != INT64_MAX;
     if (!state->surge.raised || group->repeated ||
         (state->surge.raised == group->replicas && !applied))
         return false;
@@ -114,8 +112,8 @@ struct budget surge_budget(struct rollout *rollout)
 {
     enum no_surge why = why_no_surge(rollout, 0);
     int size = rollout->group->removed ? (int)rollout->replicas.count : rollout->size;
-    struct budget budget = budget_of(rollout->settings, size,
-                                     why ? 0 : rollout->group->max_replicas - rollout->size);
+    struct budget budget =
+        budget_of(rollout->settings, size, why ? 0 : rollout->group->max_replicas - rollout->size);
     if (!why || !rollout->settings->max_surge.value || !rollout->due)
         return budget;
 

@@ -46,7 +46,7 @@ static void parse_group(struct group *group, const json_t *json, const struct cl
 
 static void parse_managed_fields(struct cluster *cluster, const json_t *entries)
 {
-    cluster->groups_claim = -1;
+    cluster->groups_claim = cluster->groups_applier = -1;
     JSON_FOR_EACH (entry, entries) {
         bool own = same(json_text_at(entry, "manager"), FIELD_MANAGER);
         if (own && same(json_text_at(entry, "subresource"), "status") && !cluster->own_status)
@@ -57,6 +57,8 @@ static void parse_managed_fields(struct cluster *cluster, const json_t *entries)
         cluster->groups_written_at = MAX(cluster->groups_written_at, written_at);
         if (own)
             cluster->groups_claim = (int)entry_index;
+        if (same(json_text_at(entry, "operation"), "Apply"))
+            cluster->groups_applier = (int)entry_index;
     }
 }
 

@@ -44,6 +44,7 @@ struct cluster {
     LIST(struct group) groups;
     millis groups_written_at; /* the last write to workerGroupSpecs; 0 if unknown */
     int groups_claim;         /* raywarden's managedFields entry that owns them, or -1 */
+    int groups_applier;       /* the same of a server-side apply */
     json_t *status;
     json_t *own_status; /* the fields of the status that raywarden last wrote, as FieldsV1 */
 };

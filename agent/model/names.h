@@ -5,12 +5,15 @@
 
 #define KEY_PREFIX "raywarden/"
 #define KEY_RECORD KEY_PREFIX "revisions"  /* on the cluster */
-#define RECORD_POINTER "/metadata/annotations/raywarden~1revisions" /* the same in a JSON patch */
 #define KEY_REVISION KEY_PREFIX "revision" /* on a pod: the revision that it was made from */
 #define KEY_DRAIN KEY_PREFIX "drain"       /* on a pod: raywarden began to drain it, and when */
 #define KEY_REPLACE KEY_PREFIX "replace"   /* on a pod: the user wants it replaced */
 #define KEY_UPGRADE KEY_PREFIX "upgrade"   /* on a RayService, and from there on its cluster */
 #define IN_PLACE "in-place"                /* its one value */
+
+/* In a JSON patch: KEY_RECORD, and the ownership of the groups by some entry of managedFields. */
+#define RECORD_POINTER "/metadata/annotations/raywarden~1revisions"
+#define CLAIM_POINTER "/metadata/managedFields/%d/fieldsV1/f:spec/f:workerGroupSpecs"
 
 /* Values of KEY_REPLACE. */
 #define DESPITE_PAUSE "despite-pause"

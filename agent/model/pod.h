@@ -33,7 +33,7 @@ struct launch {
     int sidecar_port;          /* 0 if the pod has no raywarden */
     bool sidecar_runs;
     bool fault_tolerant; /* its GCS is */
-    bool node_lost; /* Kubernetes no longer hears from the pod's node */
+    bool node_lost;      /* Kubernetes no longer hears from the pod's node */
 };
 
 struct pod {

@@ -104,11 +104,11 @@ struct finished_move {
 };
 
 struct head_report {
-    char work[240];        /* what would end with it, in words; or empty */
-    bool seen;             /* the order named it */
-    bool closing;          /* an order to close it may yet be obeyed */
-    bool closed;           /* it takes no more jobs, which is for good ... */
-    struct node_id node;   /* ... as this node */
+    char work[240];      /* what would end with it, in words; or empty */
+    bool seen;           /* the order named it */
+    bool closing;        /* an order to close it may yet be obeyed */
+    bool closed;         /* it takes no more jobs, which is for good ... */
+    struct node_id node; /* ... as this node */
 };
 
 struct report {

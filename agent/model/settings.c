@@ -202,7 +202,8 @@ static const struct setting *nearest_setting(const char *name)
 
 bool settings_know_key(const struct cluster *cluster, const char *key, struct error *error)
 {
-    if (same(key, KEY_RECORD) || ANY_WORD(same, name_for_group(key, &heads_group) ?: "", "guard", "head", "paused"))
+    if (same(key, KEY_RECORD) ||
+        ANY_WORD(same, name_for_group(key, &heads_group) ?: "", "guard", "head", "paused"))
         return true;
     if (same(key, KEY_REPLACE))
         return fail(error, "annotation %s has no effect on a RayCluster; put it on a pod", key);

@@ -24,7 +24,7 @@ struct settings {
     enum when when;
     unsigned move; /* bits of `enum move` */
     millis drain_timeout, min_ready, progress_deadline;
-    millis restart_at; /* in whole seconds, as pods' creation times are */
+    millis restart_at;                /* in whole seconds, as pods' creation times are */
     int force, evict, head_when_idle; /* on-timeout, removal and head have their second word */
     bool paused, guard;
     bool removal_known;   /* `evict` is what the user meant, whatever else is invalid */

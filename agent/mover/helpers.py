@@ -28,7 +28,11 @@ LOOK_EVERY_S = 5  # while they are in use, which can be for days
 def read_jobs(**filters: str) -> list[Any]:
     """An older Ray ignores the filters."""
     fields = rpc.messages("gcs_service").GetAllJobInfoRequest.DESCRIPTOR.fields_by_name
-    wishes = {"skip_submission_job_info_field": True, "skip_is_running_tasks_field": True, **filters}
+    wishes = {
+        "skip_submission_job_info_field": True,
+        "skip_is_running_tasks_field": True,
+        **filters,
+    }
     reply = rpc.gcs("JobInfo", "GetAllJobInfo", **{k: v for k, v in wishes.items() if k in fields})
     return list(reply.job_info_list)
 

@@ -74,14 +74,16 @@ static void foresee_operator(struct forecast *forecast)
     if (cluster->suspended)
         replace_all(forecast, "the cluster is suspended, so KubeRay deletes every pod at once");
     else if (cluster->under_kueue && specs_differ(live, applied))
-        replace_all(forecast, "Kueue suspends a cluster whose pods change, and KubeRay then deletes "
-                              "every pod at once, with all work");
+        replace_all(forecast,
+                    "Kueue suspends a cluster whose pods change, and KubeRay then deletes "
+                    "every pod at once, with all work");
     else if (cluster->recreates && hash_differs(live, applied, false))
         replace_all(forecast, "with upgradeStrategy Recreate, KubeRay deletes every pod at once, "
                               "with all work");
 }
 
-/* Gives the cluster what its sidecar would take from the service, or KubeRay would give the next. */
+/* Gives the cluster what its sidecar would take from the service, or KubeRay would give the next.
+ */
 static void follow_service(struct forecast *forecast)
 {
     struct world *world = forecast->world;
@@ -114,12 +116,11 @@ static const json_t *spec_of(const json_t *cluster, const struct group *group)
 static json_t *add_group(struct forecast *forecast, const struct group *group,
                          struct workers workers)
 {
-    json_t *row = json_pack(
-        "{ss si si si s[] so s[] s[] s[]}", "name", group->name, "replace", 0, "create", 0, "remove",
-        0, "pods", "fields",
-        fields_that_differ(spec_of(forecast->change->cluster, group),
-                           spec_of(forecast->applied, group)),
-        "causes", "moves", "waits");
+    json_t *row = json_pack("{ss si si si s[] so s[] s[] s[]}", "name", group->name, "replace", 0,
+                            "create", 0, "remove", 0, "pods", "fields",
+                            fields_that_differ(spec_of(forecast->change->cluster, group),
+                                               spec_of(forecast->applied, group)),
+                            "causes", "moves", "waits");
     FOR_EACH (worker, workers) {
         const struct replica *replica = worker->replica;
         if (forecast->wholesale || replica->intent.replaces || replica->admitted_at)
@@ -202,10 +203,10 @@ static void add_groups(struct forecast *forecast)
 json_t *forecast_make(struct world *world, const struct change *change, millis now)
 {
     bool of_service = change->cluster != change->live;
-    json_t *json = json_pack("{ss ss ss sb s[] s[]}", "kind", json_text_at(change->applied, "kind"),
-                             "namespace", json_text_at(change->applied, "metadata.namespace"),
-                             "name", json_name(change->applied), "new", !change->cluster, "groups",
-                             "warnings");
+    json_t *json =
+        json_pack("{ss ss ss sb s[] s[]}", "kind", json_text_at(change->applied, "kind"),
+                  "namespace", json_text_at(change->applied, "metadata.namespace"), "name",
+                  json_name(change->applied), "new", !change->cluster, "groups", "warnings");
     if (!change->cluster)
         return json;
 

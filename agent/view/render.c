@@ -153,8 +153,10 @@ void text_add_summaries(struct text *text, const json_t *summaries, bool coloure
 
 static void add_details(struct text *text, const json_t *group)
 {
-    static const struct column details[] = {
-        {"  Because:", "causes"}, {"  Changed:", "fields"}, {"  Moves:", "moves"}, {"  Waits:", "waits"}};
+    static const struct column details[] = {{"  Because:", "causes"},
+                                            {"  Changed:", "fields"},
+                                            {"  Moves:", "moves"},
+                                            {"  Waits:", "waits"}};
     AUTO(text) lines = {0};
     EACH (detail, details)
         JSON_FOR_EACH (words, json_at(group, detail->key))
@@ -172,8 +174,9 @@ void text_add_forecasts(struct text *text, const json_t *forecasts, bool coloure
         {"GROUP", "name"}, {"REPLACE", "replace"}, {"CREATE", "create"}, {"REMOVE", "remove"}, {0}};
     JSON_FOR_EACH (forecast, forecasts) {
         AUTO(text) label = text_of("%s:", json_text_at(forecast, "kind"));
-        AUTO(text) name = text_of("%s%s", json_text_at(forecast, "name"),
-                                  json_true_at(forecast, "new") ? ", which would be created" : "");
+        AUTO(text)
+        name = text_of("%s%s", json_text_at(forecast, "name"),
+                       json_true_at(forecast, "new") ? ", which would be created" : "");
         text_add(text, text->length ? "\n" : "");
         add_field(text, label.data, PLAIN, name.data);
         JSON_FOR_EACH (warning, json_at(forecast, "warnings"))

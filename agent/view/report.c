@@ -76,10 +76,11 @@ static void add_guarded(json_t *report, const struct world *world)
     json_t *guarded = json_at(report, "guarded");
     FOR_EACH_OBJECT (struct pod, pod, &world->pods)
         if (pod->guard && !pod->deletion_timestamp)
-            json_array_append_new(
-                guarded,
-                json_pack("{ss ss ss}", "pod", pod->object.name, "for", guard_words(pod->guard), "wayOut",
-                          pod->role == POD_HEAD ? "end that, or delete the pod"
+            json_array_append_new(guarded,
+                                  json_pack("{ss ss ss}", "pod", pod->object.name, "for",
+                                            guard_words(pod->guard), "wayOut",
+                                            pod->role == POD_HEAD
+                                                ? "end that, or delete the pod"
                                                 : "end that, or raywarden replace --now POD"));
     if (json_array_size(guarded) && why_stale(world))
         json_array_append_new(

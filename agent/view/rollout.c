@@ -111,8 +111,7 @@ static bool judge_pods(struct rollout_status *status, const struct cluster *clus
         const struct group *group = progress->group;
         int up = count_replicas_up(cluster, plan, group);
         if (!progress->done &&
-            (!progress->behind_canary || progress->old > progress->behind_canary))
-        {
+            (!progress->behind_canary || progress->old > progress->behind_canary)) {
             text_add_standing(&status->message, progress);
             return say(status, NULL, "%s", "");
         }
@@ -218,7 +217,8 @@ bool group_can_replace(const struct world *world, const char *group, bool despit
                        struct error *obstacle)
 {
     const struct cluster *cluster = world_cluster(world);
-    const struct group *found = same(group, HEAD_GROUP) ? &heads_group : cluster_group(cluster, group);
+    const struct group *found =
+        same(group, HEAD_GROUP) ? &heads_group : cluster_group(cluster, group);
     const json_t *condition = cluster_condition(cluster, ROLLOUT_CONDITION);
     const char *reason = json_text_at(condition, "reason");
     if (!sidecar_can_replace(world, obstacle))

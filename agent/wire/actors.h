@@ -23,7 +23,7 @@ struct actor_list {
     LIST(struct brood) broods; /* sorted by node, then ties */
     LIST(uint64_t) serves;     /* the ties of all replicas, sorted */
     bool replicas_have_groups;
-    int jobs;          /* those that users have submitted */
+    int jobs;           /* those that users have submitted */
     char first_job[48]; /* of their ids, by the alphabet */
 };
 

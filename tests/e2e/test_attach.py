@@ -1,6 +1,5 @@
 """A running cluster gets raywarden, and then its hook, with no restart of the head."""
 
-import subprocess
 
 import pytest
 
@@ -10,8 +9,8 @@ from e2e.harness.command import IMAGE, attach, raywarden
 from e2e.harness.console import console_in
 from e2e.harness.group import Group
 from e2e.harness.wait import until
-from testbed.bed import KUBECTL
 from testbed.kube import name_of
+
 
 def test_a_job_that_began_without_raywarden_loses_nothing_to_a_rollout_and_a_deletion(
     create, binary

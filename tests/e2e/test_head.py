@@ -70,7 +70,9 @@ def test_a_head_waits_for_a_client_and_an_actor_and_its_workers_join_the_next(cr
         assert "once nothing would end" in raywarden(binary, cluster, "replace", name_of(head))
         cluster.wait_condition("WorkersUpToDate", False, "HeadBusy", "the driver or client")
         console("class Counter: pass")
-        console("ray.remote(Counter).options(name='n', namespace='x', lifetime='detached').remote()")
+        console(
+            "ray.remote(Counter).options(name='n', namespace='x', lifetime='detached').remote()"
+        )
     cluster.wait_condition("WorkersUpToDate", False, "HeadBusy", "the actor Counter n")
     cluster.python("import ray; ray.init(); ray.kill(ray.get_actor('n', 'x'))")
     heads.wait_replaced(cluster, head)
@@ -93,7 +95,9 @@ def test_with_redis_the_workers_proxies_answer_throughout(create, bed, binary):
         workers = cluster.workers()
         with console_in(cluster) as console:
             moves.Work(console).deploy("EveryNode", model={"num_replicas": 4})
-        until("proxies", lambda: all(http.request(ip_of(p), 8000, route)[0] == 200 for p in workers))
+        until(
+            "proxies", lambda: all(http.request(ip_of(p), 8000, route)[0] == 200 for p in workers)
+        )
         clients = [pool.submit(ask, pod) for pod in workers * 2]
         try:
             change_head(cluster)

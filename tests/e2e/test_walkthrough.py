@@ -14,7 +14,9 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.mark.long
 @pytest.mark.usefixtures("operator")
-def test_walkthrough_replaces_the_workers_upgrades_ray_and_loses_nothing(request, bed, image, tmp_path):
+def test_walkthrough_replaces_the_workers_upgrades_ray_and_loses_nothing(
+    request, bed, image, tmp_path
+):
     commands = re.findall(r"^\$ (.*)", (ROOT / "docs/start.md").read_text(), re.MULTILINE)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "build").mkdir()

@@ -116,7 +116,8 @@ struct fake_pod *pod_add(struct sim *sim, enum pod_role role, int group, int rep
         .exists = true,
         .group = group,
         .replica = role == POD_WORKER && replica < 0 ? id : replica,
-        .template = role == POD_WORKER ? spec_group(&sim->spec, group)->template : sim->spec.head_template,
+        .template =
+            role == POD_WORKER ? spec_group(&sim->spec, group)->template : sim->spec.head_template,
         .ray_version = sim->spec.ray_version,
         .host = pick_host(sim),
         .born_at = sim->now,

@@ -97,12 +97,15 @@ static struct obstacles find_obstacles(struct sim *sim, const struct group_spec 
 static bool pdb_is_tight(struct sim *sim, const struct group_spec *group)
 {
     int staying = 0;
+    int peers = 0; /* of the run, which go as one */
     FOR_EACH_POD (pod, sim) {
         const struct fake_node *node = node_of(sim, pod);
+        peers += pod->group == group->id && node && node->since[TRAINER];
         staying += pdb_selects(sim, pod) && pod_is_healthy(pod) && node && !node->draining &&
                    !pod->stored.drain_annotated_at;
     }
-    return sim->pdb.exists && staying - sim->hosts[group->id] < sim->pdb.min_available;
+    return sim->pdb.exists &&
+           staying - MAX(1, peers) * sim->hosts[group->id] < sim->pdb.min_available;
 }
 
 /* Whether a pod that cannot be written keeps another from being replaced. */
@@ -133,7 +136,8 @@ static bool is_true(struct sim *sim, const struct group_spec *group, enum reason
     case REASON_WORKERS_BUSY:
         return obstacles.work;
     case REASON_HEAD_BUSY:
-        return spec->ray_version != sim->pods[sim->head].ray_version && head_must_wait(sim);
+        return spec->ray_version != sim->pods[sim->head].ray_version &&
+               sim->sidecar.reasons[GROUPS] != REASON_UP_TO_DATE;
     case REASON_DISRUPTION_BUDGET:
         return pdb_forbids;
     case REASON_DRAIN_TIMED_OUT:

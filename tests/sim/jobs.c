@@ -170,7 +170,8 @@ struct mover_answer job_serve(struct sim *sim, enum mover_call call, const json_
     struct fake_job *job = &sim->job;
     struct mover_answer answer = {0};
     bool lost = !reliable && fault(sim);
-    if (!sim->gcs_up || (call >= MOVER_GET_JOB && (sim->no_jobs_api || sim->closed)) || (lost && one_in(sim, 2)))
+    if (!sim->gcs_up || (call >= MOVER_GET_JOB && (sim->no_jobs_api || sim->closed)) ||
+        (lost && one_in(sim, 2)))
         return (struct mover_answer){"no answer"};
 
     if (call == MOVER_PUT_ORDER) {

@@ -120,7 +120,7 @@ planted_bugs = [
    '(size_t)COUNT(replica, replicas, replica->group == group)',
    '(size_t)COUNT(replica, replicas, replica->group >= group)'],
   ['a write with no precondition', 'P7', 'agent/apply/steps.c',
-   'add_operation(patch, "replace", json_string(cluster->version), "/metadata/resourceVersion");',
+   'json_add_operation(patch, "replace", json_string(cluster->version), "/metadata/resourceVersion");',
    ''],
 ]
 plant = find_program('plant')

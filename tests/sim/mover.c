@@ -129,7 +129,8 @@ json_t *mover_obey(struct sim *sim, const json_t *order)
                              node->copies_ordered ? describe_objects(node, has_room) : NULL));
     }
     moves_wake(sim);
-    return json_pack("{sO sb s[s*] so so so}", "serial", json_at(order, "serial"), "knows_serve", true,
-                     "restarting", sim->restart.since ? class_of(POOLED) : NULL, "starting",
-                     serve_describe_starts(sim), "nodes", nodes, "head", head_obey(sim, json_at(order, "head")));
+    return json_pack("{sO sb s[s*] so so so}", "serial", json_at(order, "serial"), "knows_serve",
+                     true, "restarting", sim->restart.since ? class_of(POOLED) : NULL, "starting",
+                     serve_describe_starts(sim), "nodes", nodes, "head",
+                     head_obey(sim, json_at(order, "head")));
 }

@@ -86,7 +86,8 @@ static bool can_move(struct sim *sim, const struct fake_node *node, enum load lo
     if (load == TRAINER)
         room = run_can_leave(sim, node);
     const struct fake_pod *pod = &sim->pods[node->pod];
-    bool replaced = spec_group(&sim->spec, pod->group) && (node->draining || may_be_due(sim, &sim->spec, pod));
+    bool replaced =
+        spec_group(&sim->spec, pod->group) && (node->draining || may_be_due(sim, &sim->spec, pod));
     if (load == REPLICA)
         room = (room > 0 && !serve_is_short(sim)) || (replaced && serve_can_spare(sim, node));
     return move_for(load) & moves_allowed(&sim->spec, sim->pods[node->pod].group) && room > 0 &&
@@ -115,8 +116,7 @@ void check_moves_have_ended(struct sim *sim)
     bool needed = sim->sidecar.reasons[GROUPS] != REASON_UP_TO_DATE;
     FOR_EACH_NODE (node, sim) {
         const struct fake_pod *pod = &sim->pods[node->pod];
-        needed |= pod->group >= 0 && node_has_work(node) &&
-                  moves_allowed(&sim->spec, pod->group) &&
+        needed |= pod->group >= 0 && node_has_work(node) && moves_allowed(&sim->spec, pod->group) &&
                   (node->draining || pod->ever_pending_deletion ||
                    sim->sidecar.reasons[pod->group] != REASON_UP_TO_DATE);
     }

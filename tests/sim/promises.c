@@ -52,7 +52,8 @@ static int unavailable_limit(struct sim *sim, const struct spec *spec,
 {
     const struct choice *limit = setting(spec, group->id, UNAVAILABLE);
     if (!spec_group((struct spec *)spec, group->id))
-        return MAX(1, limit->percent ? count_replicas(sim, group) * limit->value / 100 : limit->value);
+        return MAX(1,
+                   limit->percent ? count_replicas(sim, group) * limit->value / 100 : limit->value);
     return limit->percent ? MAX(1, largest_size(sim, group) * limit->value / 100) : limit->value;
 }
 

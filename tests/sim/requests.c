@@ -99,7 +99,9 @@ static int patch_pod(struct sim *sim, struct fake_pod *pod, const json_t *body)
     if (pod->unwritable)
         return FORBIDDEN;
 
-    REQUIRE(sim, pod->stored.role == POD_WORKER || !annotations || (pod->stored.role == POD_HEAD && !stamp),
+    REQUIRE(sim,
+            pod->stored.role == POD_WORKER || !annotations ||
+                (pod->stored.role == POD_HEAD && !stamp),
             "P4: %s is annotated, but no worker", pod->name);
     if (!annotations)
         guard_label(sim, pod, json_at(metadata, "labels." LABEL_GUARD));

@@ -7,7 +7,8 @@ static const struct choice defaults[KEYS] = {
     {UNAVAILABLE, "", 1}, {SURGE, "", 0},      {WHEN, "", WHEN_NO_ACTORS},
     {TIMEOUT, "", 600},   {FORCE, "", false},  {MIN_READY, "", 0},
     {EVICT, "", false},   {PAUSED, "", false}, {MOVE, "", 0},
-    {CANARY, "", -1},     {HEAL, "", 0},       {GUARD, "", true}, {HEAD, "", false},
+    {CANARY, "", -1},     {HEAL, "", 0},       {GUARD, "", true},
+    {HEAD, "", false},
 };
 
 /* Durations are in seconds. */
@@ -74,8 +75,9 @@ static const struct choice moves[] = {
 const char *key_name(enum key key)
 {
     static const char *const names[KEYS] = {
-        "max-unavailable", "max-surge", "when", "drain-timeout", "on-timeout", "min-ready",
-        "removal",         "paused",    "move", "canary",        "heal-after", "guard", "head"};
+        "max-unavailable", "max-surge", "when",   "drain-timeout", "on-timeout",
+        "min-ready",       "removal",   "paused", "move",          "canary",
+        "heal-after",      "guard",     "head"};
     return names[key];
 }
 
@@ -107,5 +109,6 @@ bool settings_are_invalid(const struct spec *spec, int group)
         if (setting(spec, group, key)->invalid)
             return true;
     bool removed = group < GROUPS && !spec_group((struct spec *)spec, group);
-    return !removed && !setting(spec, group, UNAVAILABLE)->value && !setting(spec, group, SURGE)->value;
+    return !removed && !setting(spec, group, UNAVAILABLE)->value &&
+           !setting(spec, group, SURGE)->value;
 }

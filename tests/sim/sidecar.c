@@ -242,10 +242,11 @@ static enum mover_call call_mover(struct sim *sim, bool reliable)
                                         "get job",    "pin package", "put package",
                                         "submit job", "stop job",    "delete job"};
     struct mover *mover = &sim->sidecar.warden.mover;
-    struct mover_answer answer = job_serve(sim, mover->call, mover->order, reliable);
+    struct mover_answer answer = job_serve(sim, mover->call, sim->sidecar.sent_order, reliable);
     if (sim->tracing) {
         AUTO(text) body = {0};
-        text_add_json(&body, mover->call == MOVER_PUT_ORDER ? mover->order : answer.body);
+        text_add_json(&body,
+                      mover->call == MOVER_PUT_ORDER ? sim->sidecar.sent_order : answer.body);
         trace(sim, "  %s: %s", names[mover->call],
               answer.error ? answer.error : text_string(&body));
     }
@@ -254,6 +255,15 @@ static enum mover_call call_mover(struct sim *sim, bool reliable)
         check_submission(sim);
     sim->job.abandoned |= !mover->order && answer.error;
     return mover->call;
+}
+
+static bool begin_order(struct sidecar *sidecar)
+{
+    if (!mover_next(&sidecar->warden.mover))
+        return false;
+    json_decref(sidecar->sent_order);
+    sidecar->sent_order = json_incref(sidecar->warden.mover.order);
+    return true;
 }
 
 static void take_mover_answer(struct sim *sim, int unused)
@@ -276,7 +286,7 @@ static void send_to_mover(struct sim *sim, int unused)
     sim->view.world.uptime = sim->now;
     if (!mover->order || mover->call || !sidecar->mover_turns)
         return;
-    if (!mover_next(mover)) {
+    if (!begin_order(sidecar)) {
         within(sim, mover->due_at - sim->now, send_to_mover);
         return;
     }
@@ -297,7 +307,7 @@ void sidecar_expect_report(struct sim *sim)
 static void catch_up_with_mover(struct sim *sim)
 {
     struct mover *mover = &sim->sidecar.warden.mover;
-    if (sim->now < mover->due_at + 2 * SECOND || !mover_next(mover))
+    if (sim->now < mover->due_at + 2 * SECOND || !begin_order(&sim->sidecar))
         return;
     while (call_mover(sim, true))
         job_catch_up(sim);
@@ -312,7 +322,8 @@ static bool asks_the_same(const json_t *before, const json_t *order)
     const json_t *earlier = json_at(before, "nodes");
     bool equal = json_equal(json_at(before, "end"), json_at(order, "end")) &&
                  json_equal(json_at(before, "watch"), json_at(order, "watch")) &&
-                 (json_equal(json_at(before, "head"), json_at(order, "head")) || json_at(before, "head") == json_at(order, "head")) &&
+                 (json_equal(json_at(before, "head"), json_at(order, "head")) ||
+                  json_at(before, "head") == json_at(order, "head")) &&
                  json_array_size(earlier) == json_array_size(json_at(order, "nodes"));
     JSON_FOR_EACH (entry, json_at(order, "nodes")) {
         const json_t *other = json_array_get(earlier, entry_index);
@@ -500,6 +511,7 @@ void sidecar_stop(struct sim *sim)
         sidecar->warden.writes.acting && sidecar->warden.writes.next;
     sidecar->running = false;
     warden_clear(&sidecar->warden);
+    json_decref(sidecar->sent_order);
     forget_losses(sim, false);
     sim->job.abandoned = sim->job.hung;
     job_wake(sim);

@@ -307,7 +307,8 @@ struct sidecar {
 
     struct warden warden;
     char identity[16];
-    int mover_turns; /* calls to make before it sleeps */
+    json_t *sent_order; /* as it was when its call began */
+    int mover_turns;    /* calls to make before it sleeps */
     struct licence_to_go {
         unsigned forfeited;
         millis reported_at, looked_at;
@@ -316,7 +317,7 @@ struct sidecar {
     struct drain calls[MAX_NODES];      /* likewise, each as it was sent */
     bool refused[GROUPS + 1];           /* the last write to a pod was */
 
-    bool upgrade_refused;        /* by the last plan */
+    bool upgrade_refused;            /* by the last plan */
     enum reason reasons[GROUPS + 1]; /* of the last plan, by group id; the last is the head's */
 };
 
@@ -435,7 +436,7 @@ struct sim {
     struct fake_run run;
     struct fake_node *closed; /* the head's, once it takes no more jobs ... */
     bool closed_alone;        /* ... while the workers' go on */
-    int waiting_replicas; /* of Serve, for a node */
+    int waiting_replicas;     /* of Serve, for a node */
     bool no_jobs_api, stores_full;
 
     struct watch spec_watch, pod_watch;
@@ -478,7 +479,7 @@ PRINTF(2, 3) void break_promise(struct sim *sim, const char *format, ...);
 
 extern const char *const group_names[GROUPS], *const host_names[HOSTS], *const ray_versions[2];
 
-struct group_spec *spec_group(struct spec *spec, int id); /* or NULL */
+struct group_spec *spec_group(struct spec *spec, int id);             /* or NULL */
 const struct group_spec *group_or_removed(struct spec *spec, int id); /* NULL for no id */
 int spec_size(const struct group_spec *group, int replicas);
 bool is_surged(const struct sim *sim, const struct group_spec *group);

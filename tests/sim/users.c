@@ -465,14 +465,14 @@ static const struct {
     void (*happen)(struct sim *sim);
     int weight;
 } disturbances[] = {
-    {edit_template, 6},    {roll_back, 4},       {restart, 1},      {ask_replacement, 3},
-    {edit_setting, 8},     {scale, 6},           {set_bounds, 2},   {apply, 6},
-    {rearrange_groups, 4}, {list_by_hand, 5},    {lose_record, 1},  {change_ray_version, 1},
-    {suspend, 1},          {write_status, 3},    {edit_pdb, 2},     {hosts_announce, 5},
-    {promote, 2},          {trouble_worker, 10}, {submit_work, 10}, {crash_sidecar, 10},
-    {stall_watch, 6},      {stop_api, 2},        {stop_gcs, 2},     {stop_operator, 2},
-    {toggle_quota, 1},     {delete_head, 1},     {guard_worker, 3}, {apply_present_size, 2},
-    {hinder_moves, 12}, {edit_head, 3}, {scale_by_command, 3},
+    {edit_template, 6},    {roll_back, 4},       {restart, 1},          {ask_replacement, 3},
+    {edit_setting, 8},     {scale, 6},           {set_bounds, 2},       {apply, 6},
+    {rearrange_groups, 4}, {list_by_hand, 5},    {lose_record, 1},      {change_ray_version, 1},
+    {suspend, 1},          {write_status, 3},    {edit_pdb, 2},         {hosts_announce, 5},
+    {promote, 2},          {trouble_worker, 10}, {submit_work, 10},     {crash_sidecar, 10},
+    {stall_watch, 6},      {stop_api, 2},        {stop_gcs, 2},         {stop_operator, 2},
+    {toggle_quota, 1},     {delete_head, 1},     {guard_worker, 3},     {apply_present_size, 2},
+    {hinder_moves, 12},    {edit_head, 3},       {scale_by_command, 3},
 };
 
 static void disturb(struct sim *sim)

@@ -117,6 +117,7 @@ static void show_spec(struct sim *sim, const struct spec *spec)
         .record = view->cluster.record,
         .groups = {view->groups, (size_t)spec->group_count},
         .groups_written_at = spec->written_at,
+        .groups_applier = -1,
         .groups_claim = spec->claimed ? 1 : -1,
     };
     view->cluster_slot = &view->cluster.object;

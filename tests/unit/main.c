@@ -16,7 +16,8 @@ int main(int argc, char **argv)
         {"loop", test_loop},         {"commands", test_commands}, {"properties", test_properties},
         {"lease", test_lease},       {"unicode", test_unicode},   {"guard", test_guard},
         {"hook", test_hook},         {"room", test_room},         {"upgrade", test_upgrade},
-        {"training", test_training}, {"head", test_head}, {"retiring", test_retiring}, {"forecast", test_forecast},
+        {"training", test_training}, {"head", test_head},         {"retiring", test_retiring},
+        {"forecast", test_forecast},
     };
     signal(SIGPIPE, SIG_IGN);
     EACH (suite, suites)

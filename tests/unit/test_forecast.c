@@ -34,10 +34,11 @@ TEST(it_names_the_pods_the_fields_and_what_would_move_or_wait)
     SCENE(s, 2);
     AUTO_JSON json_t *forecast = foresee(s, CHANGED, "{'work':{'g':['serve','training','tasks']}}");
     assert_true(forecast_differs(forecast));
-    assert_json(row_of(forecast),
-                "{'name':'g','replace':2,'create':0,'remove':0,'pods':['w0','w1'],"
-                "'fields':['template.spec.containers[ray].image'],'causes':['its template changed'],"
-                "'moves':['Serve replicas'],'waits':['running tasks','training runs']}");
+    assert_json(
+        row_of(forecast),
+        "{'name':'g','replace':2,'create':0,'remove':0,'pods':['w0','w1'],"
+        "'fields':['template.spec.containers[ray].image'],'causes':['its template changed'],"
+        "'moves':['Serve replicas'],'waits':['running tasks','training runs']}");
 }
 
 TEST(another_spelling_changes_nothing)

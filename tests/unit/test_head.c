@@ -17,9 +17,8 @@ static void change_head(struct scene *s, const char *settings)
 static void mover_tells(struct scene *s, const char *work, bool closing, bool closed)
 {
     AUTO_JSON json_t *json =
-        parse("{'serial':%lld,'starting':[],'head':{'work':'%s','closed':'%s'}}",
-              (long long)s->now, work, 
-              closed ? format_node_id(&node_of(s, "head")->id).text : "");
+        parse("{'serial':%lld,'starting':[],'head':{'work':'%s','closed':'%s'}}", (long long)s->now,
+              work, closed ? format_node_id(&node_of(s, "head")->id).text : "");
     report_clear(&s->world.report);
     report_parse(&s->world.report, json);
     s->world.report.head.closing = closing;
@@ -179,10 +178,12 @@ int test_head(void)
         cmocka_unit_test(a_changed_head_is_evicted_only_once_it_is_closed),
         cmocka_unit_test(a_head_that_is_no_longer_wanted_gone_stays_unless_it_is_closed),
         cmocka_unit_test(what_keeps_a_head_whatever_runs_on_it_is_named),
-        cmocka_unit_test(a_head_that_does_not_come_up_is_named_and_goes_once_its_template_is_corrected),
+        cmocka_unit_test(
+            a_head_that_does_not_come_up_is_named_and_goes_once_its_template_is_corrected),
         cmocka_unit_test(work_outlives_a_head_only_if_that_has_redis_and_the_next_has_the_same_ray),
         cmocka_unit_test(with_another_ray_no_worker_goes_before_the_head_and_then_all_do),
-        cmocka_unit_test(a_head_gets_the_sidecar_of_its_template_but_is_replaced_for_that_only_once),
+        cmocka_unit_test(
+            a_head_gets_the_sidecar_of_its_template_but_is_replaced_for_that_only_once),
         cmocka_unit_test(a_notice_on_the_heads_node_names_its_end_and_the_jobs_at_risk),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
-/* Workers that go and are not replaced: those of a removed group, and of one that is scaled down. */
+/* Workers that go and are not replaced: those of a removed group, and of one that is scaled down.
+ */
 #include "agent/group/scaling.h"
 #include "agent/model/names.h"
 #include "tests/unit/scene.h"
@@ -80,8 +81,6 @@ TEST(scaling_down_takes_the_idle_first_and_then_tasks_before_actors)
 {
     SCENE(s, 4);
     annotate(s, "'raywarden/when':'always'");
-    edit_cluster(s, "{'metadata':{'managedFields':[{'manager':'kubectl','operation':'Apply',"
-                    "'fieldsV1':{'f:spec':{'f:workerGroupSpecs':{}}}}]}}");
     place_actors(s, "w0", 1, MOVE_IMPOSSIBLE);
     occupy(s, "w1");
     occupy(s, "w2");
@@ -96,6 +95,7 @@ TEST(a_size_that_cannot_be_had_is_refused_with_the_reason)
     } rows[] = {
         {"{'spec':{'enableInTreeAutoscaling':true}}", "{}", "change minReplicas"},
         {"{'spec':{'managedBy':'kueue.x-k8s.io/x'}}", "{}", "Kueue would suspend"},
+        {"{'metadata':{'annotations':{'raywarden/removal':'evict'}}}", "{}", "never writes"},
         {"{}", "{'minReplicas':3}", "lower that first"},
         {"{}", "{'maxReplicas':1}", "raise that first"},
         {"{}", "{'groupName':'h'}", "no worker group \"g\"; it has: h"},
@@ -113,7 +113,8 @@ TEST(a_size_that_cannot_be_had_is_refused_with_the_reason)
 int test_retiring(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_removed_groups_workers_are_drained_and_evicted_and_nothing_is_recorded_of_it),
+        cmocka_unit_test(
+            a_removed_groups_workers_are_drained_and_evicted_and_nothing_is_recorded_of_it),
         cmocka_unit_test(pods_that_the_operator_did_not_make_are_left_alone),
         cmocka_unit_test(a_renamed_groups_new_workers_come_up_first_unless_they_have_no_room),
         cmocka_unit_test(no_serve_replica_is_stopped_for_a_replacement_that_is_not_to_come),

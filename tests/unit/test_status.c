@@ -77,10 +77,10 @@ TEST(an_outdated_hook_or_head_is_named_and_replaces_nothing)
     report(s, usual);
 
     assert_string_equal(replan(s), "");
-    assert_string_equal(
-        condition(s, "WorkersUpToDate", "message"),
-        "no worker is waiting to be replaced; the head is outdated until it is replaced (see raywarden/head); "
-        "g: 1 of 2 lack the template's hook until `raywarden rollout restart`");
+    assert_string_equal(condition(s, "WorkersUpToDate", "message"),
+                        "no worker is waiting to be replaced; the head is outdated until it is "
+                        "replaced (see raywarden/head); "
+                        "g: 1 of 2 lack the template's hook until `raywarden rollout restart`");
 }
 
 TEST(the_transition_time_moves_only_with_the_status)
