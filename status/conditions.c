@@ -52,7 +52,9 @@ static void describe_head(struct condition *condition, const struct world *world
         text_add(&condition->message, "the head or raywarden is stopping");
         return;
     }
-    if (plan->head.notice && (state == HEAD_READY || state == HEAD_DEGRADED))
+    /* Its one Event is to name the jobs, which the next poll brings. */
+    bool jobs_known = world->ray.has_actors || failed(&world->ray.last_error);
+    if (plan->head.notice && jobs_known && (state == HEAD_READY || state == HEAD_DEGRADED))
         describe_notice(condition, plan);
     else if (state == HEAD_READY)
         text_add(&condition->message, "every check passes");

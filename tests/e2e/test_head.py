@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from e2e.harness import heads, http, inject, manifest, moves, nodes, redis
+from e2e.harness import heads, http, inject, manifest, moves, nodes, redis, removal
 from e2e.harness.cluster import annotation
 from e2e.harness.command import IMAGE, attach, plan, raywarden
 from e2e.harness.console import console_in, ip_of
@@ -157,6 +157,7 @@ def test_a_notice_on_the_heads_node_is_told_and_an_idle_head_leaves(create, bed)
     with nodes.second_node(bed) as node:
         cluster, head = start(create, spec)
         job = heads.start_job(cluster)
+        until("the job to run", lambda: removal.is_guarded(cluster, head))
         node.taint(nodes.SPOT)
         found = cluster.wait_condition("HeadServicesReady", True, "NodeEnding", job.name)
         assert "ends by" in found["message"]

@@ -489,6 +489,8 @@ static void disturb(struct sim *sim)
 
 void users_interfere(struct sim *sim)
 {
+    if (sim->disturbances > 0 && sim->in_place && one_in(sim, 60))
+        disturb_service(sim);
     if (sim->disturbances > 0 && one_in(sim, 10))
         disturb(sim);
 }
