@@ -51,20 +51,11 @@ static bool is_choice(const char *value, const char *choices)
     return !strchr(value, '|') && strstr(all.data, one.data);
 }
 
-/* Returns what the value should have been, or NULL. */
-static const char *assign(const struct flag *flag, const char *value)
+/* Each returns what the value should have been, or NULL. */
+static const char *check_text(const struct flag *flag, const char *value)
 {
     struct sockaddr_storage address;
     AUTO(text) amount = {0};
-    if (flag->type == FLAG_SWITCH)
-        return parse_boolean(value, flag->result) ? NULL : "true or false";
-    if (flag->type == FLAG_PORT)
-        return parse_integer(value, 0, UINT16_MAX, flag->result) ? NULL : "a port up to 65535";
-    if (flag->type == FLAG_COUNT)
-        return parse_integer(value, 0, INT32_MAX, flag->result) ? NULL : "a whole number from 0";
-    if (flag->type == FLAG_DURATION)
-        return parse_duration(value, flag->result) ? NULL : "a duration such as 90s or 1h30m";
-
     if (flag->type == FLAG_NAME &&
         (!is_name_of(value, LOWER_CASE_AND_DIGITS ".-") || !isalnum((unsigned char)*value)))
         return "a Kubernetes name: lower-case letters, digits, '-' and '.'";
@@ -80,8 +71,21 @@ static const char *assign(const struct flag *flag, const char *value)
         return "an address such as :9265, 127.0.0.1:9265 or [::1]:9265";
     if (flag->type == FLAG_CHOICE && !is_choice(value, flag->value))
         return flag->value;
-    *(const char **)flag->result = value;
     return *value ? NULL : "given a value";
+}
+
+static const char *assign(const struct flag *flag, const char *value)
+{
+    if (flag->type == FLAG_SWITCH)
+        return parse_boolean(value, flag->result) ? NULL : "true or false";
+    if (flag->type == FLAG_PORT)
+        return parse_integer(value, 0, UINT16_MAX, flag->result) ? NULL : "a port up to 65535";
+    if (flag->type == FLAG_COUNT)
+        return parse_integer(value, 0, INT32_MAX, flag->result) ? NULL : "a whole number from 0";
+    if (flag->type == FLAG_DURATION)
+        return parse_duration(value, flag->result) ? NULL : "a duration such as 90s or 1h30m";
+    *(const char **)flag->result = value;
+    return check_text(flag, value);
 }
 
 static bool read_environment(const struct flag *flags, struct error *error)

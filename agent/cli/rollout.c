@@ -32,18 +32,13 @@ static int await_rollout(const struct command *command, char **arguments)
 static bool add_group_prefix(struct text *key, const struct cluster *cluster, const char *name,
                              struct error *error)
 {
-    AUTO(text) names = {0};
-    FOR_EACH (group, cluster->groups) {
-        if (same_in_any_case(group->name, name)) {
-            for (const char *c = name; *c; c++)
-                text_printf(key, "%c", tolower((unsigned char)*c));
-            text_add(key, ".");
-            return true;
-        }
-        text_join(&names, ", ", "%s", group->name);
-    }
-    return fail(error, "%s has no worker group \"%.*s\"; it has: %s", cluster->object.name,
-                AT_MOST(80, name), names.length ? names.data : "none");
+    const struct group *group = cluster_typed_group(cluster, name, error);
+    if (!group)
+        return false;
+    for (const char *c = name; *c; c++)
+        text_printf(key, "%c", tolower((unsigned char)*c));
+    text_add(key, ".");
+    return true;
 }
 
 /* A group's own value would outrank the one for the whole cluster. */

@@ -26,20 +26,11 @@ static bool may_scale(const struct cluster *cluster, const struct group *group, 
                 group->max_replicas);
 }
 
-static bool name_groups(const struct cluster *cluster, const char *name, struct error *error)
-{
-    AUTO(text) names = {0};
-    FOR_EACH (group, cluster->groups)
-        text_join(&names, ", ", "%s", group->name);
-    return fail(error, "%s has no worker group \"%.*s\"; it has: %s", cluster->object.name,
-                AT_MOST(80, name), names.length ? names.data : "none");
-}
-
 json_t *scaling_patch(const struct cluster *cluster, const char *name, int replicas, millis now,
                       struct error *error)
 {
-    const struct group *group = cluster_group(cluster, name);
-    if (!(group ? may_scale(cluster, group, replicas, error) : name_groups(cluster, name, error)))
+    const struct group *group = cluster_typed_group(cluster, name, error);
+    if (!group || !may_scale(cluster, group, replicas, error))
         return NULL;
     AUTO(record) record = {0};
     record_read(&record, cluster);

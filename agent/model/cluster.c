@@ -202,3 +202,17 @@ const struct group *cluster_group(const struct cluster *cluster, const char *nam
 {
     return FIND(group, cluster->groups, same(group->name, name));
 }
+
+const struct group *cluster_typed_group(const struct cluster *cluster, const char *name,
+                                        struct error *error)
+{
+    const struct group *found = FIND(group, cluster->groups, same_in_any_case(group->name, name));
+    if (found)
+        return cluster_group(cluster, name) ?: found;
+    AUTO(text) names = {0};
+    FOR_EACH (group, cluster->groups)
+        text_join(&names, ", ", "%s", group->name);
+    fail(error, "%s has no worker group \"%.*s\"; it has: %s", cluster->object.name,
+         AT_MOST(80, name), names.length ? names.data : "none");
+    return NULL;
+}

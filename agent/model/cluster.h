@@ -70,3 +70,7 @@ const json_t *cluster_condition(const struct cluster *cluster, const char *type)
 int group_size(const struct group *group, int replicas);
 
 const struct group *cluster_group(const struct cluster *cluster, const char *name);
+
+/* The group that a user means by `name`, in any case. The error lists those that there are. */
+const struct group *cluster_typed_group(const struct cluster *cluster, const char *name,
+                                        struct error *error);

@@ -81,7 +81,7 @@ def end(results: Results, case: str, trial: Trial) -> None:
 
 def measure(bed: Bed, results: Results, case: str, count: int, sidecar: bool) -> None:
     settings, program, remove = CASES[case]
-    spec = runs.example(manifest.RAY_VERSIONS[0], **settings) if sidecar else runs.plain()
+    spec = runs.example(manifest.RAY_VERSIONS[0], sidecar, **settings)
     if program == SWEEP and not sidecar:
         manifest.group(spec)["rayStartParams"]["num-cpus"] = "4"
     if case == "eviction" and sidecar:

@@ -1,6 +1,5 @@
 """A running cluster gets raywarden, and then its hook, with no restart of the head."""
 
-
 import pytest
 
 from e2e.harness import inject, manifest, removal, tls

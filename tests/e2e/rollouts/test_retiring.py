@@ -21,9 +21,10 @@ def test_a_group_that_leaves_the_manifest_loses_no_task(cluster, ray, add_group,
         groups[:] = groups[:-1] + [groups[-1] | {"groupName": heirs.name}] * renamed
 
     change(changed := cluster.get())
-    foreseen = plan(binary, cluster, changed)
-    assert (foreseen[group.name]["remove"], foreseen[group.name]["pods"]) == (2, names(old))
-    assert foreseen[group.name]["waits"] == ["running tasks"]
+    until("the sidecar's next look", lambda: plan(binary, cluster, changed)[group.name]["waits"])
+    foreseen = plan(binary, cluster, changed)[group.name]
+    assert (foreseen["remove"], foreseen["pods"]) == (2, names(old))
+    assert foreseen["waits"] == ["running tasks"]
     cluster.edit(change)
     try:
         for count in (1, 2):
