@@ -67,7 +67,7 @@ def test_restart_waits_while_paused_and_is_done_when_rollout_status_says_so(clus
 
 def test_status_names_the_task_that_a_replaced_worker_waits_for(cluster, plugin):
     (old,) = cluster.workers()
-    assert "is a head" in plugin("replace", name_of(old), name_of(cluster.head()), code=1)
+    assert "nothing was changed" in plugin("replace", name_of(old), "typo", code=1)
 
     with console_in(cluster) as ray:
         ray.hold(old)

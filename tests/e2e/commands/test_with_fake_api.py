@@ -409,17 +409,21 @@ def test_replace_annotates_each_worker(api, user):
     assert api.patches == [(name, "kubectl-raywarden", wanted) for name in ("old", "second")]
 
 
+def test_replace_says_what_a_head_waits_for(api, user):
+    assert user.run("replace", "head").endswith("once nothing would end with it\n")
+    assert api.patches == [("head", "kubectl-raywarden", {"raywarden/replace": "true"})]
+
+
 @pytest.mark.parametrize(
     ("name", "why"),
     [
-        ("head", "is a head"),
         ("web", "not a worker"),
         ("typo", "not found"),
         ("service/old", "names none of the pods"),
         ("", "names none of the pods"),
     ],
 )
-def test_replace_changes_nothing_unless_all_are_workers(api, user, name, why):
+def test_replace_changes_nothing_unless_all_are_rays(api, user, name, why):
     api.put("pods", {"metadata": {"name": "web"}})
 
     assert why in user.run("replace", "old", name, code=1)
@@ -461,7 +465,7 @@ def test_no_replacement_is_promised_where_none_would_begin(api, user, resource, 
 
 def test_replace_says_what_becomes_of_a_pod_that_is_not_raywardens_to_replace(api, user):
     api.put("rayclusters", with_spec(workerGroupSpecs=[]))
-    assert "kubectl delete pod" in user.warned("replace", "old")[1]
+    assert "its workers go and are not replaced" in user.warned("replace", "old")[1]
 
     going = pod()
     going["metadata"]["deletionTimestamp"] = NOW
