@@ -1,5 +1,6 @@
 """raywarden's commands, as a user runs them against a cluster of the bed's."""
 
+import copy
 import json
 import subprocess
 from pathlib import Path
@@ -23,7 +24,10 @@ def raywarden(
 
 
 def plan(binary: Path, cluster: Cluster, manifest: Object) -> dict[str, Object]:
-    """What it says of each group."""
+    """What it says of each group. `manifest` may have been read from the cluster."""
+    manifest = copy.deepcopy(manifest)
+    manifest.pop("status", None)
+    manifest["metadata"].pop("resourceVersion", None)
     words = ("plan", "-f-", "-ojson")
     text = raywarden(binary, cluster, *words, stdin=inject.dump([manifest]), codes=(0, 1))
     return {each["name"]: each for each in json.loads(text)[0]["groups"]}

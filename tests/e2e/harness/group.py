@@ -95,7 +95,6 @@ class Group:
         changed, present = self.cluster.get(), self.names()
         before = copy.deepcopy(self._in(changed)["template"])
         change(self._in(changed))
-        del changed["metadata"]["resourceVersion"], changed["status"]
         if self._in(changed)["template"] != before:
             self.foreseen = present, plan(binary, self.cluster, changed)[self.name]["pods"]
 
