@@ -1,5 +1,7 @@
 """What runs on a worker decides when it may go."""
 
+import time
+
 import pytest
 
 from e2e.harness import manifest
@@ -189,6 +191,7 @@ def test_a_bundle_that_a_drain_strands_is_placed_elsewhere(cluster, ray, add_gro
 
     cluster.kubectl("annotate", "pod", name_of(pod), "raywarden/replace=true")
     ray.wait_draining(pod)
+    time.sleep(1)  # raylets hear of it some 100 ms after GCS, and nothing shows when they have
     ray("inside = ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy(stranded)")
     ray("late = remote(Keeper, scheduling_strategy=inside).remote()")
 
