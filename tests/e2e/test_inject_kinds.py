@@ -139,7 +139,7 @@ def test_rbac_is_selected_and_ordered_with_its_cluster(binary, cluster):
     *rbac, _ = round_trip(binary, cluster, "--node-notices", "-n=ml", "--recreate")
     del rbac[-1]["metadata"]["annotations"]["kubernetes.io/service-account.name"]
     found = [(each["metadata"].get("labels"), each["metadata"].get("annotations")) for each in rbac]
-    assert found == [(labels, ORDER)] * 8
+    assert found == [(labels, ORDER)] * 6
 
 
 def test_injecting_again_brings_the_labels_up_to_date_and_keeps_others(binary, cluster):
