@@ -121,7 +121,7 @@ planted_bugs = [
    '(size_t)COUNT(replica, replicas, replica->group >= group)'],
   ['a write with no precondition', 'P7', 'agent/apply/steps.c',
    'json_add_operation(patch, "replace", json_string(cluster->version),',
-   'json_add_operation(json_array(), "replace", json_string(cluster->version),'],
+   'json_add_operation(NULL, "replace", json_string(cluster->version),'],
 ]
 plant = find_program('plant')
 foreach bug : planted_bugs
