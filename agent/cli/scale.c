@@ -46,11 +46,12 @@ static int scale(const struct command *command, char **arguments)
             return session_complain(&session);
 
     const struct cluster *cluster = world_cluster(&session.world);
-    bool shrinks = replicas < cluster_group(cluster, group)->replicas;
-    printf("raycluster/%s group %s %s\n", cluster->object.name, group,
+    const struct group *scaled = cluster_typed_group(cluster, group, &session.error);
+    bool shrinks = replicas < scaled->replicas;
+    printf("raycluster/%s group %s %s\n", cluster->object.name, scaled->name,
            shrinks ? "will be scaled down" : "scaled");
     session_find_head(&session);
-    if (shrinks && !group_can_replace(&session.world, group, false, &session.error))
+    if (shrinks && !group_can_replace(&session.world, scaled->name, false, &session.error))
         complain(0, "warning: %s", session.error.message);
     return EXIT_SUCCESS;
 }

@@ -55,7 +55,7 @@ def test_scaling_from_4_to_2_keeps_the_two_busy_workers(cluster, ray, add_group,
     for pod in busy:
         ray.finish(pod)
 
-    raywarden(binary, cluster, "scale", group.name, "--replicas=3")
+    raywarden(binary, cluster, "scale", group.name.upper(), "--replicas=3")
     until("a third worker", lambda: len(group.pods()) == 3)
 
 
