@@ -51,14 +51,11 @@ static void annotate_workers(struct steps *steps, const struct world *world,
                      value);
 }
 
-/* Returns the patch, to add operations to. Replacing the version, where a `test` would do, makes a
- * stale patch fail as a conflict and not as an invalid one. */
+/* Returns the patch, to add operations to. */
 static json_t *patch_cluster(struct steps *steps, enum step_kind kind, const struct world *world)
 {
     const struct object *cluster = &world_cluster(world)->object;
-    json_t *patch = json_array();
-    json_add_operation(patch, "replace", json_string(cluster->version),
-                       "/metadata/resourceVersion");
+    json_t *patch = patch_if_unchanged(cluster);
     add_step(steps, kind, &world->clusters, cluster,
              (struct kube_request){"patch", &rayclusters, .patch_type = JSON_PATCH, .body = patch});
     return patch;

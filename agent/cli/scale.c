@@ -8,20 +8,25 @@
 
 #define TRIES 5 /* since the status is written often, and that too is a conflict */
 
-/* Its write bears the sidecar's name, so that the sidecar gives the groups back to their owner. */
-static bool try_scaling(struct session *session, const char *name, const char *group, int replicas)
+/* Gives the group as it was. The write bears the sidecar's name, so that the sidecar gives the
+ * groups back to their owner. */
+static const struct group *try_scaling(struct session *session, const char *name,
+                                       const char *group_name, int replicas)
 {
-    AUTO_JSON json_t *cluster = session_find_cluster(session, name);
-    AUTO_JSON json_t *patch = cluster ? scaling_patch(world_cluster(&session->world), group,
-                                                      replicas, session->call.date, &session->error)
-                                      : NULL;
+    AUTO_JSON json_t *found = session_find_cluster(session, name);
+    if (!found)
+        return NULL;
+    const struct cluster *cluster = world_cluster(&session->world);
+    const struct group *group = cluster_typed_group(cluster, group_name, &session->error);
+    AUTO_JSON json_t *patch =
+        group ? scaling_patch(cluster, group, replicas, session->call.date, &session->error) : NULL;
+    if (!patch)
+        return NULL;
     AUTO_JSON json_t *changed =
-        patch
-            ? session_call(session, (struct kube_request){"patch", &rayclusters, json_name(cluster),
-                                                          .query = "fieldManager=" FIELD_MANAGER,
-                                                          .patch_type = JSON_PATCH, .body = patch})
-            : NULL;
-    return changed;
+        session_call(session, (struct kube_request){"patch", &rayclusters, cluster->object.name,
+                                                    .query = "fieldManager=" FIELD_MANAGER,
+                                                    .patch_type = JSON_PATCH, .body = patch});
+    return changed ? group : NULL;
 }
 
 static int scale(const struct command *command, char **arguments)
@@ -41,14 +46,13 @@ static int scale(const struct command *command, char **arguments)
         return complain(EXIT_USAGE, "a worker group and --replicas are needed; see --help");
     if (!session_open(&session))
         return session_complain(&session);
-    for (int tries = 1; !try_scaling(&session, name, group, replicas); tries++)
+    const struct group *scaled = NULL;
+    for (int tries = 1; !(scaled = try_scaling(&session, name, group, replicas)); tries++)
         if (session.call.reply.status != 409 || tries == TRIES)
             return session_complain(&session);
 
-    const struct cluster *cluster = world_cluster(&session.world);
-    const struct group *scaled = cluster_typed_group(cluster, group, &session.error);
-    bool shrinks = replicas < scaled->replicas;
-    printf("raycluster/%s group %s %s\n", cluster->object.name, scaled->name,
+    bool shrinks = scaling_shrinks(scaled, replicas);
+    printf("raycluster/%s group %s %s\n", world_cluster(&session.world)->object.name, scaled->name,
            shrinks ? "will be scaled down" : "scaled");
     session_find_head(&session);
     if (shrinks && !group_can_replace(&session.world, scaled->name, false, &session.error))

@@ -100,6 +100,12 @@ static void find_removed(struct removed_groups *removed, struct workers workers,
     }
 }
 
+static const struct group *find_group(const struct cluster *cluster, struct removed_groups removed,
+                                      const char *name)
+{
+    return cluster_group(cluster, name) ?: FIND(each, removed, same(each->name, name));
+}
+
 static void form_replicas(struct replicas *replicas, struct workers workers,
                           const struct cluster *cluster, struct removed_groups removed)
 {
@@ -110,7 +116,7 @@ static void form_replicas(struct replicas *replicas, struct workers workers,
         bool same_group = replica && replica->group && same(replica->group->name, pod->group);
         if (!same_group || !same(replica_name(replica), pod->replica)) {
             const struct group *group =
-                same_group ? replica->group : cluster_group(cluster, pod->group) ?: FIND(each, removed, same(each->name, pod->group));
+                same_group ? replica->group : find_group(cluster, removed, pod->group);
             replica = &replicas->items[replicas->count++];
             *replica = (struct replica){{worker}, group, intent_of(CAUSE_NONE)};
         }

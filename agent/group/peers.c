@@ -74,18 +74,24 @@ static bool may_wait(const struct plan *plan, const struct replica *replica)
            plan->now < departure_timeout(plan, replica, plan_settings_of(plan, replica));
 }
 
+static void await_peers(struct plan *plan, struct evacuation *move)
+{
+    struct worker *worker =
+        FIND(each, plan->workers, ANY(node, each->nodes, same_node(&node->id, &move->node)));
+    if (!may_wait(plan, worker->replica))
+        return;
+    FOR_EACH (restart, move->runs) {
+        if (!ANY(peer, plan->workers, is_to_follow(peer) && has_part_of(peer, restart->run)))
+            continue;
+        restart->soon = false;
+        if (worker->judgement.why == WHY_NEXT_CHECKPOINT)
+            worker->judgement.why = WHY_PEERS;
+    }
+}
+
 void peers_await(struct plan *plan)
 {
-    FOR_EACH (move, plan->moves) {
-        FOR_EACH (restart, move->runs) {
-            struct worker *worker = FIND(each, plan->workers,
-                                         ANY(node, each->nodes, same_node(&node->id, &move->node)));
-            if (!may_wait(plan, worker->replica) ||
-                !ANY(peer, plan->workers, is_to_follow(peer) && has_part_of(peer, restart->run)))
-                continue;
-            restart->soon = false;
-            if (worker->judgement.why == WHY_NEXT_CHECKPOINT)
-                worker->judgement.why = WHY_PEERS;
-        }
-    }
+    FOR_EACH (move, plan->moves)
+        if (move->runs.count)
+            await_peers(plan, move);
 }

@@ -26,11 +26,15 @@ static bool may_scale(const struct cluster *cluster, const struct group *group, 
                 group->max_replicas);
 }
 
-json_t *scaling_patch(const struct cluster *cluster, const char *name, int replicas, millis now,
-                      struct error *error)
+bool scaling_shrinks(const struct group *group, int replicas)
 {
-    const struct group *group = cluster_typed_group(cluster, name, error);
-    if (!group || !may_scale(cluster, group, replicas, error))
+    return replicas < group_size(group, group->replicas);
+}
+
+json_t *scaling_patch(const struct cluster *cluster, const struct group *group, int replicas,
+                      millis now, struct error *error)
+{
+    if (!may_scale(cluster, group, replicas, error))
         return NULL;
     AUTO(record) record = {0};
     record_read(&record, cluster);
@@ -42,14 +46,12 @@ json_t *scaling_patch(const struct cluster *cluster, const char *name, int repli
 
     /* A later apply undoes it, as it does a surge. So no earlier one may pass for that. */
     long index = group - cluster->groups.items;
-    bool shrinks = replicas < group_size(group, group->replicas);
+    bool shrinks = scaling_shrinks(group, replicas);
     millis since = cluster->groups_applier < 0 ? MAX(now, group->applied_at + SECOND) : now;
     record.groups.items[index].surge =
         (struct surge){replicas, shrinks ? group->replicas : 0, since};
     AUTO_FREE char *stored = record_format(&record, cluster);
-    json_t *patch = json_array();
-    json_add_operation(patch, "replace", json_string(cluster->object.version),
-                       "/metadata/resourceVersion");
+    json_t *patch = patch_if_unchanged(&cluster->object);
     json_add_operation(patch, "add", json_string(stored), RECORD_POINTER);
     if (!shrinks)
         json_add_operation(patch, "add", json_integer(replicas),

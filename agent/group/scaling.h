@@ -4,6 +4,8 @@
 
 #include "agent/model/cluster.h"
 
+bool scaling_shrinks(const struct group *group, int replicas);
+
 /* The JSON patch that gives the group that size, or NULL and an error. */
-json_t *scaling_patch(const struct cluster *cluster, const char *name, int replicas, millis now,
-                      struct error *error);
+json_t *scaling_patch(const struct cluster *cluster, const struct group *group, int replicas,
+                      millis now, struct error *error);

@@ -2,6 +2,15 @@
 
 #include "agent/base/sorted.h"
 
+/* Replacing the version, where a `test` would do, makes a stale patch fail as a conflict and not as
+ * an invalid one. */
+json_t *patch_if_unchanged(const struct object *object)
+{
+    json_t *patch = json_array();
+    json_add_operation(patch, "replace", json_string(object->version), "/metadata/resourceVersion");
+    return patch;
+}
+
 static void destroy(const struct table *table, struct object *object)
 {
     if (table->kind->clear)

@@ -10,6 +10,9 @@ struct object {
     bool doubted; /* a list is under way and has not named it yet */
 };
 
+/* A new JSON patch, which applies only to this version of the object. */
+json_t *patch_if_unchanged(const struct object *object);
+
 struct kind {
     size_t size;
     /* Fills a zeroed struct. `previous` is the same object's last version, or NULL. */

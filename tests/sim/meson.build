@@ -120,8 +120,7 @@ planted_bugs = [
    '(size_t)COUNT(replica, replicas, replica->group == group)',
    '(size_t)COUNT(replica, replicas, replica->group >= group)'],
   ['a write with no precondition', 'P7', 'agent/apply/steps.c',
-   'json_add_operation(patch, "replace", json_string(cluster->version),',
-   'json_add_operation(NULL, "replace", json_string(cluster->version),'],
+   'json_t *patch = patch_if_unchanged(cluster);', 'json_t *patch = json_array();'],
 ]
 plant = find_program('plant')
 foreach bug : planted_bugs

@@ -244,7 +244,10 @@ static void scale_by_command(struct sim *sim)
     if (!sim->view.world.clusters.synced || sim->view.spec.version != sim->spec.version ||
         replicas >= spec_size(group, group->replicas) || sim->under_ray_service)
         return;
-    AUTO_JSON json_t *patch = scaling_patch(&sim->view.cluster, group_names[group->id], replicas,
+    const struct group *seen = cluster_group(&sim->view.cluster, group_names[group->id]);
+    if (!seen)
+        return;
+    AUTO_JSON json_t *patch = scaling_patch(&sim->view.cluster, seen, replicas,
                                             whole_seconds(sim->now), &(struct error){0});
     if (!patch)
         return;

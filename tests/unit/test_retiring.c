@@ -18,7 +18,9 @@ static void remove_group(struct scene *s, const char *others)
 static bool scale(struct scene *s, int replicas, struct error *error)
 {
     keep_books(s);
-    AUTO_JSON json_t *patch = scaling_patch(world_cluster(&s->world), "g", replicas, s->now, error);
+    const struct cluster *cluster = world_cluster(&s->world);
+    AUTO_JSON json_t *patch =
+        scaling_patch(cluster, cluster_group(cluster, "g"), replicas, s->now, error);
     if (patch)
         json_object_set(json_at(s->cluster, "metadata.annotations"), KEY_RECORD,
                         json_at(json_array_get(patch, 1), "value"));
