@@ -1,9 +1,15 @@
 /* raywarden plan: has kubectl apply a manifest as a dry run, and says what would follow. */
+#include <limits.h>
+
 #include "agent/cli/session.h"
+#include "agent/io/system.h"
 #include "agent/view/forecast.h"
 #include "agent/view/render.h"
 
 enum { EXIT_DIFFERENT = 1, EXIT_TROUBLE = 2 }; /* as kubectl diff has them */
+
+/* The largest clusters' GCS is asked only every 10 s. */
+#define OUTLOOK_TIMEOUT (20 * SECOND)
 
 /* An array of the objects as they would be stored. */
 static json_t *apply_dry_run(struct session *session, const char *path, bool server_side)
@@ -30,13 +36,26 @@ static bool find(struct session *session, const struct resource *kind, const cha
     return *object || session->call.reply.status == 404;
 }
 
+/* Waits for a look at Ray that began after this call, so that no work that was there is missed. */
+static json_t *await_outlook(struct session *session)
+{
+    millis began = monotonic_clock();
+    for (millis waited = 0; waited < OUTLOOK_TIMEOUT; waited = monotonic_clock() - began) {
+        AUTO_JSON json_t *work = session_ask_sidecar(session, "/work");
+        if (!work || json_int_at(work, "ageMilliseconds", INT_MAX) <= waited)
+            return json_incref(json_at(work, "groups"));
+        session_sleep(session);
+    }
+    return NULL;
+}
+
 static bool add_forecast(struct session *session, json_t *forecasts, json_t *applied,
                          const struct resource *kind)
 {
     struct world *world = &session->world;
     AUTO_JSON json_t *live = NULL;
     AUTO_JSON json_t *cluster = NULL;
-    AUTO_JSON json_t *sidecar = NULL;
+    AUTO_JSON json_t *outlook = NULL;
     session->kube.namespace = json_text_at(applied, "metadata.namespace");
     world_clear(world);
     world_init(world, "");
@@ -53,9 +72,9 @@ static bool add_forecast(struct session *session, json_t *forecasts, json_t *app
         world->clusters.synced = true;
         if (!session_find_pods(session, ""))
             return false;
-        sidecar = session_ask_sidecar(session);
+        outlook = await_outlook(session);
     }
-    struct change change = {live, applied, cluster, sidecar};
+    struct change change = {live, applied, cluster, outlook};
     return !json_array_append_new(forecasts, forecast_make(world, &change, session->call.date));
 }
 

@@ -304,22 +304,28 @@ bool session_watch(struct session *session, const char *name)
     return true;
 }
 
-void session_wait(struct session *session)
+void session_sleep(struct session *session)
 {
-    if (monotonic_clock() > session->lease_read_at + LEASE_PERIOD)
-        session_read_lease(session);
     uv_timer_start(&session->tick, on_tick, TICK, 0);
     uv_run(&session->client.loop, UV_RUN_DEFAULT);
 }
 
-json_t *session_ask_sidecar(struct session *session)
+void session_wait(struct session *session)
+{
+    if (monotonic_clock() > session->lease_read_at + LEASE_PERIOD)
+        session_read_lease(session);
+    session_sleep(session);
+}
+
+json_t *session_ask_sidecar(struct session *session, const char *route)
 {
     const struct pod *head = world_own_head(&session->world);
     if (!head || !head->launch->sidecar_runs)
         return NULL;
     AUTO(text) name = text_of("%s:%d", head->object.name, head->launch->sidecar_port);
-    return session_call(session, (struct kube_request){"get", &pods, name.data, "proxy/status",
-                                                       .timeout = 5 * SECOND});
+    AUTO(text) path = text_of("proxy%s", route);
+    return session_call(
+        session, (struct kube_request){"get", &pods, name.data, path.data, .timeout = 5 * SECOND});
 }
 
 void print_result(const json_t *json, bool as_json,

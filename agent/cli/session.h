@@ -73,14 +73,15 @@ void session_read_lease(struct session *session);
 /* Fills the world with a cluster and its pods, which session_wait() then keeps up to date. */
 bool session_watch(struct session *session, const char *name);
 
-/* Returns after a fraction of a second. */
+/* Both return after a fraction of a second. */
+void session_sleep(struct session *session);
 void session_wait(struct session *session);
 
 /* After session_watch(). `timeout` is 0 or counts from `started_at`. Returns the exit code. */
 int follow_rollout(struct session *session, bool with_bar, millis timeout, millis started_at);
 
-/* Its /status. NULL without the pod proxy, which many users may not use. */
-json_t *session_ask_sidecar(struct session *session);
+/* Its answer on that route. NULL without the pod proxy, which many users may not use. */
+json_t *session_ask_sidecar(struct session *session, const char *route);
 
 void print_result(const json_t *json, bool as_json,
                   void (*add_tables)(struct text *text, const json_t *json, bool coloured));

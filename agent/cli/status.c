@@ -61,7 +61,7 @@ static int status(const struct command *command, char **arguments)
         return session_complain(&session);
     if (all)
         return print_all(&session, as_json);
-    AUTO_JSON json_t *sidecar = session_ask_sidecar(&session);
+    AUTO_JSON json_t *sidecar = session_ask_sidecar(&session, "/status");
     if (!world_cluster(&session.world))
         return complain(EXIT_FAILURE, "the cluster has just been deleted");
 

@@ -11,6 +11,27 @@ static bool is_route(const char *target, const char *path)
     return rest && (!*rest || *rest == '?');
 }
 
+static int answer_json(json_t *json, struct text *body, const char **content_type)
+{
+    text_add_json(body, json);
+    json_decref(json);
+    *content_type = "application/json";
+    return 200;
+}
+
+static json_t *describe_status(const struct bulletin *bulletin)
+{
+    return json_pack("{so sO*}", "checks", health_list_checks(&bulletin->health, CHECK_COUNT),
+                     "waiting", bulletin->waiting);
+}
+
+static json_t *describe_work(const struct bulletin *bulletin)
+{
+    return bulletin->outlook ? json_pack("{sO sI}", "groups", bulletin->outlook, "ageMilliseconds",
+                                         (json_int_t)(monotonic_clock() - bulletin->seen_at))
+                             : json_object();
+}
+
 static int answer_from(const struct bulletin *bulletin, const char *target, struct text *body,
                        const char **content_type)
 {
@@ -20,14 +41,10 @@ static int answer_from(const struct bulletin *bulletin, const char *target, stru
                     format_duration(whole_seconds(age)).text);
         return 503;
     }
-    if (is_route(target, "/status")) {
-        AUTO_JSON json_t *status =
-            json_pack("{so}", "checks", health_list_checks(&bulletin->health, CHECK_COUNT));
-        json_object_update(status, bulletin->facts);
-        text_add_json(body, status);
-        *content_type = "application/json";
-        return 200;
-    }
+    if (is_route(target, "/status"))
+        return answer_json(describe_status(bulletin), body, content_type);
+    if (is_route(target, "/work"))
+        return answer_json(describe_work(bulletin), body, content_type);
     if (!is_route(target, "/metrics"))
         return health_answer(&bulletin->health, target, body);
     metrics_add_health(body, &bulletin->health, RAYWARDEN_VERSION);
@@ -38,19 +55,27 @@ static int answer_from(const struct bulletin *bulletin, const char *target, stru
 static int answer(void *owner, const char *target, struct text *body, const char **content_type)
 {
     struct routes *routes = owner;
+    if (is_route(target, "/work"))
+        uv_async_send(routes->bell);
     uv_mutex_lock(&routes->mutex);
     int status = answer_from(&routes->bulletin, target, body, content_type);
     uv_mutex_unlock(&routes->mutex);
     return status;
 }
 
-void routes_post(struct routes *routes, const struct health *health, struct text metrics,
-                 json_t *facts)
+static void bulletin_clear(struct bulletin *bulletin)
+{
+    text_clear(&bulletin->metrics);
+    json_decref(bulletin->waiting);
+    json_decref(bulletin->outlook);
+}
+
+void routes_post(struct routes *routes, const struct bulletin *bulletin)
 {
     uv_mutex_lock(&routes->mutex);
-    text_clear(&routes->bulletin.metrics);
-    json_decref(routes->bulletin.facts);
-    routes->bulletin = (struct bulletin){*health, metrics, facts, monotonic_clock()};
+    bulletin_clear(&routes->bulletin);
+    routes->bulletin = *bulletin;
+    routes->bulletin.posted_at = monotonic_clock();
     uv_mutex_unlock(&routes->mutex);
 }
 
@@ -68,9 +93,9 @@ static void serve(void *loop)
 }
 
 bool routes_start(struct routes *routes, const char *address, const struct health *health,
-                  struct error *error)
+                  uv_async_t *bell, struct error *error)
 {
-    *routes = (struct routes){.bulletin = {*health, .posted_at = monotonic_clock()}};
+    *routes = (struct routes){.bulletin = {*health, .posted_at = monotonic_clock()}, .bell = bell};
     int result = uv_loop_init(&routes->loop);
     if (result < 0)
         return fail(error, "make an event loop: %s", uv_strerror(result));
@@ -94,6 +119,5 @@ void routes_stop(struct routes *routes)
     uv_async_send(&routes->stopper);
     uv_thread_join(&routes->thread);
     uv_mutex_destroy(&routes->mutex);
-    text_clear(&routes->bulletin.metrics);
-    json_decref(routes->bulletin.facts);
+    bulletin_clear(&routes->bulletin);
 }

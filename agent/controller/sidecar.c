@@ -17,6 +17,9 @@
 /* How long it may take, after SIGTERM, to say so in the status. */
 #define FAREWELL_TIME (3 * SECOND)
 
+/* How long it keeps the outlook up to date after a request for /work. */
+#define OUTLOOK_TIME (2 * SECOND)
+
 /* Enough for both loops, each watch and check, and the kubelet. With very few, libuv aborts. */
 #define FEWEST_DESCRIPTORS 48
 
@@ -32,7 +35,9 @@ struct sidecar {
 
     uv_timer_t timer;
     uv_signal_t signals[2];
-    millis calm_until; /* no reconcile before this; these two are by the loop's clock */
+    uv_async_t bell;
+    millis calm_until; /* no reconcile before this; these three are by the loop's clock */
+    millis outlook_until;
     millis exit_at;
     bool status_waits;              /* for an action to end */
     char head_ip[INET6_ADDRSTRLEN]; /* which an attached raywarden follows */
@@ -70,6 +75,19 @@ static void on_check_change(void *owner, enum check_id id)
 static void on_poll(void *context)
 {
     wake(context);
+}
+
+static bool is_outlook_wanted(const struct sidecar *sidecar)
+{
+    return uptime(&sidecar->context.client) < sidecar->outlook_until;
+}
+
+static void on_bell(uv_async_t *bell)
+{
+    struct sidecar *sidecar = bell->data;
+    if (!is_outlook_wanted(sidecar))
+        wake(&sidecar->context);
+    sidecar->outlook_until = uptime(&sidecar->context.client) + OUTLOOK_TIME;
 }
 
 static void aim_checks(struct sidecar *sidecar)
@@ -173,14 +191,17 @@ static void follow_role(struct sidecar *sidecar)
 
 static void post_bulletin(struct sidecar *sidecar, const struct plan *plan)
 {
-    struct text metrics = {0};
-    metrics_add_counts(&metrics, &sidecar->context.kube.counts, &sidecar->context.warden.journal,
-                       &sidecar->context.warden.losses);
-    watcher_add_metrics(&sidecar->watcher, &metrics);
-    metrics_add_plan(&metrics, plan);
-    routes_post(&sidecar->routes, &sidecar->context.health, metrics,
-                json_pack("{so so}", "waiting", waiting_workers(plan, &sidecar->context.world.ray),
-                          "work", outlook_make(plan)));
+    const struct context *context = &sidecar->context;
+    const struct ray *ray = &context->world.ray;
+    struct bulletin bulletin = {context->health, .waiting = waiting_workers(plan, ray),
+                                .seen_at = ray->polled_at};
+    if (is_outlook_wanted(sidecar) && (ray->has_actors || failed(&ray->last_error)))
+        bulletin.outlook = outlook_make(plan);
+    metrics_add_counts(&bulletin.metrics, &context->kube.counts, &context->warden.journal,
+                       &context->warden.losses);
+    watcher_add_metrics(&sidecar->watcher, &bulletin.metrics);
+    metrics_add_plan(&bulletin.metrics, plan);
+    routes_post(&sidecar->routes, &bulletin);
 }
 
 static bool may_exit(struct sidecar *sidecar)
@@ -216,6 +237,7 @@ static void reconcile(uv_timer_t *timer)
         follow_role(sidecar);
     if (step.acted)
         follow_plan(sidecar, &plan, licence);
+    plan.choosing |= is_outlook_wanted(sidecar);
     if (sidecar->prober.aimed)
         ask_ray(sidecar, &plan, now);
     announce_journal(context);
@@ -266,6 +288,8 @@ static void start(struct sidecar *sidecar, const struct sidecar_options *options
     ray_access_init(&context->ray, &context->client, options->ray_host);
 
     timer_init(&sidecar->timer, &context->client, sidecar);
+    uv_async_init(&context->client.loop, &sidecar->bell, on_bell);
+    sidecar->bell.data = sidecar;
     EACH (signal, sidecar->signals) {
         uv_signal_init(&context->client.loop, signal);
         signal->data = sidecar;
@@ -296,6 +320,7 @@ static void stop(struct sidecar *sidecar)
     events_clear(&sidecar->context.events);
     world_clear(&sidecar->context.world);
     uv_close((uv_handle_t *)&sidecar->timer, NULL);
+    uv_close((uv_handle_t *)&sidecar->bell, NULL);
     EACH (signal, sidecar->signals)
         uv_close((uv_handle_t *)signal, NULL);
     http_client_stop(&sidecar->context.client);
@@ -310,8 +335,8 @@ bool sidecar_run(const struct sidecar_options *options, struct error *error)
         return false;
     start(sidecar, options);
 
-    bool listening =
-        routes_start(&sidecar->routes, options->listen, &sidecar->context.health, error);
+    bool listening = routes_start(&sidecar->routes, options->listen, &sidecar->context.health,
+                                  &sidecar->bell, error);
     if (listening) {
         LOG(&sidecar->context.log, "info", "started", "version", RAYWARDEN_VERSION, "namespace",
             options->namespace, "listen", options->listen, "dry-run",

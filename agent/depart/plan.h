@@ -98,7 +98,7 @@ struct plan {
     struct head_order head_order;
     bool awaits_replica; /* of Serve, which only the mover can see */
     bool draining;       /* some node's end is awaited */
-    bool choosing;       /* workers are to be chosen, which needs the list of actors */
+    bool choosing;       /* pods are to be chosen or reported on, which needs the list of actors */
     bool guarding;       /* some node is at work, so the guard needs that list too */
     bool old_head;       /* its template has changed */
     bool halted;         /* nothing may be written */

@@ -17,20 +17,25 @@ struct forecast {
     bool wholesale; /* someone else replaces every pod */
 };
 
+static void add_once(json_t *array, struct text *words)
+{
+    text_sanitize(words, MESSAGE_LIMIT);
+    if (!JSON_ANY(earlier, array, same(json_text(earlier), words->data)))
+        json_array_append_new(array, json_string(words->data));
+}
+
 PRINTF(2, 3) static void add_words(json_t *array, const char *format, ...)
 {
     AUTO(text) words = {0};
     TEXT_ADD_ARGUMENTS(&words, format);
-    text_sanitize(&words, MESSAGE_LIMIT);
-    if (!JSON_ANY(earlier, array, same(json_text(earlier), words.data)))
-        json_array_append_new(array, json_string(words.data));
+    add_once(array, &words);
 }
 
 static void add_remark(json_t *array, const struct remark *remark)
 {
     AUTO(text) words = {0};
     text_add_remark(&words, remark);
-    add_words(array, "%s", words.data);
+    add_once(array, &words);
 }
 
 /* ---- What KubeRay and Kueue would do ---- */
@@ -82,8 +87,7 @@ static void foresee_operator(struct forecast *forecast)
                               "with all work");
 }
 
-/* Gives the cluster what its sidecar would take from the service, or KubeRay would give the next.
- */
+/* Gives the cluster what its sidecar would take from the service, or what the next would have. */
 static void follow_service(struct forecast *forecast)
 {
     struct world *world = forecast->world;
@@ -138,8 +142,7 @@ static json_t *add_group(struct forecast *forecast, const struct group *group,
 static void add_work(const struct forecast *forecast, json_t *row, const struct progress *progress,
                      struct workers workers)
 {
-    const json_t *outlook = json_at(forecast->change->sidecar, "work");
-    const json_t *work = json_object_get(outlook, progress->group->name);
+    const json_t *work = json_object_get(forecast->change->outlook, progress->group->name);
     json_t *waits = json_at(row, "waits");
     if (forecast->wholesale || !json_array_size(json_at(row, "pods")))
         return;

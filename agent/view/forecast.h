@@ -8,7 +8,7 @@
 struct change {
     json_t *live, *applied;
     json_t *cluster;       /* the live one, which is `live` unless that is a service */
-    const json_t *sidecar; /* its answer to /status, or NULL */
+    const json_t *outlook; /* the sidecar's, or NULL */
 };
 
 /* The world must have the cluster's pods. With no `cluster`, the apply makes one.

@@ -2,11 +2,13 @@
 
 import ctypes
 import json
+import math
 import os
 import re
 import resource
 import select
 import socket
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -83,6 +85,24 @@ def test_status_route_gives_the_checks_and_what_a_draining_worker_waits_for(side
     (waiting,) = until("the drain to be listed", lambda: status()["waiting"])
     assert (waiting["pod"], "running tasks" in waiting["waitsFor"]) == (first, True)
     assert ("gcs", "ok") in [(check["name"], check["state"]) for check in status()["checks"]]
+
+
+def test_work_route_has_gcs_asked_afresh_and_answers_also_without_it(sidecar, cluster, head):
+    def await_look():
+        began = time.monotonic()
+
+        def is_fresh():
+            waited = 1000 * (time.monotonic() - began)
+            return json.loads(sidecar.get("/work").body).get("ageMilliseconds", math.inf) <= waited
+
+        until("a new look at Ray", is_fresh)
+
+    cluster.wait_adopted()
+    before = head.calls["GetAllActorInfo"]
+    await_look()
+    assert head.calls["GetAllActorInfo"] > before
+    head.gcs.stop()
+    await_look()
 
 
 def test_oversized_and_malformed_requests_are_refused(sidecar):

@@ -7,14 +7,14 @@
 #define IMAGE(tag) "'template':{'spec':{'containers':[{'name':'ray','image':'ray:" tag "'}]}}"
 #define CHANGED GROUP("'replicas':2," IMAGE("2"))
 
-static json_t *foresee(struct scene *s, const char *patch, const char *sidecars_answer)
+static json_t *foresee(struct scene *s, const char *patch, const char *outlook_json)
 {
     keep_books(s);
     AUTO_JSON json_t *applied = json_deep_copy(s->cluster);
     AUTO_JSON json_t *change = parse("%s", patch);
-    AUTO_JSON json_t *sidecar = parse("%s", sidecars_answer);
+    AUTO_JSON json_t *outlook = parse("%s", outlook_json);
     json_merge_patch(applied, change);
-    return forecast_make(&s->world, &(struct change){s->cluster, applied, s->cluster, sidecar},
+    return forecast_make(&s->world, &(struct change){s->cluster, applied, s->cluster, outlook},
                          s->now);
 }
 
@@ -32,7 +32,7 @@ static const char *last_warning(const json_t *forecast)
 TEST(it_names_the_pods_the_fields_and_what_would_move_or_wait)
 {
     SCENE(s, 2);
-    AUTO_JSON json_t *forecast = foresee(s, CHANGED, "{'work':{'g':['serve','training','tasks']}}");
+    AUTO_JSON json_t *forecast = foresee(s, CHANGED, "{'g':['serve','training','tasks']}");
     assert_true(forecast_differs(forecast));
     assert_json(
         row_of(forecast),

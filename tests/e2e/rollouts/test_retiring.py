@@ -6,6 +6,7 @@ import pytest
 
 from e2e.harness import inject, manifest
 from e2e.harness.command import plan, raywarden
+from e2e.harness.console import ip_of
 from e2e.harness.group import Group, names
 from e2e.harness.wait import until
 
@@ -21,7 +22,6 @@ def test_a_group_that_leaves_the_manifest_loses_no_task(cluster, ray, add_group,
         groups[:] = groups[:-1] + [groups[-1] | {"groupName": heirs.name}] * renamed
 
     change(changed := cluster.get())
-    until("the sidecar's next look", lambda: plan(binary, cluster, changed)[group.name]["waits"])
     foreseen = plan(binary, cluster, changed)[group.name]
     assert (foreseen["remove"], foreseen["pods"]) == (2, names(old))
     assert foreseen["waits"] == ["running tasks"]
@@ -57,6 +57,25 @@ def test_scaling_from_4_to_2_keeps_the_two_busy_workers(cluster, ray, add_group,
 
     raywarden(binary, cluster, "scale", group.name.upper(), "--replicas=3")
     until("a third worker", lambda: len(group.pods()) == 3)
+
+
+def test_plan_names_an_actor_that_has_just_started_where_nothing_is_guarded(
+    cluster, ray, add_group, binary
+):
+    group = add_group(1)
+    (pod,) = group.wait_up()
+    changed = cluster.get()
+    manifest.set_env(manifest.container(changed["spec"]["workerGroupSpecs"][-1]), VERSION="2")
+    cluster.annotate({"raywarden/guard": "off"})
+    try:
+        ray("class Counter: pass")
+        ray(f"counter = ray.remote(resources={{'node:{ip_of(pod)}': 0.01}})(Counter).remote()")
+        ray("ray.get(counter.__ray_ready__.remote())")
+        foreseen = plan(binary, cluster, changed)[group.name]
+        assert foreseen["waits"] == ["actors without max_restarts"]
+    finally:
+        ray("counter = None")
+        cluster.annotate({"raywarden/guard": None})
 
 
 def test_plan_changes_nothing_and_exits_as_kubectl_diff_does(cluster, binary):
