@@ -19,8 +19,8 @@ static bool scale(struct scene *s, int replicas, struct error *error)
 {
     keep_books(s);
     const struct cluster *cluster = world_cluster(&s->world);
-    AUTO_JSON json_t *patch =
-        scaling_patch(cluster, cluster_group(cluster, "g"), replicas, s->now, error);
+    const struct group *group = cluster_typed_group(cluster, "g", error);
+    AUTO_JSON json_t *patch = group ? scaling_patch(cluster, group, replicas, s->now, error) : NULL;
     if (patch)
         json_object_set(json_at(s->cluster, "metadata.annotations"), KEY_RECORD,
                         json_at(json_array_get(patch, 1), "value"));
