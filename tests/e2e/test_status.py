@@ -197,8 +197,8 @@ def cluster_of(create, kind, fields):
     empty["spec"]["suspend"] = True
     cluster = copy.copy(create(empty))
     role = path("roles", cluster.namespace, "example-raywarden")
-    any_name = [{"op": "remove", "path": f"/rules/{rule}/resourceNames"} for rule in (0, 1, 5)]
-    cluster.kube.patch(role, any_name)
+    any_name = [rule | {"resourceNames": []} for rule in cluster.kube.get(role)["rules"]]
+    cluster.kube.patch(role, {"rules": any_name})
     owner = {"apiVersion": "ray.io/v1", "kind": kind, "metadata": {"name": "own"}, "spec": fields}
     cluster.kubectl("create", "-f", "-", stdin=yaml.safe_dump(owner))
     cluster.follow(cluster.head()["metadata"]["labels"]["ray.io/cluster"])
