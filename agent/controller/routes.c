@@ -32,9 +32,16 @@ static json_t *describe_work(const struct bulletin *bulletin)
                              : json_object();
 }
 
-static int answer_from(const struct bulletin *bulletin, const char *target, struct text *body,
+static int answer_work(const struct routes *routes, struct text *body, const char **content_type)
+{
+    uv_async_send(routes->bell);
+    return answer_json(describe_work(&routes->bulletin), body, content_type);
+}
+
+static int answer_from(const struct routes *routes, const char *target, struct text *body,
                        const char **content_type)
 {
+    const struct bulletin *bulletin = &routes->bulletin;
     millis age = monotonic_clock() - bulletin->posted_at;
     if (is_route(target, "/livez") && age > BULLETIN_LIFETIME) {
         text_printf(body, "[-]loop failed: stuck for %s\nlivez check failed\n",
@@ -44,7 +51,7 @@ static int answer_from(const struct bulletin *bulletin, const char *target, stru
     if (is_route(target, "/status"))
         return answer_json(describe_status(bulletin), body, content_type);
     if (is_route(target, "/work"))
-        return answer_json(describe_work(bulletin), body, content_type);
+        return answer_work(routes, body, content_type);
     if (!is_route(target, "/metrics"))
         return health_answer(&bulletin->health, target, body);
     metrics_add_health(body, &bulletin->health, RAYWARDEN_VERSION);
@@ -55,10 +62,8 @@ static int answer_from(const struct bulletin *bulletin, const char *target, stru
 static int answer(void *owner, const char *target, struct text *body, const char **content_type)
 {
     struct routes *routes = owner;
-    if (is_route(target, "/work"))
-        uv_async_send(routes->bell);
     uv_mutex_lock(&routes->mutex);
-    int status = answer_from(&routes->bulletin, target, body, content_type);
+    int status = answer_from(routes, target, body, content_type);
     uv_mutex_unlock(&routes->mutex);
     return status;
 }

@@ -133,13 +133,14 @@ static void ask_ray(struct sidecar *sidecar, const struct plan *plan, millis now
 {
     const struct world *world = &sidecar->context.world;
     bool head_well = sidecar->context.health.checks[CHECK_RAYLET].state == STATE_PASSING;
-    millis due_in = plan_next_poll(plan, &world->ray, head_well) - world->uptime;
+    bool asked = is_outlook_wanted(sidecar);
+    millis due_in = plan_next_poll(plan, &world->ray, asked || !head_well) - world->uptime;
     if (gcs_poller_is_busy(&sidecar->poller) || !sidecar->context.ray.gcs_port)
         return;
     if (due_in > 0)
         schedule(sidecar, due_in);
     else
-        gcs_poll(&sidecar->poller, plan_needs_actors(plan), now);
+        gcs_poll(&sidecar->poller, asked || plan_needs_actors(plan), now);
 }
 
 /* ---- Act and tell ---- */
@@ -237,7 +238,6 @@ static void reconcile(uv_timer_t *timer)
         follow_role(sidecar);
     if (step.acted)
         follow_plan(sidecar, &plan, licence);
-    plan.choosing |= is_outlook_wanted(sidecar);
     if (sidecar->prober.aimed)
         ask_ray(sidecar, &plan, now);
     announce_journal(context);

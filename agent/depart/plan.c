@@ -127,10 +127,9 @@ void progress_wait(struct progress *progress, struct remark wait)
         progress->wait = wait;
 }
 
-millis plan_next_poll(const struct plan *plan, const struct ray *ray, bool head_is_well)
+millis plan_next_poll(const struct plan *plan, const struct ray *ray, bool watchful)
 {
-    bool watchful = plan->choosing || plan->draining || !head_is_well ||
-                    ANY(progress, plan->groups, !progress->done);
+    watchful |= plan->choosing || plan->draining || ANY(progress, plan->groups, !progress->done);
     watchful |= ANY(worker, plan->workers,
                     worker->presence == PRESENCE_AWAITED && worker->pod->running_since);
     watchful |= plan->guarding && !ray->has_actors;

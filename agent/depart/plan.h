@@ -139,5 +139,6 @@ static inline bool plan_needs_actors(const struct plan *plan)
     return plan->choosing || plan->draining || plan->guarding;
 }
 
-/* The uptime at which GCS is next to be polled. */
-millis plan_next_poll(const struct plan *plan, const struct ray *ray, bool head_is_well);
+/* The uptime at which GCS is next to be polled. It is soon if the caller is `watchful`, or if the
+ * plan waits for something. */
+millis plan_next_poll(const struct plan *plan, const struct ray *ray, bool watchful);

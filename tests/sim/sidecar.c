@@ -398,7 +398,7 @@ static void follow_plan(struct sim *sim, const struct plan *plan)
         follow_worker(sim, worker);
     sidecar->upgrade_refused = plan->upgrade.about == WAIT_UPGRADE_OF_FIELD;
     sidecar->wants_actors = plan_needs_actors(plan);
-    sidecar->next_poll = plan_next_poll(plan, &sim->view.world.ray, true);
+    sidecar->next_poll = plan_next_poll(plan, &sim->view.world.ray, false);
     if (sidecar->wants_actors && !sim->view.world.ray.has_actors && sim->gcs_up)
         sidecar->ray_changed = true;
 }
