@@ -18,6 +18,7 @@ from ray.experimental import internal_kv
 
 from . import helpers, rpc, visits
 from .cluster import Actor, Cluster, look, node_of
+from .doors import Doors
 from .replicas import NAMESPACE as SERVE
 from .replicas import PROXY, REPLICA, is_named
 from .serve import CONTROLLER
@@ -25,7 +26,6 @@ from .serve import CONTROLLER
 OWN_JOB = "raywarden-mover"
 SUPERVISOR = "_ray_internal_job_actor_"  # begins its name, and the job's id follows
 JOB_KEY = b"_ray_internal_job_info_"
-DOORS = ("dashboard/dashboard.py", "ray.util.client.server")
 QUIET_S = 10  # after a job's end, for whoever submitted it to learn of that
 LOOK_EVERY_S = 1
 
@@ -100,21 +100,10 @@ def keeps_nothing(actor: Actor) -> bool:
     return serves or history or is_named(actor, REPLICA) or bool(helpers.name_of(actor))
 
 
-def find_doors() -> list[Any]:
-    """`ray start` started them, beside the raylet under which this runs."""
-    import psutil  # Ray brings its own
-
-    raylet = next(each for each in psutil.Process().parents() if each.name() == "raylet")
-    beside = (each for each in raylet.parent().children() if each.status() != "zombie")
-    doors = [each for each in beside if any(word.endswith(DOORS) for word in each.cmdline())]
-    if not doors:
-        raise rpc.Obstacle("the process of its Jobs API cannot be found")
-    return doors
-
-
 class Closer:
     def __init__(self) -> None:
         self.closed = ""  # the head's node id, once it is
+        self.doors: Doors | None = None
         self.work, self.looked_at = "", 0.0
 
     def follow(self, cluster: Cluster, wish: dict[str, Any]) -> dict[str, Any]:
@@ -132,12 +121,11 @@ class Closer:
             self.work = head.work()
         if self.work or not close or head.node != ray.get_runtime_context().get_node_id():
             return
-        doors = find_doors()
+        self.doors = Doors(head.node)
         try:
-            for door in doors:
-                door.suspend()
+            self.doors.shut()
             self.work = Head(look(), head.node, head.survives).work()
             self.closed = "" if self.work else head.node
         finally:
-            for door in () if self.closed else doors:
-                door.resume()
+            if not self.closed:
+                self.doors.open()

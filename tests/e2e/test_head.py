@@ -1,14 +1,17 @@
 """The head goes when nothing would be lost, and Ray is upgraded with it."""
 
 import copy
+import os
 import random
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
-from e2e.harness import heads, http, inject, manifest, moves, nodes, redis, removal
+from e2e.harness import heads, http, inject, manifest, moves, nodes, processes, redis, removal
 from e2e.harness.cluster import annotation
 from e2e.harness.command import IMAGE, attach, plan, raywarden
 from e2e.harness.console import console_in, ip_of
@@ -130,6 +133,19 @@ def test_no_job_that_was_accepted_is_lost_in_20_replacements(create):
         head = cluster.head()
     print(len(accepted), "of 20 were accepted")
     assert 0 < len(accepted) < 20
+
+
+@long
+@pytest.mark.parametrize("ray", manifest.RAY_VERSIONS[::2])
+def test_a_mover_that_dies_while_it_closes_the_head_is_followed_by_another(create, binary, ray):
+    cluster, head = start(create, heads.example(0, ray))
+    dashboard = processes.pid_of(head, "dashboard")
+    raywarden(binary, cluster, "replace", name_of(head))
+    mover = processes.pid_of(head, "mover")
+    until("the dashboard to be stopped", lambda: processes.is_frozen(dashboard), every=0)
+    with suppress(ProcessLookupError):  # on a busy machine it may be done by now
+        os.kill(mover, signal.SIGKILL)
+    heads.wait_replaced(cluster, head)
 
 
 @long

@@ -1,10 +1,11 @@
 """What keeps a head, and that one which is found busy is opened again."""
 
-from unittest.mock import Mock
+import signal
+from unittest.mock import Mock, call
 
 import pytest
 
-from agent.mover import head, helpers
+from agent.mover import doors, head, helpers, porter
 from mover.fakes import FakeCluster
 
 SERVE = {"ray_namespace": "serve", "module": "ray.serve._private"}
@@ -47,10 +48,32 @@ def test_serve_survives_only_with_its_replicas_and_a_proxy_on_workers(cluster):
 @pytest.mark.parametrize("last_look", ["", "the job late", TimeoutError()])
 def test_the_doors_stay_shut_only_if_the_last_look_finds_nothing(monkeypatch, cluster, last_look):
     door = Mock()
-    monkeypatch.setattr(head, "find_doors", lambda: [door])
+    monkeypatch.setattr(doors, "find", lambda: [door])
+    monkeypatch.setattr(doors.subprocess, "Popen", porter_process := Mock())
     monkeypatch.setattr(head, "look", lambda: cluster)
     monkeypatch.setattr(head.Head, "work", Mock(side_effect=["", last_look]))
     monkeypatch.setattr(head.ray, "get_runtime_context", lambda: Mock(get_node_id=lambda: "head"))
     report = head.Closer().follow(cluster, {"id": "head", "survives": False, "close": True})
     assert report["closed"] == ("" if last_look else "head")
     assert bool(report["work"]) == door.resume.called == bool(last_look)
+    assert porter_process.return_value.kill.called == bool(last_look)
+
+
+@pytest.mark.parametrize(
+    ("report", "opened"),
+    [
+        ({}, True),
+        ({"head": {"closed": ""}}, True),
+        ({"head": {"closed": "the last head"}}, True),
+        ({"head": {"closed": "head"}}, False),
+    ],
+)
+def test_the_porter_opens_the_doors_unless_this_head_is_said_to_be_closed(
+    monkeypatch, report, opened
+):
+    monkeypatch.setattr(porter, "ray", Mock())
+    monkeypatch.setattr(porter, "internal_kv", Mock())
+    monkeypatch.setattr(porter.loop, "read", lambda _: report)
+    monkeypatch.setattr(porter.os, "kill", kill := Mock())
+    porter.main("gcs:6379", "head", "7", "8")
+    assert kill.mock_calls == [call(7, signal.SIGCONT), call(8, signal.SIGCONT)] * opened

@@ -45,6 +45,10 @@ def kill(pod: Object, part: str, number: signal.Signals = signal.SIGKILL) -> Non
     os.kill(pid_of(pod, part), number)
 
 
+def is_frozen(pid: int) -> bool:
+    return "\nState:\tT" in Path(f"/proc/{pid}/status").read_text()
+
+
 @contextmanager
 def frozen(pod: Object, part: str) -> Iterator[None]:
     """SIGSTOP for the length of the block."""
