@@ -155,11 +155,12 @@ static bool budget_admits(const struct choice *choice, const struct replica *rep
                               max_leaving, replica->available) &&
                 (!lacks_heir(choice, replica) || replica_is_idle(replica))) ||
                is_failed_heir(choice, replica);
-    /* What is left of a surge goes without a replacement, so it must cost no availability. */
+    /* What is left of a surge goes without a replacement, so it must cost no availability. One
+     * that is up may well be at work before it counts as available. */
     return !surge_ends_by_autoscaler(rollout) && rollout->extra > choice->due &&
            rollout->staying >= rollout->size + rollout->extra &&
            choice->tally.leaving < max_leaving &&
-           (!replica->available || choice->tally.available > rollout->size);
+           (!replica->up || choice->tally.available - replica->available >= rollout->size);
 }
 
 /* Each replica is considered once. */

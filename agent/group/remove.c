@@ -15,6 +15,8 @@ static const char *ground_for(const struct replica *replica)
 {
     if (replica->intent.forfeit == FORFEIT_NOW)
         return replica->intent.words;
+    if (replica->intent.deletes)
+        return "another host of its replica has been deleted";
     if (!replica_has_ended(replica))
         return replica->intent.may_lose
                    ? "its drain timed out, and on-timeout is force"
@@ -31,16 +33,25 @@ static void remove_replica(struct rollout *rollout, struct removal *removal,
 {
     /* The guard lets an empty worker go at once. If it cannot, the refusal is what shows that. */
     bool guarded = ANY(each, replica->workers,
-                       each->pod->guard &&
+                       each->pod->guard && !each->pod->deletion_timestamp &&
                            !json_object_get(rollout->world->failed_writes, each->pod->object.name));
     if (!removal->possible || (removal->kind == ACTION_EVICT && guarded))
         return;
     struct action *action = removal->kind == ACTION_EVICT
                                 ? plan_pod_action(rollout->plan, ACTION_EVICT, replica->workers)
                                 : plan_action(rollout->plan, removal->kind, rollout->group);
-    action_add_workers(action, replica->workers);
+    FOR_EACH (worker, replica->workers)
+        if (!worker->pod->deletion_timestamp)
+            *APPEND(action->workers) = worker;
     action->cause = ground_for(replica);
     removal->count++;
+}
+
+/* The operator deletes the other hosts of a replica that loses one, unless it ignores the group. */
+static bool is_left_half_deleted(const struct replica *replica)
+{
+    return replica_is_of_removed_group(replica) && replica->stage == STAGE_DELETING &&
+           ANY(worker, replica->workers, !worker->pod->deletion_timestamp);
 }
 
 /* A replica that is empty already takes no budget, and needs no drain. */
@@ -136,6 +147,8 @@ bool remove_replicas(struct rollout *rollout, bool may_begin)
                               evict ? ACTION_EVICT : ACTION_REQUEST_DELETION};
 
     FOR_EACH (replica, rollout->replicas) {
+        if (is_left_half_deleted(replica))
+            remove_replica(rollout, &removal, replica);
         if (replica->intent.deletes)
             continue;
         bool ours = replica->admitted_at || replica->intent.forfeit == FORFEIT_NOW;

@@ -114,6 +114,8 @@ struct budget surge_budget(struct rollout *rollout)
     int size = rollout->group->removed ? (int)rollout->replicas.count : rollout->size;
     struct budget budget =
         budget_of(rollout->settings, size, why ? 0 : rollout->group->max_replicas - rollout->size);
+    if (rollout->group->removed) /* no surge can stand in for its workers */
+        budget.unavailable = MAX(budget.unavailable, 1);
     if (!why || !rollout->settings->max_surge.value || !rollout->due)
         return budget;
 

@@ -148,7 +148,6 @@ static void keep_to_removal(struct settings *settings)
     settings->evict = true;
     settings->heal_after = 0;
     settings->max_surge.value = 0;
-    settings->max_unavailable.value = MAX(settings->max_unavailable.value, 1);
 }
 
 void settings_read(struct settings *settings, const struct cluster *cluster,
@@ -186,7 +185,7 @@ void settings_read(struct settings *settings, const struct cluster *cluster,
         fail(&settings->invalid,
              "the pod template has the annotation %s, but raywarden's belong on the RayCluster",
              group->misplaced_key);
-    else if (!settings->max_unavailable.value && !settings->max_surge.value)
+    else if (!settings->max_unavailable.value && !settings->max_surge.value && !group->removed)
         fail(&settings->invalid,
              KEY_PREFIX "max-unavailable is \"0\", but must be at least 1 while max-surge is 0");
 }
