@@ -206,7 +206,7 @@ static struct ray_answer carry_out(struct sim *sim, struct fake_node *node,
 }
 
 struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struct drain *drain,
-                            struct ray_node *listed)
+                            int head, struct ray_node *listed)
 {
     static const char *const names[] = {
         "",          "the node",    "the jobs", "new actors",  "the deadline", "a note",
@@ -214,9 +214,9 @@ struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struc
         "processes", "a hold",      "a commit", "a release",   "free bundles"};
     enum ray_call call = drain->call;
     bool dead = !node->alive || node->hollow;
-    bool reaches = is_call_of_gcs(call)
-                       ? sim->gcs_up && !(call == CALL_DRAIN && node->alive && node->hollow)
-                       : !dead;
+    bool reaches = is_call_of_gcs(call) ? sim->gcs_up && head == sim->head &&
+                                              !(call == CALL_DRAIN && node->alive && node->hollow)
+                                        : !dead;
     bool lost = reaches && fault(sim);
     TRACE(sim, "  asks for %s of node %d%s", names[call], (int)(node - sim->nodes),
           reaches && !lost ? "" : ": no answer");

@@ -44,13 +44,24 @@ struct obstacles {
     bool due_and_idle; /* and nothing is wrong with it */
 };
 
+static bool has_terminating_host(const struct sim *sim, const struct fake_pod *pod)
+{
+    for (int host = 0; host < sim->hosts[pod->group]; host++) {
+        const struct fake_pod *each = &sim->pods[pod->replica + host];
+        if (each->exists && each->stored.deletion_timestamp)
+            return true;
+    }
+    return false;
+}
+
 static bool is_last_source(struct sim *sim, const struct fake_pod *pod)
 {
     FOR_EACH_POD (other, sim) {
         const struct fake_node *node = node_of(sim, other);
         bool offers = other->group >= 0 && (pod->group == 0 || other->group == pod->group);
         bool marked_for_good = other->unwritable && other->stored.drain_annotated_at;
-        if (offers && node && !node->draining && !marked_for_good && other->replica != pod->replica)
+        if (offers && node && !node->draining && !marked_for_good &&
+            other->replica != pod->replica && !has_terminating_host(sim, other))
             return false;
     }
     return true;
@@ -118,6 +129,22 @@ static bool is_held_up(struct sim *sim, const struct group_spec *group, struct o
     return obstacles.due_and_idle && !budget_is_taken && sim->hosts[group->id] == 1;
 }
 
+/* Of the workers that were made since, one is not up. */
+static bool awaits_heir(struct sim *sim)
+{
+    FOR_EACH_GROUP (group, &sim->spec)
+        if (find_obstacles(sim, group).missing_worker)
+            return true;
+    return false;
+}
+
+/* No worker has joined with the new image, and the one that is to try may be another group's. */
+static bool awaits_proof(struct sim *sim, struct obstacles obstacles)
+{
+    return obstacles.old_template && sim->spec.ray_version != sim->pods[sim->head].ray_version &&
+           awaits_heir(sim);
+}
+
 static bool is_true(struct sim *sim, const struct group_spec *group, enum reason reason)
 {
     const struct spec *spec = &sim->spec;
@@ -143,9 +170,10 @@ static bool is_true(struct sim *sim, const struct group_spec *group, enum reason
     case REASON_DRAIN_TIMED_OUT:
         return obstacles.held_drain;
     case REASON_STALLED: /* beside it, the status gives a request that keeps failing */
-        return obstacles.missing_worker || (sim->sidecar.refused[group->id] &&
-                                            writes_obstacle(&sim->sidecar.warden.writes, false) &&
-                                            (pdb_forbids || !is_held_up(sim, group, obstacles)));
+        return obstacles.missing_worker || awaits_proof(sim, obstacles) ||
+               (sim->sidecar.refused[group->id] &&
+                writes_obstacle(&sim->sidecar.warden.writes, false) &&
+                (pdb_forbids || !is_held_up(sim, group, obstacles)));
     case REASON_NO_BUDGET:
         return !setting(spec, group->id, UNAVAILABLE)->value;
     case REASON_PAUSED:
@@ -179,15 +207,6 @@ static void check_minimum(struct sim *sim, const struct group_spec *group)
             "P7: %s is kept at %d replicas, though idle", group_names[group->id], group->min);
     REQUIRE(sim, group->min <= group->max, "P7: %s is left with minReplicas above maxReplicas",
             group_names[group->id]);
-}
-
-/* Of the workers that were made since, one is not up. */
-static bool awaits_heir(struct sim *sim)
-{
-    FOR_EACH_GROUP (group, &sim->spec)
-        if (find_obstacles(sim, group).missing_worker)
-            return true;
-    return false;
 }
 
 static bool check_removed(struct sim *sim, int id)

@@ -70,9 +70,9 @@ bool head_must_wait(struct sim *sim)
     bool draining = false;
     FOR_EACH_NODE (node, sim) {
         const struct fake_pod *pod = &sim->pods[node->pod];
-        draining |=
-            node->alive && pod->group >= 0 &&
-            (node->draining || pod->ever_pending_deletion || pod->stored.drain_annotated_at);
+        for (int host = 0; node->alive && pod->group >= 0 && host < sim->hosts[pod->group]; host++)
+            draining |= node->draining || pod->ever_pending_deletion ||
+                        sim->pods[pod->replica + host].stored.drain_annotated_at;
     }
     return draining || would_lose(sim, survives(sim, &sim->spec)) || sim->no_jobs_api ||
            !moves_allowed(&sim->spec, GROUPS);

@@ -90,7 +90,7 @@ static void take_answer(struct sim *sim, int pod)
     struct ray_node listed;
     struct fake_node *node = &sim->nodes[hook->hook.order.id.bytes[0]];
     TRACE(sim, "hook of %s:", hook->pod->name);
-    struct ray_answer answer = ray_serve(sim, node, &hook->hook.drain, &listed);
+    struct ray_answer answer = ray_serve(sim, node, &hook->hook.drain, sim->head, &listed);
     if (hook->hook.drain.call == CALL_GET_RESOURCES && !answer.error)
         hook->pod->hook_looked_at = sim->now - 100; /* a result shows that late */
     bool reached =

@@ -86,8 +86,10 @@ static bool can_move(struct sim *sim, const struct fake_node *node, enum load lo
     if (load == TRAINER)
         room = run_can_leave(sim, node);
     const struct fake_pod *pod = &sim->pods[node->pod];
-    bool replaced =
-        spec_group(&sim->spec, pod->group) && (node->draining || may_be_due(sim, &sim->spec, pod));
+    const struct group_spec *group = spec_group(&sim->spec, pod->group);
+    /* One that may pass for current goes only as a spare, and so has no replacement. */
+    bool spare = group && is_surged(sim, group) && (pod->doubtful || pod->adoptable);
+    bool replaced = group && (node->draining || (may_be_due(sim, &sim->spec, pod) && !spare));
     if (load == REPLICA)
         room = (room > 0 && !serve_is_short(sim)) || (replaced && serve_can_spare(sim, node));
     return move_for(load) & moves_allowed(&sim->spec, sim->pods[node->pod].group) && room > 0 &&

@@ -94,6 +94,7 @@ static void send_call(struct sim *sim, struct ray_request request)
 {
     int id = request.node->id.bytes[0];
     sim->sidecar.calls[id] = *request.drain;
+    sim->sidecar.called_heads[id] = sim->head;
     millis delay = span(sim, 1, fault(sim) ? 5 * SECOND : 20);
     if (delay > 20)
         sim->nodes[id].gcs_failed_at = MAX(sim->nodes[id].gcs_failed_at, sim->now + delay);
@@ -209,7 +210,8 @@ static void take_answer(struct sim *sim, int id)
         return;
     struct ray_node listed;
     check_call(sim, id);
-    struct ray_answer answer = ray_serve(sim, &sim->nodes[id], &sidecar->calls[id], &listed);
+    struct ray_answer answer =
+        ray_serve(sim, &sim->nodes[id], &sidecar->calls[id], sidecar->called_heads[id], &listed);
     note_answer(sim, id, &answer);
     const struct ray_node *node =
         ray_nodes_find(&ray->nodes, sim->pods[sim->nodes[id].pod].name, &node_id);

@@ -315,6 +315,7 @@ struct sidecar {
     } dismissals[MAX_NODES];            /* as of the last plan that ordered that of its hook */
     const struct kube_request *request; /* on its way */
     struct drain calls[MAX_NODES];      /* likewise, each as it was sent */
+    int called_heads[MAX_NODES];        /* the pod to whose GCS it was sent */
     bool refused[GROUPS + 1];           /* the last write to a pod was */
 
     bool upgrade_refused;            /* by the last plan */
@@ -563,9 +564,10 @@ void gcs_list(struct sim *sim, struct ray_nodes *nodes, const struct fake_pod *o
 
 struct ray_node ray_describe(const struct sim *sim, const struct fake_node *node);
 
-/* Carries out the drain's call. `listed` is room for the answer's node. */
+/* Carries out the drain's call, which reaches no GCS but that in the pod `head`. `listed` is room
+ * for the answer's node. */
 struct ray_answer ray_serve(struct sim *sim, struct fake_node *node, const struct drain *drain,
-                            struct ray_node *listed);
+                            int head, struct ray_node *listed);
 
 /* ---- jobs.c, mover.c and moves.c: the mover's job, one pass of it, and what Ray then does ---- */
 
