@@ -11,7 +11,7 @@
 
 /* Broken first, then idle, and last those to whose pods a write has failed. A new canary takes the
  * place of the last, so that after a rollback none is left. */
-enum { RANK_BUSY = 1, RANK_ACTORS = 1, RANK_UP = 3, RANK_NO_CANARY = 6, RANKS = 13 };
+enum { RANK_BUSY = 1, RANK_ACTORS = 1, RANK_UP = 3, RANK_NO_CANARY = 6, RANK_FAILED = 12, RANKS };
 
 /* What the replicas that have been picked so far leave for the others. */
 struct choice {
@@ -295,7 +295,7 @@ static int rank_of(const struct rollout *rollout, const struct replica *replica)
         !replica_has(replica, TAKES_WORK))
         return RANKS;
     if (rollout->world->failed_writes && failed_at(rollout->world, replica))
-        return RANKS - 1;
+        return RANK_FAILED;
     /* Where only some are to go, tasks cost less than actors. */
     bool spared = !replica->intent.replaces && !replica_is_idle(replica) &&
                   ANY(worker, replica->workers, ANY(node, worker->nodes, node->actors));
@@ -303,25 +303,46 @@ static int rank_of(const struct rollout *rollout, const struct replica *replica)
            RANK_UP * replica->up + RANK_BUSY * !replica_is_idle(replica) + RANK_ACTORS * spared;
 }
 
-/* Of those that have failed only one is tried at a time, and they take turns. */
+struct retry {
+    struct replica *replica;
+    millis failed_at;
+};
+
+static int by_turn(const void *left, const void *right)
+{
+    const struct retry *a = left;
+    const struct retry *b = right;
+    return a->failed_at != b->failed_at ? (a->failed_at < b->failed_at ? -1 : 1)
+                                        : (int)(a->replica - b->replica);
+}
+
+/* Of those that have failed only one is tried at a time, with its peers, and they take turns. */
+static void pick_retry(struct choice *choice)
+{
+    const struct rollout *rollout = choice->rollout;
+    LIST(struct retry) retries = {0};
+    FOR_EACH (replica, rollout->replicas)
+        if (rank_of(rollout, replica) == RANK_FAILED)
+            *APPEND(retries) = (struct retry){replica, failed_at(rollout->world, replica)};
+    SORT(retries, by_turn);
+    size_t others = choice->picked.count;
+    FOR_EACH (retry, retries)
+        if (choice->picked.count == others && may_pick(choice, retry->replica))
+            admit(choice, retry->replica);
+    free(retries.items);
+}
+
 static void pick_by_rank(struct choice *choice)
 {
-    const struct world *world = choice->rollout->world;
-    struct replica *retry = NULL;
-    for (int rank = 0; rank < RANKS; rank++) {
+    for (int rank = 0; rank < RANK_FAILED; rank++) {
         FOR_EACH (replica, choice->rollout->replicas) {
             if (choice->picked.count >= MAX_PICKED)
                 return;
-            if (rank_of(choice->rollout, replica) != rank || !may_pick(choice, replica))
-                continue;
-            if (rank < RANKS - 1)
+            if (rank_of(choice->rollout, replica) == rank && may_pick(choice, replica))
                 admit(choice, replica);
-            else if (!retry || failed_at(world, replica) < failed_at(world, retry))
-                retry = replica;
         }
     }
-    if (retry && !is_withheld(choice->rollout, retry))
-        admit(choice, retry);
+    pick_retry(choice);
 }
 
 static void explain(const struct choice *choice)

@@ -62,6 +62,18 @@ TEST(a_rollout_takes_all_workers_of_a_run_or_says_why_it_takes_none)
     }
 }
 
+TEST(a_run_is_tried_again_after_failed_writes_and_holds_up_no_other_retry)
+{
+    SCENE(s, 3);
+    annotate(s, ASKED ",'raywarden/max-unavailable':'2'");
+    change_template(s);
+    report_run(s, 2, STORED);
+    s->world.failed_writes = parse("{'w0':1,'w1':1,'w2':2}");
+    EXPECT(s, "begin-drain w0; begin-drain w1", "RollingOut", "");
+    annotate(s, "'raywarden/max-unavailable':'1'");
+    EXPECT(s, "begin-drain w2", "RollingOut", "");
+}
+
 TEST(a_run_is_restarted_only_once_all_its_old_workers_drain_or_the_timeout_has_passed)
 {
     SCENE(s, 2);
@@ -133,6 +145,7 @@ int test_training(void)
         cmocka_unit_test(a_rollout_takes_all_workers_of_a_run_or_says_why_it_takes_none),
         cmocka_unit_test(
             a_run_is_restarted_only_once_all_its_old_workers_drain_or_the_timeout_has_passed),
+        cmocka_unit_test(a_run_is_tried_again_after_failed_writes_and_holds_up_no_other_retry),
         cmocka_unit_test(waiting_for_a_checkpoint_is_no_timeout),
         cmocka_unit_test(at_a_deadline_a_run_moves_unasked_even_with_no_checkpoint),
         cmocka_unit_test(the_cost_of_a_move_is_told_and_counted),
