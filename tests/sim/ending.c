@@ -44,16 +44,6 @@ struct obstacles {
     bool due_and_idle; /* and nothing is wrong with it */
 };
 
-static bool has_terminating_host(const struct sim *sim, const struct fake_pod *pod)
-{
-    for (int host = 0; host < sim->hosts[pod->group]; host++) {
-        const struct fake_pod *each = &sim->pods[pod->replica + host];
-        if (each->exists && each->stored.deletion_timestamp)
-            return true;
-    }
-    return false;
-}
-
 static bool is_last_source(struct sim *sim, const struct fake_pod *pod)
 {
     FOR_EACH_POD (other, sim) {
@@ -61,7 +51,7 @@ static bool is_last_source(struct sim *sim, const struct fake_pod *pod)
         bool offers = other->group >= 0 && (pod->group == 0 || other->group == pod->group);
         bool marked_for_good = other->unwritable && other->stored.drain_annotated_at;
         if (offers && node && !node->draining && !marked_for_good &&
-            other->replica != pod->replica && !has_terminating_host(sim, other))
+            other->replica != pod->replica && !has_deleted_host(sim, other))
             return false;
     }
     return true;

@@ -30,7 +30,8 @@ void host_note_pod(const struct sim *sim, struct fake_pod *pod)
     pod->ever_doomed |= pod->stored.created_at <= host->doomed_at;
 }
 
-/* Only the last source of a resource may be kept open, for subtasks or a driver. */
+/* Only the last source of a resource may be kept open, for subtasks or a driver, and until
+ * their end has been seen. */
 static void check_drained(struct sim *sim, const struct fake_pod *pod, millis since)
 {
     const struct fake_node *node = node_of(sim, pod);
@@ -40,7 +41,8 @@ static void check_drained(struct sim *sim, const struct fake_pod *pod, millis si
         !sim->view.pods[pod->id].exists)
         return;
     sim->reach->feats[FEAT_CERTAIN_END_MET]++;
-    REQUIRE(sim, node->draining || node->since[DRIVERS] || (node->since[TASKS] && node->awaits),
+    bool had_tasks = node->since[TASKS] || sim->now < node->idle_since + SLOW_POLL_LIFETIME;
+    REQUIRE(sim, node->draining || node->since[DRIVERS] || (had_tasks && node->awaits),
             "P1: %s still takes work when its node ends, though that was announced", pod->name);
 }
 

@@ -2,10 +2,6 @@
  * planner. README.md says what "as of the decision" excuses. */
 #include "tests/sim/sim.h"
 
-/* The oldest poll that a decision may rest on. */
-#define POLL_LIFETIME (3 * SECOND)
-#define SLOW_POLL_LIFETIME (20 * SECOND)
-
 /* Kubernetes' times are cut to the second, and so is raywarden's reading of its clock. */
 #define ROUNDING (2 * SECOND)
 
@@ -188,11 +184,23 @@ millis replica_chosen_at(struct sim *sim, const struct fake_pod *pod)
     return chosen_at;
 }
 
+bool has_deleted_host(const struct sim *sim, const struct fake_pod *pod)
+{
+    for (int host = 0; host < sim->hosts[pod->group]; host++) {
+        const struct fake_pod *each = &sim->pods[pod->replica + host];
+        if (each->exists ? each->stored.deletion_timestamp
+                         : each->deleted_at >= sim->decision.pods_at)
+            return true;
+    }
+    return false;
+}
+
 /* The operator takes the whole replica with any one of its pods. */
 static void check_removal(struct sim *sim, struct spec *spec, const struct fake_pod *pod)
 {
     millis chosen_at = replica_chosen_at(sim, pod);
-    if (!chosen_at && !is_given_up(sim, pod) && !check_choice(sim, spec, pod))
+    bool for_operator = !spec_group(spec, pod->group) && has_deleted_host(sim, pod);
+    if (!chosen_at && !is_given_up(sim, pod) && !for_operator && !check_choice(sim, spec, pod))
         return;
     unsigned forfeited = loads_forfeited(sim, spec, pod);
     require_fresh(sim, sim->decision.nodes_at, pod);

@@ -11,6 +11,10 @@ enum { GROUPS = 3, HOSTS = 3, MAX_PODS = 192, MAX_NODES = 256, MAX_LISTED = 32 }
 #define SERVICE "s"
 #define CLUSTER "c" /* with which every pod's name begins */
 
+/* The oldest poll that a decision may rest on. */
+#define POLL_LIFETIME (3 * SECOND)
+#define SLOW_POLL_LIFETIME (20 * SECOND)
+
 /* ---- Kubernetes ---- */
 
 enum { GOOD_TEMPLATES = 3, BAD_IMAGE = GOOD_TEMPLATES, NEVER_JOINS, BAD_MODEL };
@@ -685,8 +689,9 @@ void check_drain_annotation(struct sim *sim, struct fake_pod *pod);
 bool was_schedulable(struct sim *sim, const struct fake_pod *pod);
 void check_drain(struct sim *sim, struct fake_node *node);
 void check_chosen_drain(struct sim *sim, struct fake_node *node);
-bool is_given_up(const struct sim *sim, const struct fake_pod *pod); /* by `replace --now` */
-bool has_deadline(struct sim *sim, const struct fake_pod *pod);      /* or has had one */
+bool is_given_up(const struct sim *sim, const struct fake_pod *pod);      /* by `replace --now` */
+bool has_deadline(struct sim *sim, const struct fake_pod *pod);           /* or has had one */
+bool has_deleted_host(const struct sim *sim, const struct fake_pod *pod); /* as of the decision */
 millis replica_chosen_at(struct sim *sim, const struct fake_pod *pod);
 enum loss why_ungrouped(struct sim *sim, const struct fake_node *node, const struct drain *drain);
 enum loss why_unheld(struct sim *sim, const struct fake_node *node, const struct drain *drain);
