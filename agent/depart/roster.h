@@ -47,6 +47,7 @@ struct worker {
     enum inspection inspection; /* whether its nodes are to be followed ... */
     struct drain_order order;   /* ... and to what end */
     struct judgement judgement; /* on its work, if it is leaving or was next in turn */
+    bool asked;                 /* this plan has the mover look at its work */
 };
 
 struct workers {

@@ -53,12 +53,16 @@ static unsigned ask_mover(struct rollout *rollout, struct worker *worker, const 
     if (judgement->kinds[VERDICT_WAIT] && judgement->why != WHY_RUN)
         judgement->why = WHY_NONE;
     if (!lasting || worker->nodes.count != 1 ||
-        (!trains && (stays || rollout->situation->candidates++ >= MAX_CANDIDATES)))
+        (!trains && !worker->asked &&
+         (stays || rollout->situation->candidates++ >= MAX_CANDIDATES)))
         return lasting;
-    work_evacuate(&rollout->plan->moves, judgement, site);
-    LAST(rollout->plan->moves)->yields =
-        stays || site->last_source ||
-        json_object_get(rollout->world->failed_writes, worker->pod->object.name);
+    if (!worker->asked) {
+        work_evacuate(&rollout->plan->moves, judgement, site);
+        LAST(rollout->plan->moves)->yields =
+            stays || site->last_source ||
+            json_object_get(rollout->world->failed_writes, worker->pod->object.name);
+    }
+    worker->asked = true;
     return stays ? lasting : judgement->kinds[VERDICT_BLOCKED];
 }
 
@@ -163,7 +167,7 @@ static bool budget_admits(const struct choice *choice, const struct replica *rep
            (!replica->up || choice->tally.available - replica->available >= rollout->size);
 }
 
-/* Each replica is considered once. */
+/* Each replica is considered once, so that none is picked twice. */
 static bool may_pick(struct choice *choice, struct replica *replica)
 {
     const struct rollout *rollout = choice->rollout;
@@ -316,14 +320,18 @@ static int by_turn(const void *left, const void *right)
                                         : (int)(a->replica - b->replica);
 }
 
-/* Of those that have failed only one is tried at a time, with its peers, and they take turns. */
+/* Of those that have failed only one is tried at a time, with its peers, and they take turns. All
+ * are looked at first, so that none has to wait for the mover when its turn comes. */
 static void pick_retry(struct choice *choice)
 {
     const struct rollout *rollout = choice->rollout;
     LIST(struct retry) retries = {0};
-    FOR_EACH (replica, rollout->replicas)
-        if (rank_of(rollout, replica) == RANK_FAILED)
-            *APPEND(retries) = (struct retry){replica, failed_at(rollout->world, replica)};
+    FOR_EACH (replica, rollout->replicas) {
+        if (rank_of(rollout, replica) != RANK_FAILED || !may_pick(choice, replica))
+            continue;
+        *APPEND(retries) = (struct retry){replica, failed_at(rollout->world, replica)};
+        replica->considered = false;
+    }
     SORT(retries, by_turn);
     size_t others = choice->picked.count;
     FOR_EACH (retry, retries)

@@ -70,8 +70,16 @@ TEST(a_run_is_tried_again_after_failed_writes_and_holds_up_no_other_retry)
     report_run(s, 2, STORED);
     s->world.failed_writes = parse("{'w0':1,'w1':1,'w2':2}");
     EXPECT(s, "begin-drain w0; begin-drain w1", "RollingOut", "");
+    assert_int_equal(s->plan.moves.count, 2);
     annotate(s, "'raywarden/max-unavailable':'1'");
     EXPECT(s, "begin-drain w2", "RollingOut", "");
+
+    /* The mover's answers are there when their turn comes. */
+    json_object_set_new(s->world.failed_writes, "w2", json_integer(1));
+    json_object_set_new(s->world.failed_writes, "w0", json_integer(2));
+    json_object_set_new(s->world.failed_writes, "w1", json_integer(2));
+    EXPECT(s, "begin-drain w2", "RollingOut", "");
+    assert_int_equal(s->plan.moves.count, 2);
 }
 
 TEST(a_run_is_restarted_only_once_all_its_old_workers_drain_or_the_timeout_has_passed)
