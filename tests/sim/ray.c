@@ -208,9 +208,8 @@ bool ray_drain_as_other(struct sim *sim, struct fake_node *node, bool only_if_id
     if (!sim->gcs_up || (only_if_idle && !looks_idle(sim, node)))
         return false;
     if (!node->draining && !node->group_held) {
-        if (node->committed)
-            node->ungrouped = LOST_TO_FOREIGN_DRAIN;
-        else
+        node->ungrouped = LOST_TO_FOREIGN_DRAIN; /* a prepared hold may yet be committed */
+        if (!node->committed)
             node->unheld = LOST_TO_FOREIGN_DRAIN;
     }
     ray_drain(sim, node);
